@@ -1,0 +1,19 @@
+import type { Command } from "commander";
+
+/**
+ * An action whose code loads only when its command runs. `run` gets the command's arguments, then its options together
+ * with the global ones.
+ */
+export function lazily<Arguments extends unknown[]>(
+  load: () => Promise<{ run(...args: Arguments): void | Promise<void> }>,
+): (this: Command) => Promise<void> {
+  return async function () {
+    const { run } = await load();
+    await run(...([...this.processedArgs, this.optsWithGlobals()] as Arguments));
+  };
+}
+
+/** Help text to put after a command's options. */
+export function examples(...lines: string[]): string {
+  return `\nExamples:\n${lines.map((line) => `  ${line}`).join("\n")}`;
+}

@@ -1,0 +1,3 @@
+import type { Command } from "commander";
+
+export function addEditingCommands(_program: Command): void {}

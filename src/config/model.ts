@@ -1,0 +1,181 @@
+import type { Json, JsonObject } from "../system/json.ts";
+
+/** Where a config is read from: the user's folder, and a team's laid over it. */
+export interface ConfigLocation {
+  dir: string;
+  projectDir?: string;
+  /** What variables expand from and backends inherit. The daemon passes its caller's. */
+  env: NodeJS.ProcessEnv;
+  /** `${workspaceFolder}`, and where backends run unless they set `cwd`. */
+  cwd: string;
+}
+
+/** A spot in a config file. Lines are counted only when a message needs them. */
+export interface Place {
+  file: string;
+  path: (string | number)[];
+  /** `file:line:column` of the value at `path` followed by `more`, or of the nearest parent that exists. */
+  locate(...more: (string | number)[]): string;
+}
+
+export interface Diagnostic {
+  severity: "error" | "warning";
+  /** `file:line:column`, where there is one. */
+  at?: string;
+  message: string;
+}
+
+export interface StdioLaunch {
+  type: "stdio";
+  command: string;
+  args: string[];
+  /** `envFile` and `env` together. */
+  env: Record<string, string>;
+  /** The part of the proxy's own environment that `inheritEnv` lets through. */
+  inherited: Record<string, string>;
+  /** Absolute. */
+  cwd: string;
+  /** False when `cwd` is only the proxy's working folder. */
+  hasOwnCwd: boolean;
+}
+
+export interface OAuthSettings {
+  clientId?: string;
+  clientSecret?: string;
+  clientMetadataUrl?: string;
+  scopes?: string[];
+}
+
+export interface RemoteLaunch {
+  /** `http` falls back to HTTP+SSE when the server asks for it. */
+  type: "http" | "sse";
+  url: string;
+  headers: Record<string, string>;
+  oauth: OAuthSettings;
+}
+
+/** An entry that cannot be started, such as one with an unset variable. */
+export interface BrokenLaunch {
+  type: "broken";
+  reason: string;
+}
+
+/** A backend's entry with defaults filled in and variables expanded. Times are in seconds. */
+export interface BackendConfig {
+  name: string;
+  enabled: boolean;
+  launch: StdioLaunch | RemoteLaunch | BrokenLaunch;
+  /** The command line or URL as written, variables unexpanded and credentials masked. */
+  display: string;
+  /** Every value in this entry that must not be shown or stored. */
+  secrets: string[];
+  /** The names of the variables that the entry reads. */
+  variables: string[];
+  timeout: number;
+  callTimeout: number;
+  /** True when the user set `callTimeout`: calls then ask for progress, which restarts the clock. */
+  asksProgress: boolean;
+  start: "lazy" | "eager";
+  idleTimeout?: number;
+  cacheTtl: number;
+  maxTools: number;
+  forwardRoots: boolean;
+  isolate: boolean;
+}
+
+/** `json` is the value's JSON text with variables expanded and numbers exactly as written. */
+export type MappingRule =
+  | { type: "passthrough"; source: string; name?: string; description?: string }
+  /** `shown` is absent when the default holds a variable. */
+  | { type: "default"; source: string; name?: string; description?: string; json: string; shown?: Json }
+  /** `written` is the value with its variables unexpanded. */
+  | { type: "constant"; json: string; written: Json; undeclared: boolean }
+  | { type: "omit" };
+
+export interface JsonataMapping {
+  type: "jsonata";
+  expression: string;
+}
+
+export interface TemplateMapping {
+  type: "template";
+  /** By backend parameter. */
+  rules: Map<string, MappingRule>;
+}
+
+export interface ToolEntry {
+  serverName: string;
+  originalName: string;
+  name?: string;
+  prefix?: string;
+  description?: string;
+  inputSchema?: JsonObject;
+  annotations?: JsonObject;
+  argumentMapping?: TemplateMapping | JsonataMapping;
+  resultMapping?: JsonataMapping;
+  pinned?: boolean;
+  /** Set on a faulty entry, which exposes nothing but still claims its tool. A name that is unreadable is `*`. */
+  fault?: string;
+  place: Place;
+}
+
+export interface ResourceEntry {
+  serverName: string;
+  /** A URI, an RFC 6570 template or `*`. */
+  uri: string;
+  /** Laid over the backend's listing: `name`, `description`, `mimeType`. */
+  overrides: JsonObject;
+  place: Place;
+}
+
+export interface PromptEntry {
+  serverName: string;
+  /** A prompt's name or `*`. */
+  name: string;
+  /** Laid over the backend's listing: `description`. */
+  overrides: JsonObject;
+  place: Place;
+}
+
+export const EXPOSURES = ["full", "compact", "stub", "search"] as const;
+export type Exposure = (typeof EXPOSURES)[number];
+
+/** A group with the root-level settings of both files folded in. */
+export interface GroupConfig {
+  name: string;
+  description?: string;
+  exposure: Exposure;
+  instructions?: string;
+  readOnly: boolean;
+  excludeTools: string[];
+  noCompressTools: string[];
+  compressionFallbackBehavior: "auto" | "original" | "blank";
+  managementTools: boolean;
+  maxResultChars?: number;
+  tools: ToolEntry[];
+  /** Faulty resource and prompt entries are left out. */
+  resources: ResourceEntry[];
+  prompts: PromptEntry[];
+  /** Faults at group or root level. A group with any is not served. */
+  faults: Diagnostic[];
+  /** True for `all` when the user has not defined it. */
+  builtIn: boolean;
+  /** The folder whose groups.json defines it, which is where its lock is kept. */
+  dir: string;
+}
+
+export interface CliSettings {
+  payloadThreshold: number;
+  autoStartDaemon: boolean;
+  daemonLogLevel: string;
+}
+
+export interface Config {
+  location: ConfigLocation;
+  backends: Map<string, BackendConfig>;
+  groups: Map<string, GroupConfig>;
+  recordUsage: boolean;
+  cli: CliSettings;
+  /** Every fault and warning in the files, in file order. */
+  diagnostics: Diagnostic[];
+}

@@ -1,0 +1,64 @@
+import type { Diagnostic, GroupConfig, ToolEntry } from "../config/model.ts";
+import type { Lists, Tool } from "../protocol/catalog.ts";
+import type { Raw } from "../protocol/raw.ts";
+
+/** Turns the agent's arguments into the backend's, or throws a `ProxyError` that tells the agent what is wrong. */
+export type PrepareArguments = (args: Raw) => Raw | Promise<Raw>;
+
+export interface ToolRoute {
+  /** The exposed name. */
+  name: string;
+  server: string;
+  /** The backend's definition. */
+  original: Tool;
+  /** What the agent sees in `full` mode. */
+  definition: Tool;
+  /** The exact entry or the pattern that brought it in, and that entry's group. */
+  entry: ToolEntry;
+  group: GroupConfig;
+  /** Absent when no rule touches the arguments, which then go on as their bytes. */
+  prepare?: PrepareArguments;
+}
+
+/** A tool that an entry names or matches but that cannot be called. */
+export interface Unavailable {
+  server: string;
+  originalName: string;
+  /** `unlisted`: its backend has not given its lists yet. */
+  cause: "unlisted" | "missing" | "faulty" | "withheld";
+  /** What a call to it is told. */
+  message: string;
+}
+
+/** The backends to try, in order, for one resource URI, URI template or prompt name. */
+export interface Chain {
+  key: string;
+  servers: string[];
+  /** True when it came from a `*` entry, which is never a fallback. */
+  fromWildcard: boolean;
+}
+
+export interface TemplateChain extends Chain {
+  matches(uri: string): boolean;
+}
+
+/** What one or more merged groups mean, given what their backends list. */
+export interface CompiledGroup {
+  groups: GroupConfig[];
+  /** Every enabled backend that an entry names or matches, in order of first use. */
+  servers: string[];
+  /** By exposed name, in list order. */
+  tools: Map<string, ToolRoute>;
+  /** Tools that lost their name to an earlier entry. */
+  shadowed: ToolRoute[];
+  /** By the name that each would have. */
+  unavailable: Map<string, Unavailable>;
+  resources: Map<string, Chain>;
+  templates: TemplateChain[];
+  prompts: Map<string, Chain>;
+  /** What a client is given in `full` mode. */
+  lists: Lists;
+  instructions: string | undefined;
+  /** What is wrong between the entries and the backends' lists; faults in the files alone are the config's. */
+  diagnostics: Diagnostic[];
+}

@@ -1,0 +1,76 @@
+import type { JsonObject } from "../system/json.ts";
+import type { Tool } from "./catalog.ts";
+import type { Era } from "./eras.ts";
+import type { Outcome } from "./outcome.ts";
+import type { Members } from "./raw.ts";
+
+/** What outlives one request: a legacy session, a stdio connection, or a token among modern HTTP clients. */
+export interface Owner {
+  readonly era: Era;
+  /** Run once when the owner goes away. */
+  readonly onClose: Set<() => void>;
+}
+
+/** Elicitation, sampling or roots. */
+export interface Question {
+  method: string;
+  params: Members;
+}
+
+export type Settle = (outcome: Outcome) => void;
+
+/** Where a backend's logs and questions go. */
+export interface Audience {
+  readonly capabilities: JsonObject;
+  /** The least severity wanted, if the client named one. */
+  readonly logLevel: string | undefined;
+  log(params: Members): void;
+  /** Returns a function that withdraws the question. */
+  ask(question: Question, answer: Settle): () => void;
+  /** Passes on a legacy notification that has no other route, such as the end of a URL elicitation. */
+  tell(method: string, params: Members): void;
+}
+
+/** The client's end of one request in flight. */
+export interface Caller extends Audience {
+  readonly owner: Owner;
+  /** Equal for two calls only when they surely come from one client. */
+  readonly connection: object;
+  readonly clientInfo: JsonObject | undefined;
+  /** The request's `_meta`, without the progress token and what belongs to an era. */
+  readonly meta: Members | undefined;
+  readonly wantsProgress: boolean;
+  /** True while the client has a question of this call's to answer. */
+  readonly isAsked: boolean;
+  readonly isCancelled: boolean;
+  /** Set by whichever step holds the request now. After it is called, that step never settles the request. */
+  abort: ((reason?: string) => void) | undefined;
+  progress(params: Members): void;
+}
+
+/** A request in no era and on no transport. */
+export interface Call {
+  method: string;
+  /** Without `_meta`. Each step may change them in place. */
+  params: Members;
+  caller: Caller;
+  /** For a tool call on its way to a backend: that backend's own definition. */
+  tool?: Tool;
+}
+
+/** Callbacks, not promises: a relayed call then costs no turn of the microtask queue. `settle` runs at most once. */
+export type Handler = (call: Call, settle: Settle) => void;
+
+/** The capabilities that `question` needs and the client lacks, or undefined when it can be asked. */
+export function missingCapability(question: Question, capabilities: JsonObject): JsonObject | undefined {
+  const name = question.method.slice(0, question.method.indexOf("/"));
+  const declared = capabilities[name] as JsonObject | undefined;
+  const { params } = question;
+  if (name === "elicitation") {
+    if (params.get("mode") === '"url"') return declared?.url ? undefined : { elicitation: { url: {} } };
+    // https://modelcontextprotocol.io/specification/2025-11-25/client/elicitation#capabilities: empty means forms.
+    if (declared?.url && !declared.form) return { elicitation: { form: {} } };
+  }
+  if (name === "sampling" && params.has("tools") && !declared?.tools) return { sampling: { tools: {} } };
+  return declared ? undefined : { [name]: {} };
+}

@@ -1,0 +1,56 @@
+import type { JsonObject } from "../system/json.ts";
+
+// Definitions keep every field that their backend sent; only those that the proxy reads are typed.
+
+export interface Tool extends JsonObject {
+  name: string;
+  description?: string;
+  inputSchema: JsonObject;
+  outputSchema?: JsonObject;
+  annotations?: JsonObject;
+}
+
+export interface Resource extends JsonObject {
+  uri: string;
+  name: string;
+}
+
+export interface ResourceTemplate extends JsonObject {
+  uriTemplate: string;
+  name: string;
+}
+
+export interface Prompt extends JsonObject {
+  name: string;
+}
+
+export interface Lists {
+  tools: Tool[];
+  resources: Resource[];
+  resourceTemplates: ResourceTemplate[];
+  prompts: Prompt[];
+}
+
+export type ListName = keyof Lists;
+
+/** The kinds of list change that the protocol announces; templates count as resources. */
+export type Topic = "tools" | "resources" | "prompts";
+
+export const LISTS: Record<ListName, { method: string; topic: Topic }> = {
+  tools: { method: "tools/list", topic: "tools" },
+  resources: { method: "resources/list", topic: "resources" },
+  resourceTemplates: { method: "resources/templates/list", topic: "resources" },
+  prompts: { method: "prompts/list", topic: "prompts" },
+};
+
+export const LIST_NAMES = Object.keys(LISTS) as ListName[];
+export const TOPICS: Topic[] = ["tools", "resources", "prompts"];
+
+/** All that one backend offers, repaired so that any client accepts it. Never changed in place. */
+export interface Catalog extends Lists {
+  serverInfo: JsonObject;
+  capabilities: JsonObject;
+  instructions?: string;
+  /** The digits of any numbers in the definitions that parsing rounded, by their rounded value. */
+  exactNumbers?: Record<string, string>;
+}

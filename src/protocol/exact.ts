@@ -1,0 +1,58 @@
+import type { Json } from "../system/json.ts";
+import { fromText, type Raw, toText } from "./raw.ts";
+
+/** Private-use characters that open a string which stands for a number. */
+const MARK = "\uf8f0\uf8f1";
+const MAY_BE_INEXACT = /\d[\d.]{15}|\d[eE][+-]?\d{3}/;
+const TOKENS = /\\.|"|-?\d[\d.eE+-]*/g;
+const MARKED = new RegExp(`\\\\.|"${MARK}(-?\\d+(?:\\.\\d+)?(?:[eE][+-]?\\d+)?)"|${MARK}`, "g");
+
+function isInexact(number: string): boolean {
+  if (!MAY_BE_INEXACT.test(number)) return false;
+  const value = Number(number);
+  if (/^-?\d+$/.test(number)) return !Number.isSafeInteger(value);
+  // Seventeen digits are how any double is printed, and such a number is better left one that rules can compute with.
+  const digits = number.replace(/[eE].*|\D/g, "").replace(/^0+|0+$/g, "");
+  return digits.length > 17 || !Number.isFinite(value) || (value === 0 && digits !== "");
+}
+
+/** Replaces each number of a JSON text for which `replace` gives something. */
+export function replaceNumbers(json: string, replace: (number: string) => string | undefined): string {
+  if (!MAY_BE_INEXACT.test(json)) return json;
+  let inString = false;
+  return json.replace(TOKENS, (token) => {
+    if (token === '"') inString = !inString;
+    else if (!inString) return replace(token) ?? token;
+    return token;
+  });
+}
+
+/** The numbers of a JSON text that parsing would round, by what they are rounded to. */
+export function inexactNumbers(json: string): Record<string, string> {
+  const found: Record<string, string> = {};
+  replaceNumbers(json, (number) => {
+    if (isInexact(number)) found[String(Number(number))] = number;
+    return undefined;
+  });
+  return found;
+}
+
+/** Parses JSON text, keeping each number that a double cannot hold as a marked string of its digits. */
+export function parseExact(json: string): Json {
+  return JSON.parse(replaceNumbers(json, (number) => (isInexact(number) ? `"${MARK}${number}"` : undefined)));
+}
+
+/** Undoes `parseExact`. A marked number that was joined into a longer string leaves its digits there. */
+export function stringifyExact(value: Json, indent?: number): string {
+  const json = JSON.stringify(value, undefined, indent);
+  if (!json.includes(MARK)) return json;
+  return json.replace(MARKED, (token, number?: string) => number ?? (token === MARK ? "" : token));
+}
+
+export function decodeExact(raw: Raw): Json {
+  return parseExact(toText(raw));
+}
+
+export function encodeExact(value: Json): string {
+  return fromText(stringifyExact(value));
+}

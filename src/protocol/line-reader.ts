@@ -1,0 +1,90 @@
+import { assembleMessage, idOf, MAX_MESSAGE_BYTES, type Message } from "./message.ts";
+import { Scanner } from "./scanner.ts";
+import { cutChunk, cutChunks } from "./split.ts";
+
+const NEWLINE = 0x0a;
+const EXCERPT_BYTES = 2000;
+/** The official SDK writes the id after the result, so a refused message's id is often in its last bytes. */
+const TRAILING_ID = /"id"\s*:\s*(-?\d+|"[^"\\]*")\s*(?:,\s*"jsonrpc"\s*:\s*"2\.0"\s*)?\}\s*$/;
+const TAIL_BYTES = 200;
+
+/** Turns a stream of newline-delimited JSON-RPC into messages, scanning each chunk as it arrives. */
+export class LineReader {
+  private readonly scanner = new Scanner(2);
+  private chunks: Buffer[] = [];
+  private tail = "";
+  /** Set once a line is known to be unusable: the rest of it is dropped as it comes. */
+  private refused: Extract<Message, { kind: "invalid" }> | undefined;
+
+  constructor(
+    private readonly deliver: (message: Message) => void,
+    private readonly maxBytes: number = MAX_MESSAGE_BYTES,
+  ) {}
+
+  push(chunk: Buffer): void {
+    let start = 0;
+    while (start < chunk.length) {
+      const newline = chunk.indexOf(NEWLINE, start);
+      const end = newline < 0 ? chunk.length : newline;
+      if (newline >= 0 && this.chunks.length === 0 && !this.refused) this.takeWholeLine(chunk, start, end);
+      else {
+        this.takePart(chunk.subarray(start, end));
+        if (newline >= 0) this.end();
+      }
+      start = end + 1;
+    }
+  }
+
+  /** Ends the current line: at a newline, or when the stream ends without one. */
+  end(): void {
+    const { scanner, chunks } = this;
+    let message: Message | undefined = this.refused;
+    if (!message && chunks.length > 0) message = assembleMessage(scanner, cutChunks(chunks, scanner.length));
+    if (message?.kind === "invalid") {
+      message.excerpt ??= this.excerpt();
+      if (message.problem !== "shape") message.id ??= idOf(TRAILING_ID.exec(this.tail)?.[1]);
+      if (message.excerpt.trim() === "") message = undefined;
+    }
+    scanner.reset();
+    this.chunks = [];
+    this.tail = "";
+    this.refused = undefined;
+    if (message) this.deliver(message);
+  }
+
+  private takeWholeLine(chunk: Buffer, start: number, end: number): void {
+    const { scanner } = this;
+    scanner.feed(chunk, start, end);
+    const fits = scanner.isComplete && scanner.length <= this.maxBytes;
+    const message = fits ? assembleMessage(scanner, cutChunk(chunk, start, end)) : undefined;
+    scanner.reset();
+    if (message && message.kind !== "invalid") this.deliver(message);
+    else {
+      this.takePart(chunk.subarray(start, end));
+      this.end();
+    }
+  }
+
+  private takePart(part: Buffer): void {
+    if (part.length === 0) return;
+    this.tail = (this.tail + part.toString("latin1", Math.max(0, part.length - TAIL_BYTES))).slice(-TAIL_BYTES);
+    if (this.refused) return;
+    const { scanner } = this;
+    // .NET programs often open their output with a byte-order mark.
+    const hasMark = scanner.length === 0 && part[0] === 0xef && part[1] === 0xbb && part[2] === 0xbf;
+    const bytes = hasMark ? part.subarray(3) : part;
+    this.chunks.push(bytes);
+    scanner.feed(bytes, 0, bytes.length);
+    const tooLong = scanner.length > this.maxBytes;
+    if (!tooLong && !(scanner.isBad && scanner.length > EXCERPT_BYTES)) return;
+    const seen = assembleMessage(scanner, cutChunks(this.chunks, scanner.length));
+    const id = "id" in seen ? seen.id : undefined;
+    const isRequest = seen.kind === "invalid" ? seen.isRequest : "method" in seen;
+    this.refused = { kind: "invalid", problem: tooLong ? "size" : "syntax", id, isRequest, excerpt: this.excerpt() };
+    this.chunks = [];
+  }
+
+  private excerpt(): string {
+    return Buffer.concat(this.chunks, Math.min(this.scanner.length, EXCERPT_BYTES)).toString();
+  }
+}

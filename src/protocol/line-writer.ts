@@ -1,0 +1,41 @@
+import type { Writable } from "node:stream";
+import type { Raw } from "./raw.ts";
+
+/** Writes a value's bytes in one system call, without joining its chunks. */
+export function writeRaw(stream: Writable, raw: Raw): void {
+  if (typeof raw === "string") {
+    stream.write(raw, "latin1");
+    return;
+  }
+  stream.cork();
+  for (const piece of raw) stream.write(piece, "latin1");
+  stream.uncork();
+}
+
+/** Writes messages a line each. Those of one tick go out together: a write costs more than all else in a small call. */
+export class LineWriter {
+  private waiting = "";
+
+  constructor(private readonly stream: Writable) {}
+
+  /** Bytes that the reader has not taken yet. */
+  get backlog(): number {
+    return this.stream.writableLength + this.waiting.length;
+  }
+
+  write(message: Raw): void {
+    if (typeof message === "string") {
+      if (this.waiting === "") process.nextTick(this.flush);
+      this.waiting += `${message}\n`;
+    } else {
+      if (this.stream.writable) writeRaw(this.stream, [this.waiting, ...message, "\n"]);
+      this.waiting = "";
+    }
+  }
+
+  readonly flush = (): void => {
+    const text = this.waiting;
+    this.waiting = "";
+    if (text !== "" && this.stream.writable) writeRaw(this.stream, text);
+  };
+}

@@ -1,0 +1,111 @@
+import { decodeString, enclose, encode, firstByte, joinMembers, type Members, type Raw, toBuffer } from "./raw.ts";
+import { Scanner } from "./scanner.ts";
+import { type Cut, collectItems, collectMembers, cutChunk } from "./split.ts";
+
+export const MAX_MESSAGE_BYTES = 128 << 20;
+
+/** A request id as its JSON text, so that one of any size or spelling goes back as it came. */
+export type Id = string;
+
+export interface Request {
+  kind: "request";
+  id: Id;
+  method: string;
+  params: Members;
+}
+
+export interface Notification {
+  kind: "notification";
+  method: string;
+  params: Members;
+}
+
+export type Response = { kind: "result"; id: Id; result: Members } | { kind: "error"; id: Id | undefined; error: Raw };
+
+export interface Invalid {
+  kind: "invalid";
+  problem: "syntax" | "shape" | "size";
+  id: Id | undefined;
+  /** True when it has a `method`, so that `id` is the sender's own and not one of ours. */
+  isRequest: boolean;
+  /** How the line starts, for a log. */
+  excerpt?: string;
+}
+
+export type Message = Request | Notification | Response | Invalid | { kind: "batch"; messages: Message[] };
+
+export function idOf(raw: Raw | undefined): Id | undefined {
+  return typeof raw === "string" && /^["\d-]/.test(raw) ? raw : undefined;
+}
+
+/** The message that a scanner with two levels has just been fed. */
+export function assembleMessage(scanner: Scanner, cut: Cut, inBatch = false): Message {
+  const { marks, isComplete, opener } = scanner;
+  if (isComplete && opener === 0x5b && marks.length > 0 && !inBatch) {
+    const messages = collectItems(marks, cut).map((item) => scanWhole(toBuffer(item), true));
+    return { kind: "batch", messages };
+  }
+  let id: Raw | undefined;
+  let method: Raw | undefined;
+  let error: Raw | undefined;
+  let params: Members | null | undefined;
+  let result: Members | null | undefined;
+  for (let i = 0, children = 0; opener === 0x7b && i < marks.length; i += 4) {
+    if (marks[i] !== 1) continue;
+    const colon = marks[i + 2] as number;
+    const key = decodeString(cut(marks[i + 1] as number, colon));
+    const value = cut(colon + 1, marks[i + 3] as number);
+    if (key === "id") id = value;
+    else if (key === "method") method = value;
+    else if (key === "error") error = value === "null" ? undefined : value;
+    else if (key === "params" || key === "result") {
+      const notObject = value === "null" ? undefined : null;
+      const members = firstByte(value) === "{" ? collectMembers(marks, cut, 2, children, i) : notObject;
+      if (key === "params") params = members;
+      else result = members;
+    }
+    children = i + 4;
+  }
+  const ownId = idOf(id);
+  const name = decodeString(method);
+  if (isComplete && name !== undefined && params !== null) {
+    params ??= new Map();
+    if (id === undefined) return { kind: "notification", method: name, params };
+    if (ownId !== undefined) return { kind: "request", id: ownId, method: name, params };
+  } else if (isComplete && method === undefined) {
+    if (error !== undefined && firstByte(error) === "{") return { kind: "error", id: ownId, error };
+    if (result && ownId !== undefined) return { kind: "result", id: ownId, result };
+  }
+  return { kind: "invalid", problem: isComplete ? "shape" : "syntax", id: ownId, isRequest: method !== undefined };
+}
+
+const wholeScanner = new Scanner(2);
+
+function scanWhole(bytes: Buffer, inBatch: boolean): Message {
+  wholeScanner.reset();
+  wholeScanner.feed(bytes, 0, bytes.length);
+  return assembleMessage(wholeScanner, cutChunk(bytes, 0, bytes.length), inBatch);
+}
+
+/** One whole message, such as an HTTP body. The message keeps pointing into `bytes`. */
+export function parseMessage(bytes: Buffer): Message {
+  return scanWhole(bytes, false);
+}
+
+export function requestText(id: Id, method: string, params: Members): Raw {
+  return enclose(`{"jsonrpc":"2.0","id":${id},"method":${encode(method)},"params":`, joinMembers(params), "}");
+}
+
+export function notificationText(method: string, params?: Members): Raw {
+  const head = `{"jsonrpc":"2.0","method":${encode(method)}`;
+  return params ? enclose(`${head},"params":`, joinMembers(params), "}") : `${head}}`;
+}
+
+export function resultText(id: Id, result: Members): Raw {
+  return enclose(`{"jsonrpc":"2.0","id":${id},"result":`, joinMembers(result), "}");
+}
+
+/** Since 2025-11-25 an error about an unreadable request has no id. */
+export function errorText(id: Id | undefined, error: Raw): Raw {
+  return enclose(`{"jsonrpc":"2.0",${id === undefined ? "" : `"id":${id},`}"error":`, error, "}");
+}

@@ -1,0 +1,50 @@
+import { explain } from "../system/error.ts";
+import { asObject, type Json, type JsonObject } from "../system/json.ts";
+import { redact } from "../system/secrets.ts";
+import { RPC } from "./eras.ts";
+import { decode, encode, encodeMembers, type Members, type Raw } from "./raw.ts";
+
+export interface Success {
+  kind: "result";
+  /** Without `resultType`. */
+  result: Members;
+  /** A modern backend's `ttlMs` and `cacheScope`, which only a modern client is given. */
+  cache?: Members;
+}
+
+/** How a request ends. A resource that is not found has the legacy code, which unlike the modern one is unambiguous. */
+export type Outcome =
+  | Success
+  | { kind: "error"; error: Raw }
+  /** A modern backend wants `inputRequests` answered and the request sent again with its `requestState`. */
+  | { kind: "input"; result: Members };
+
+export function success(result: JsonObject): Success {
+  return { kind: "result", result: encodeMembers(result) };
+}
+
+export function failure(code: number, message: string, data?: Json): Outcome {
+  return { kind: "error", error: encode({ code, message: redact(message), data }) };
+}
+
+export function internalFailure(error: unknown): Outcome {
+  return failure(RPC.internal, explain(error));
+}
+
+export function toolText(text: string): Success {
+  return success({ content: [{ type: "text", text }] });
+}
+
+/** A failure that the model is shown, so that it can correct its call. */
+export function toolError(text: string): Success {
+  return success({ content: [{ type: "text", text: redact(text) }], isError: true });
+}
+
+export function readError(error: Raw): { code: number; message: string; data: Json | undefined } {
+  const { code, message, data } = asObject(decode(error));
+  return { code: typeof code === "number" ? code : RPC.internal, message: String(message ?? "no message"), data };
+}
+
+export function isFailure(outcome: Outcome): boolean {
+  return outcome.kind === "error" || outcome.result.get("isError") === "true";
+}

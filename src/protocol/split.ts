@@ -1,0 +1,102 @@
+import { decodeString, firstByte, type Members, type Raw } from "./raw.ts";
+import { Scanner } from "./scanner.ts";
+
+/** Values up to this size become strings; larger ones stay in their chunks. */
+const SMALL_VALUE = 16 << 10;
+
+/** The bytes between two offsets of a scanned text, without the spaces around them. */
+export type Cut = (start: number, end: number) => Raw;
+
+function isSpace(byte: number | undefined): boolean {
+  return byte === 0x20 || byte === 0x09;
+}
+
+function cutText(text: string): Cut {
+  return (from, to) => {
+    let start = from;
+    let end = to;
+    while (isSpace(text.charCodeAt(start))) start++;
+    while (isSpace(text.charCodeAt(end - 1))) end--;
+    return text.slice(start, end);
+  };
+}
+
+/** A `Cut` over a text of `length` bytes that came in these chunks. */
+export function cutChunks(chunks: Buffer[], length: number): Cut {
+  if (length <= SMALL_VALUE) return cutText(chunks.map((chunk) => chunk.toString("latin1")).join(""));
+  // Members are cut nearly in order, so the search for a chunk goes on from the last one found.
+  let index = 0;
+  let base = 0;
+  const seek = (offset: number): Buffer => {
+    while (offset < base) base -= (chunks[--index] as Buffer).length;
+    while (offset >= base + (chunks[index] as Buffer).length) base += (chunks[index++] as Buffer).length;
+    return chunks[index] as Buffer;
+  };
+  return (from, to) => {
+    let start = from;
+    let end = to;
+    while (isSpace(seek(end - 1)[end - 1 - base])) end--;
+    while (isSpace(seek(start)[start - base])) start++;
+    const pieces: Buffer[] = [];
+    for (let at = start; at < end; ) {
+      const piece = seek(at).subarray(at - base, end - base);
+      pieces.push(piece);
+      at += piece.length;
+    }
+    return end - start > SMALL_VALUE ? pieces : pieces.map((piece) => piece.toString("latin1")).join("");
+  };
+}
+
+/** A `Cut` over the bytes from `start` to `end` of one chunk. */
+export function cutChunk(chunk: Buffer, start: number, end: number): Cut {
+  if (end - start <= SMALL_VALUE) return cutText(chunk.toString("latin1", start, end));
+  return cutChunks([chunk.subarray(start, end)], end - start);
+}
+
+/** The members at `depth` among the marks from index `from` up to `to`. */
+export function collectMembers(marks: number[], cut: Cut, depth: number, from = 0, to = marks.length): Members {
+  const members: Members = new Map();
+  for (let i = from; i < to; i += 4) {
+    if (marks[i] !== depth) continue;
+    const colon = marks[i + 2] as number;
+    members.set(decodeString(cut(marks[i + 1] as number, colon)) as string, cut(colon + 1, marks[i + 3] as number));
+  }
+  return members;
+}
+
+export function collectItems(marks: number[], cut: Cut): Raw[] {
+  const items: Raw[] = [];
+  for (let i = 0; i < marks.length; i += 4) {
+    if (marks[i] === 1) items.push(cut(marks[i + 1] as number, marks[i + 3] as number));
+  }
+  return items;
+}
+
+const scanner = new Scanner(1);
+const scratch = Buffer.allocUnsafeSlow(SMALL_VALUE);
+
+function scan(raw: Raw): Cut {
+  scanner.reset();
+  if (typeof raw === "string" && raw.length <= SMALL_VALUE) {
+    scanner.feed(scratch, 0, scratch.write(raw, "latin1"));
+    return cutText(raw);
+  }
+  const pieces = typeof raw === "string" ? [raw] : raw;
+  const chunks = pieces.map((piece) => (typeof piece === "string" ? Buffer.from(piece, "latin1") : piece));
+  for (const chunk of chunks) scanner.feed(chunk, 0, chunk.length);
+  return cutChunks(chunks, scanner.length);
+}
+
+/** An object's members, or undefined when `raw` is no object. */
+export function membersOf(raw: Raw | undefined): Members | undefined {
+  if (raw === undefined || firstByte(raw) !== "{") return undefined;
+  const cut = scan(raw);
+  return scanner.isComplete ? collectMembers(scanner.marks, cut, 1) : undefined;
+}
+
+/** An array's items, or undefined when `raw` is no array. */
+export function itemsOf(raw: Raw | undefined): Raw[] | undefined {
+  if (raw === undefined || firstByte(raw) !== "[") return undefined;
+  const cut = scan(raw);
+  return scanner.isComplete ? collectItems(scanner.marks, cut) : undefined;
+}

@@ -1,0 +1,34 @@
+import { printable } from "./printable.ts";
+
+export const LOG_LEVELS = ["debug", "info", "warn", "error", "silent"] as const;
+export type LogLevel = (typeof LOG_LEVELS)[number];
+
+/** A client that never reads our stderr must not make it pile up in memory. */
+const MAX_UNREAD_BYTES = 1 << 20;
+
+let threshold = LOG_LEVELS.indexOf("info");
+let sink = (line: string): void => {
+  if (process.stderr.listenerCount("error") === 0) process.stderr.on("error", () => {});
+  if (process.stderr.writableLength < MAX_UNREAD_BYTES) process.stderr.write(line);
+};
+
+/** An unknown name leaves the level as it is: other programs read LOG_LEVEL too, with names of their own. */
+export function setLogLevel(name: string | undefined): void {
+  const index = LOG_LEVELS.indexOf(name?.toLowerCase() as LogLevel);
+  if (index >= 0) threshold = index;
+}
+
+/** Sends the log elsewhere than stderr, for a process that has none or draws on it. */
+export function redirectLog(write: (line: string) => void): void {
+  sink = write;
+}
+
+function writer(level: LogLevel): (message: string) => void {
+  const index = LOG_LEVELS.indexOf(level);
+  return (message) => {
+    // Later lines are indented so that a backend's text cannot pass for a line of ours.
+    if (index >= threshold) sink(`mcp-proxy ${level}: ${printable(message).replaceAll("\n", "\n  ")}\n`);
+  };
+}
+
+export const log = { debug: writer("debug"), info: writer("info"), warn: writer("warn"), error: writer("error") };

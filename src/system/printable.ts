@@ -1,0 +1,16 @@
+import { stripVTControlCharacters } from "node:util";
+import { redact } from "./secrets.ts";
+
+/** Text from a user or a backend, safe for a terminal: no secrets, and no controls but tab and newline. */
+export function printable(text: string): string {
+  // Direction overrides go too: they make a line read differently from what it holds.
+  return redact(stripVTControlCharacters(text).replace(/[^\P{Cc}\t\n]|[\u202a-\u202e\u2066-\u2069]/gu, ""));
+}
+
+export function oneLine(text: string): string {
+  return printable(text).replace(/\s+/g, " ").trim();
+}
+
+export function plural(count: number, noun: string): string {
+  return `${String(count).replace(/\B(?=(\d{3})+$)/g, ",")} ${noun}${count === 1 ? "" : "s"}`;
+}
