@@ -1,0 +1,81 @@
+import { isObject, type Json, type JsonObject } from "../system/json.ts";
+
+// https://modelcontextprotocol.io/specification/2026-07-28/basic/transports/streamable-http#schema-extension
+
+const ANNOTATION = "x-mcp-header";
+const TOKEN = /^[!#$%&'*+.^_`|~0-9A-Za-z-]+$/;
+const MIRRORED_TYPES = ["string", "integer", "boolean"];
+/** Keywords whose value is a schema or a list of schemas. */
+const NESTING = [
+  ...["items", "prefixItems", "additionalItems", "unevaluatedItems", "contains"],
+  ...["additionalProperties", "unevaluatedProperties", "propertyNames", "contentSchema"],
+  ...["allOf", "anyOf", "oneOf", "not", "if", "then", "else"],
+];
+/** Keywords whose value has a schema under each key. */
+const KEYED = ["patternProperties", "dependentSchemas", "dependencies", "$defs", "definitions"];
+
+/** A tool parameter that travels in an HTTP header as well as in the body. */
+export interface HeaderParam {
+  header: string;
+  /** The keys that lead to it from `arguments`. */
+  path: string[];
+}
+
+interface Survey {
+  params: HeaderParam[];
+  problem?: string;
+}
+
+/** Nullable parameters count, since a null only leaves the header out. */
+function isMirrorable(type: Json | undefined): boolean {
+  const types = (Array.isArray(type) ? type : [type]).filter((name) => name !== "null");
+  return types.length > 0 && types.every((name) => MIRRORED_TYPES.includes(name as string));
+}
+
+function fault(schema: JsonObject, path: string[] | undefined, found: HeaderParam[]): string | undefined {
+  const name = schema[ANNOTATION];
+  if (!path?.length) return 'is not on a parameter that "properties" keys alone lead to';
+  if (typeof name !== "string" || !TOKEN.test(name)) return "is no valid header name";
+  if (!isMirrorable(schema.type)) return "is on a parameter that is no string, integer or boolean";
+  const lower = `mcp-param-${name.toLowerCase()}`;
+  return found.some(({ header }) => header.toLowerCase() === lower) ? "is used twice" : undefined;
+}
+
+/** `path` is undefined once the walk has passed through anything but `properties`. */
+function visit(schema: Json | undefined, path: string[] | undefined, survey: Survey): void {
+  if (Array.isArray(schema)) for (const branch of schema) visit(branch, undefined, survey);
+  if (!isObject(schema)) return;
+  if (schema[ANNOTATION] !== undefined) {
+    const problem = fault(schema, path, survey.params);
+    if (problem) survey.problem ??= `${ANNOTATION} ${JSON.stringify(schema[ANNOTATION])} ${problem}`;
+    else survey.params.push({ header: `Mcp-Param-${schema[ANNOTATION]}`, path: path as string[] });
+  }
+  for (const [keyword, value] of Object.entries(schema)) {
+    if (NESTING.includes(keyword)) visit(value, undefined, survey);
+    else if (isObject(value) && (keyword === "properties" || KEYED.includes(keyword))) {
+      const parent = keyword === "properties" ? path : undefined;
+      for (const [key, child] of Object.entries(value)) visit(child, parent && [...parent, key], survey);
+    }
+  }
+}
+
+const surveys = new WeakMap<JsonObject, Survey>();
+
+function surveyOf(inputSchema: JsonObject): Survey {
+  let survey = surveys.get(inputSchema);
+  if (!survey) {
+    survey = { params: [] };
+    visit(inputSchema, [], survey);
+    surveys.set(inputSchema, survey);
+  }
+  return survey;
+}
+
+/** Why a tool's use of `x-mcp-header` is invalid. The schema's depth must have been checked. */
+export function headerProblem(inputSchema: JsonObject): string | undefined {
+  return surveyOf(inputSchema).problem;
+}
+
+export function headerParams(inputSchema: JsonObject): HeaderParam[] {
+  return surveyOf(inputSchema).params;
+}
