@@ -114,7 +114,10 @@ export interface ToolEntry {
   argumentMapping?: TemplateMapping | JsonataMapping;
   resultMapping?: JsonataMapping;
   pinned?: boolean;
-  /** Set on a faulty entry, which exposes nothing but still claims its tool. A name that is unreadable is `*`. */
+  /**
+   * Set on a faulty entry, which exposes nothing but still claims its tool. Its two names are then those most likely
+   * meant: one that is unreadable is `*`, or empty when the entry has no rules that a pattern could get round.
+   */
   fault?: string;
   place: Place;
 }
@@ -178,4 +181,8 @@ export interface Config {
   cli: CliSettings;
   /** Every fault and warning in the files, in file order. */
   diagnostics: Diagnostic[];
+  /** The faults that touch every group, such as a file that does not parse. Each group's `faults` has them too. */
+  faults: Diagnostic[];
+  /** Every path that it was read from, whether or not a file is there: `.env` and each `envFile` too. */
+  files: string[];
 }

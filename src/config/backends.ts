@@ -1,0 +1,101 @@
+import { asObject, isObject } from "../system/json.ts";
+import { registerSecret } from "../system/secrets.ts";
+import { check } from "./check.ts";
+import { displayOf } from "./credentials.ts";
+import { type Document, Scope } from "./document.ts";
+import { type Inheritance, inheritEverything, inheritNamed } from "./environment.ts";
+import { LaunchReader } from "./launch.ts";
+import type { BackendConfig } from "./model.ts";
+import { BACKEND, type BACKENDS_ROOT, type Checked } from "./schemas.ts";
+import type { SourceFile } from "./source-file.ts";
+import type { Variables } from "./variables.ts";
+
+type Entry = Checked<typeof BACKEND>;
+
+/** A timer set for longer fires at once. */
+const MAX_SECONDS = 2_000_000;
+/** Other clients' ways to hide a server's tools. Passing over them in silence would expose those tools. */
+const FOREIGN_FILTERS = ["excludeTools", "includeTools", "disabledTools"];
+
+/** What every backend of a config is read with. */
+export interface BackendContext {
+  root: Checked<typeof BACKENDS_ROOT>;
+  env: NodeJS.ProcessEnv;
+  basics: Inheritance;
+  variables: Variables;
+  readFile(path: string): SourceFile;
+}
+
+/** An entry's settings, with the root's and the defaults filled in. */
+export function settingsOf(
+  entry: Entry,
+  root: BackendContext["root"] = {},
+): Omit<BackendConfig, "name" | "launch" | "display" | "secrets" | "variables"> {
+  const idleTimeout = entry.idleTimeout ?? root.idleTimeout;
+  return {
+    enabled: entry.enabled !== false && entry.disabled !== true,
+    timeout: Math.min(entry.timeout ?? root.defaultTimeout ?? 30, MAX_SECONDS),
+    callTimeout: Math.min(entry.callTimeout ?? 1800, MAX_SECONDS),
+    asksProgress: entry.callTimeout !== undefined,
+    start: entry.start ?? root.start ?? "lazy",
+    idleTimeout: idleTimeout && Math.min(idleTimeout, MAX_SECONDS),
+    cacheTtl: Math.min(entry.cacheTtl ?? root.cacheTtl ?? 300, MAX_SECONDS),
+    maxTools: entry.maxTools ?? root.maxTools ?? 10_000,
+    forwardRoots: entry.forwardRoots ?? true,
+    isolate: entry.isolate ?? false,
+  };
+}
+
+/** Has the values hidden from now on, and returns each once. */
+export function keepSecret(values: string[]): string[] {
+  const secrets = [...new Set(values)].filter(Boolean);
+  for (const secret of secrets) registerSecret(secret);
+  return secrets;
+}
+
+function inheritanceOf(entry: Entry, { root, env, basics, variables }: BackendContext): Inheritance {
+  const setting = entry.inheritEnv ?? root.inheritEnv ?? false;
+  if (typeof setting === "boolean") return setting ? inheritEverything(env) : basics;
+  return inheritNamed(basics, Array.isArray(root.inheritEnv) ? [...root.inheritEnv, ...setting] : setting, variables);
+}
+
+function transportOf(scope: Scope, { type, transport, command, url }: Entry): "stdio" | "http" | "sse" | undefined {
+  const stated = type ?? transport;
+  if (stated === "stdio" ? command : stated ? url : !command !== !url)
+    return stated === "stdio" || stated === "sse" ? stated : url ? "http" : "stdio";
+  // A key of the wrong type has been reported, and would only be reported again as missing.
+  if (scope.summary) return undefined;
+  if (stated) scope.fail([], `A backend of type "${stated}" needs a "${stated === "stdio" ? "command" : "url"}".`);
+  else if (command) scope.fail([], 'It has both a "command" and a "url". Remove one, or choose with "type".');
+  else scope.fail([], 'It needs a "command" or a "url".');
+  return undefined;
+}
+
+export function readBackend(document: Document, name: string, value: unknown, context: BackendContext): BackendConfig {
+  const written = asObject(value);
+  const scope = new Scope(document, ["mcpServers", name], `Backend "${name}": `);
+  const entry = check(scope, value, BACKEND, { isOpen: true });
+  const settings = settingsOf(entry, context.root);
+  // A backend is often switched off just because its token is not at hand.
+  scope.isSilent = !settings.enabled;
+  for (const key of FOREIGN_FILTERS)
+    if (isObject(value) && Object.keys(written[key] ?? []).length > 0)
+      scope.warn([key], `"${key}" is ignored here. Choose tools in a group, or set "excludeTools" at the root.`, "key");
+
+  const reader = new LaunchReader(scope, context.variables);
+  const type = transportOf(scope, entry);
+  const launch =
+    type === "stdio"
+      ? reader.stdio(entry, inheritanceOf(entry, context), context.readFile)
+      : type && reader.remote(entry, type);
+  const words =
+    entry.url && type !== "stdio" ? [entry.url] : entry.command ? [entry.command, ...(entry.args ?? [])] : [];
+  return {
+    name,
+    ...settings,
+    launch: launch && !scope.summary ? launch : { type: "broken", reason: scope.summary ?? "" },
+    display: displayOf(words.map(String)),
+    secrets: keepSecret(reader.secrets),
+    variables: [...new Set(reader.names)],
+  };
+}

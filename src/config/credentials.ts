@@ -1,0 +1,68 @@
+import { MASK } from "../system/secrets.ts";
+
+/** A flag or variable that is named for a secret, rather than for where one is kept. */
+const SECRET_NAME =
+  /(?:key|token|secret|passw(?:or)?d|(?:^|[-_])(?:pass|pwd|pat|auth)|credentials?|authorization|bearer|cookie)$/i;
+const HEADER_FLAG = /^(?:-H|--headers?)$/;
+const ENV_FLAG = /^(?:-e|--env)$/;
+
+export function isSecretName(name: string): boolean {
+  return name !== "PWD" && SECRET_NAME.test(name);
+}
+
+function decoded(text: string): string {
+  return new URLSearchParams(`v=${text.replace(/[+&]/g, encodeURIComponent)}`).get("v") ?? text;
+}
+
+/** The user, password and query values of a URL in `text`. It is not parsed, so that variables may stand in it. */
+export function urlSecrets(text: string): string[] {
+  const start = text.indexOf("://");
+  if (start < 0) return [];
+  const credentials = /^[^/?#\s]*(?=@)/.exec(text.slice(start + 3))?.[0] ?? "";
+  const [user = "", ...password] = credentials.split(":");
+  const query = /\?([^#\s]*)/.exec(text)?.[1] ?? "";
+  const values = query.split("&").map((pair) => pair.slice(pair.indexOf("=") + 1));
+  // Beside a password the user is only a name; alone, it is a token.
+  const parts = [password.join(":") || user, ...values].filter(Boolean);
+  const basic = credentials ? [credentials, Buffer.from(decoded(credentials)).toString("base64")] : [];
+  return [...basic, ...parts, ...parts.map(decoded)];
+}
+
+/** A header's value, and the token in it when it follows a scheme such as `Bearer`. */
+export function headerSecrets(value: string): string[] {
+  return [value, value.trim().replace(/^(?:bearer|basic|token|apikey)\s+/i, "")];
+}
+
+function secretsOfArgument(argument: string, previous = ""): string[] {
+  if (HEADER_FLAG.test(previous)) return headerSecrets(argument.replace(/^[\w-]+:\s*/, ""));
+  if (previous.startsWith("-") && !previous.includes("=") && isSecretName(previous) && !argument.startsWith("--"))
+    return headerSecrets(argument);
+  const [, name = "", value = ""] = /^([\w.-]+)=(.*)$/s.exec(argument) ?? [];
+  if (HEADER_FLAG.test(name)) return secretsOfArgument(value, name);
+  if (value && (isSecretName(name) || ENV_FLAG.test(previous))) return headerSecrets(value);
+  return urlSecrets(argument);
+}
+
+/** The values of arguments such as `--api-key X`, `--token=X`, `-e KEY=X` and `--header "Name: X"`, and URLs' secrets. */
+export function argumentSecrets(args: string[]): string[] {
+  return args.flatMap((argument, i) => secretsOfArgument(argument, args[i - 1]));
+}
+
+/** A command line or a URL, to be shown. A reference to a variable gives nothing away, so it stays. */
+export function displayOf(words: string[]): string {
+  const masked = words.map((word, i) => {
+    const secrets = secretsOfArgument(word, words[i - 1]).filter(
+      (secret) => secret && !/^(\w+ )?\$\{[\w:]+\}$/.test(secret),
+    );
+    // A short value is masked only where it stands whole, so that `?v=1` leaves `127.0.0.1` alone.
+    return secrets.reduce((text, secret) => maskWhole(text, secret), word);
+  });
+  return masked.map((word) => (/^[^\s"']+$/.test(word) ? word : JSON.stringify(word))).join(" ");
+}
+
+function maskWhole(text: string, secret: string): string {
+  return text.replaceAll(secret, (found, at: number) => {
+    const isWhole = /^[=:?&/\s]?$/.test(text[at - 1] ?? "") && /^[@&#\s]?$/.test(text[at + found.length] ?? "");
+    return isWhole ? MASK : found;
+  });
+}

@@ -1,0 +1,115 @@
+import { isObject, type JsonObject } from "../system/json.ts";
+import { JsoncError, type JsonPath, type ParsedJsonc, parseJsonc, withoutBom } from "./jsonc.ts";
+import type { Diagnostic, Place } from "./model.ts";
+import { Positions } from "./positions.ts";
+import type { SourceFile } from "./source-file.ts";
+
+/** A config file, parsed, with what has been found wrong in it. */
+export class Document {
+  readonly file: string;
+  /** Empty when the file is missing, blank or has a `fault`. */
+  readonly root: JsonObject = {};
+  /** Why nothing could be read from the file. */
+  readonly fault: Diagnostic | undefined;
+  readonly duplicates: JsonPath[] = [];
+  readonly #numbers: ParsedJsonc["numbers"] | undefined;
+  readonly #positions: Positions;
+  /** Duplicates by the start of their paths, for each length of start that has been asked about. */
+  readonly #duplicatesByStart: Map<string, JsonPath[]>[] = [];
+  readonly #found: { offset: number; diagnostic: Diagnostic }[] = [];
+
+  constructor(source: SourceFile) {
+    const text = withoutBom(source.text ?? "");
+    this.file = source.path;
+    this.#positions = new Positions(text);
+    try {
+      if (source.fault) throw new JsoncError(source.fault, 0);
+      const { value = {}, duplicates, numbers } = parseJsonc(text);
+      if (!isObject(value)) throw new JsoncError("The file must hold an object: { … }.", this.#positions.offsetOf([]));
+      this.root = value;
+      this.duplicates = duplicates;
+      this.#numbers = numbers;
+    } catch (error) {
+      if (!(error instanceof JsoncError)) throw error;
+      this.fault = this.#record("error", error.offset, error.message);
+    }
+  }
+
+  /** Everything reported, in file order. */
+  get diagnostics(): Diagnostic[] {
+    return this.#found.sort((a, b) => a.offset - b.offset).map(({ diagnostic }) => diagnostic);
+  }
+
+  report(severity: Diagnostic["severity"], path: JsonPath, message: string, part?: "key"): Diagnostic {
+    return this.#record(severity, this.#positions.offsetOf(path, part), message);
+  }
+
+  place(path: JsonPath): Place {
+    return { file: this.file, path, locate: (...more) => this.#at(this.#positions.offsetOf([...path, ...more])) };
+  }
+
+  /** The number at `path` as it was written, which a double may not hold. */
+  numberText(path: JsonPath, value: number): string {
+    return this.#numbers?.get(JSON.stringify(path)) ?? String(value);
+  }
+
+  /** The repeated keys at or below `start`. */
+  duplicatesIn(start: JsonPath): JsonPath[] {
+    if (this.duplicates.length === 0) return [];
+    let index = this.#duplicatesByStart[start.length];
+    if (!index) {
+      index = this.#duplicatesByStart[start.length] = new Map();
+      for (const path of this.duplicates) {
+        const key = JSON.stringify(path.slice(0, start.length));
+        if (!index.get(key)?.push(path)) index.set(key, [path]);
+      }
+    }
+    return index.get(JSON.stringify(start)) ?? [];
+  }
+
+  #at(offset: number): string {
+    return `${this.file}:${this.#positions.lineAndColumn(offset)}`;
+  }
+
+  #record(severity: Diagnostic["severity"], offset: number, message: string): Diagnostic {
+    const diagnostic = { severity, at: this.#at(offset), message };
+    this.#found.push({ offset, diagnostic });
+    return diagnostic;
+  }
+}
+
+/** A part of a document that fails as one: a root, a backend, a group or an entry. */
+export class Scope {
+  readonly document: Document;
+  readonly path: JsonPath;
+  readonly faults: Diagnostic[] = [];
+  /** While set, faults count against this part but are not reported. */
+  isSilent = false;
+  readonly #label: string;
+
+  /** `label` starts each message, such as `Group "triage": `. */
+  constructor(document: Document, path: JsonPath, label = "") {
+    this.document = document;
+    this.path = path;
+    this.#label = label;
+  }
+
+  /** `at` leads from this part to the fault. */
+  fail(at: JsonPath, message: string, part?: "key"): void {
+    if (this.isSilent) this.faults.push({ severity: "error", message: this.#label + message });
+    else this.faults.push(this.document.report("error", [...this.path, ...at], this.#label + message, part));
+  }
+
+  warn(at: JsonPath, message: string, part?: "key"): void {
+    this.document.report("warning", [...this.path, ...at], this.#label + message, part);
+  }
+
+  /** Every fault's message without the label, or nothing when there is none. */
+  get summary(): string | undefined {
+    return this.faults.map(({ message }) => message.slice(this.#label.length)).join(" ") || undefined;
+  }
+}
+
+export function describeDiagnostic({ at, message }: Diagnostic): string {
+  return at ? `${at}: ${message}` : message;
+}

@@ -1,0 +1,103 @@
+import { asObject, type JsonObject } from "../system/json.ts";
+import { nearest } from "../system/nearest.ts";
+import { check } from "./check.ts";
+import type { Scope } from "./document.ts";
+import { readArgumentMapping, readResultMapping } from "./mappings.ts";
+import type { PromptEntry, ResourceEntry, ToolEntry } from "./model.ts";
+import { ANNOTATIONS, PROMPT, RESOURCE, TOOL } from "./schemas.ts";
+import type { Variables } from "./variables.ts";
+
+export interface EntryContext {
+  variables: Variables;
+  /** Nothing when the name is a backend's, else the backend that it most likely meant, if any. */
+  missingBackend(name: string): { meant?: string } | undefined;
+}
+
+export function isPattern(name: string): boolean {
+  return name.includes("*");
+}
+
+/** Returns the backend that a misspelt name most likely meant. */
+function checkBackend(scope: Scope, serverName: string | undefined, context: EntryContext): string | undefined {
+  const missing = serverName === undefined || isPattern(serverName) ? undefined : context.missingBackend(serverName);
+  if (!missing) return undefined;
+  scope.fail(
+    ["serverName"],
+    `There is no backend "${serverName}".${missing.meant ? ` Did you mean "${missing.meant}"?` : ""}`,
+  );
+  return missing.meant;
+}
+
+/** An empty object is no override. */
+function unlessEmpty(value: Record<string, unknown> | undefined): JsonObject | undefined {
+  return value && Object.keys(value).length > 0 ? (value as JsonObject) : undefined;
+}
+
+/** What a faulty entry claims, so that a pattern cannot expose the tool without the entry's rules. */
+function claimOf(
+  written: JsonObject,
+  meantBackend: string | undefined,
+): Pick<ToolEntry, "serverName" | "originalName"> {
+  const keys = Object.keys(written);
+  const meantKeys = keys.map((key) => (Object.hasOwn(TOOL, key) ? key : nearest(key, Object.keys(TOOL), 1)[0]));
+  const hasRules = meantKeys.some((key) => key !== "serverName" && key !== "originalName");
+  const nameIn = (wanted: string): string => {
+    const name = written[wanted] ?? written[keys[meantKeys.indexOf(wanted)] ?? wanted];
+    return typeof name === "string" && name ? name : hasRules ? "*" : "";
+  };
+  return { serverName: (hasRules && meantBackend) || nameIn("serverName"), originalName: nameIn("originalName") };
+}
+
+export function readToolEntry(scope: Scope, value: unknown, context: EntryContext): ToolEntry {
+  const checked = check(scope, value, TOOL, { required: ["serverName", "originalName"] });
+  const { serverName = "", originalName = "", name, prefix, description, pinned } = checked;
+  const meantBackend = checkBackend(scope, checked.serverName, context);
+  const matchesMany = isPattern(serverName) || isPattern(originalName);
+  if (matchesMany && name !== undefined)
+    scope.fail(["name"], 'A pattern cannot have a "name", since it may match many tools. Use "prefix".', "key");
+  if (!matchesMany && prefix !== undefined)
+    scope.warn(["prefix"], '"prefix" applies only to a pattern. Use "name" to rename one tool.', "key");
+
+  const inputSchema = unlessEmpty(checked.inputSchema);
+  if ((inputSchema?.type ?? "object") !== "object")
+    scope.fail(["inputSchema", "type"], 'The "type" of an "inputSchema" must be "object".');
+  const annotations = unlessEmpty(checked.annotations);
+  if (annotations) check(scope, annotations, ANNOTATIONS, { at: ["annotations"], isOpen: true });
+  const argumentMapping =
+    unlessEmpty(checked.argumentMapping) && readArgumentMapping(scope, checked.argumentMapping, context.variables);
+  const resultMapping = unlessEmpty(checked.resultMapping) && readResultMapping(scope, checked.resultMapping);
+
+  const place = scope.document.place(scope.path);
+  const fault = scope.summary;
+  const naming = matchesMany ? { prefix } : { name };
+  if (fault) return { ...claimOf(asObject(value), meantBackend), ...naming, fault, place };
+  return {
+    serverName,
+    originalName,
+    ...naming,
+    description,
+    inputSchema,
+    annotations,
+    argumentMapping,
+    resultMapping,
+    pinned,
+    place,
+  };
+}
+
+export function readResourceEntry(scope: Scope, value: unknown, context: EntryContext): ResourceEntry | undefined {
+  const required = ["serverName", Object.hasOwn(asObject(value), "originalUri") ? "originalUri" : "uri"];
+  const { serverName, originalUri, uri = originalUri, ...overrides } = check(scope, value, RESOURCE, { required });
+  checkBackend(scope, serverName, context);
+  if (originalUri && uri !== originalUri)
+    scope.fail(["originalUri"], '"originalUri" is another name for "uri". Keep one.', "key");
+  if (scope.summary || !serverName || !uri) return undefined;
+  return { serverName, uri, overrides, place: scope.document.place(scope.path) };
+}
+
+export function readPromptEntry(scope: Scope, value: unknown, context: EntryContext): PromptEntry | undefined {
+  const { serverName, name, ...overrides } = check(scope, value, PROMPT, { required: ["serverName", "name"] });
+  checkBackend(scope, serverName, context);
+  if (scope.summary || !serverName || !name) return undefined;
+  return { serverName, name, overrides, place: scope.document.place(scope.path) };
+}

@@ -1,0 +1,63 @@
+import { isSecretName, urlSecrets } from "./credentials.ts";
+import { withoutBom } from "./jsonc.ts";
+import type { Variables } from "./variables.ts";
+
+/** What any program needs to run, find its files, draw a window and reach the network. */
+const BASIC_VARIABLES = new Set(
+  [
+    "PATH HOME USER LOGNAME SHELL TERM TZ LANG LANGUAGE TMPDIR TMP TEMP",
+    "DISPLAY WAYLAND_DISPLAY XAUTHORITY DBUS_SESSION_BUS_ADDRESS",
+    "HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY NODE_USE_ENV_PROXY",
+    "NODE_EXTRA_CA_CERTS NODE_USE_SYSTEM_CA SSL_CERT_FILE SSL_CERT_DIR NIX_SSL_CERT_FILE REQUESTS_CA_BUNDLE CURL_CA_BUNDLE",
+    "APPDATA LOCALAPPDATA USERPROFILE USERNAME HOMEDRIVE HOMEPATH SYSTEMDRIVE SYSTEMROOT WINDIR COMSPEC PATHEXT",
+    "PROGRAMDATA PROGRAMFILES PROGRAMFILES(X86) PROGRAMW6432 PROCESSOR_ARCHITECTURE",
+  ]
+    .join(" ")
+    .split(" "),
+);
+const BASIC_FAMILIES =
+  /^(?:LC_(?:ALL|CTYPE|COLLATE|MESSAGES|MONETARY|NUMERIC|TIME)|XDG_(?:\w+_(?:HOME|DIRS?)|SESSION_TYPE|CURRENT_DESKTOP))$/;
+
+export interface Inheritance {
+  inherited: Record<string, string>;
+  secrets: string[];
+}
+
+function pick(env: NodeJS.ProcessEnv, isWanted: (name: string) => boolean): Inheritance {
+  const inherited: Record<string, string> = {};
+  const secrets: string[] = [];
+  for (const name of Object.keys(env)) {
+    const value = isWanted(name) ? env[name] : undefined;
+    if (value === undefined) continue;
+    inherited[name] = value;
+    secrets.push(...(isSecretName(name) ? [value] : urlSecrets(value)));
+  }
+  return { inherited, secrets };
+}
+
+export function inheritEverything(env: NodeJS.ProcessEnv): Inheritance {
+  return pick(env, () => true);
+}
+
+export function inheritBasics(env: NodeJS.ProcessEnv): Inheritance {
+  return pick(env, (name) => BASIC_VARIABLES.has(name.toUpperCase()) || BASIC_FAMILIES.test(name));
+}
+
+/** Named variables come from `.env` too, since a desktop app passes none. */
+export function inheritNamed(basics: Inheritance, names: string[], variables: Variables): Inheritance {
+  const added = names.filter((name) => !Object.hasOwn(basics.inherited, name));
+  const { inherited, secrets } = inheritEverything(
+    Object.fromEntries(added.map((name) => [name, variables.get(name)])),
+  );
+  return {
+    inherited: { ...basics.inherited, ...inherited },
+    secrets: [...basics.secrets, ...secrets, ...Object.values(inherited)],
+  };
+}
+
+export function parseEnvFile(text: string | undefined): Record<string, string> {
+  if (!text) return {};
+  // Loading is synchronous, and `require` still leaves the library unrun for the many configs with no such file.
+  const dotenv: typeof import("dotenv") = require("dotenv");
+  return dotenv.parse(withoutBom(text));
+}

@@ -1,0 +1,91 @@
+import { dirname } from "node:path";
+import { check } from "./check.ts";
+import { type Document, Scope } from "./document.ts";
+import { type EntryContext, readPromptEntry, readResourceEntry, readToolEntry } from "./entries.ts";
+import type { JsonPath } from "./jsonc.ts";
+import type { Diagnostic, GroupConfig, Place } from "./model.ts";
+import { type Checked, GROUP, type SHARED_GROUP_SETTINGS } from "./schemas.ts";
+
+export const ALL = "all";
+
+/** What every group of a config is read with. */
+export interface GroupContext extends EntryContext {
+  /** The root of every file, the weakest first. */
+  roots: Checked<typeof SHARED_GROUP_SETTINGS>[];
+  rootFaults: Diagnostic[];
+}
+
+function settingsOf(
+  group: Checked<typeof GROUP>,
+  roots: GroupContext["roots"],
+): Omit<GroupConfig, "name" | "tools" | "resources" | "prompts" | "faults" | "builtIn" | "dir"> {
+  const levels = [...roots, group];
+  return {
+    description: group.description,
+    exposure: group.exposure ?? "full",
+    instructions: group.instructions,
+    readOnly: group.readOnly ?? false,
+    excludeTools: levels.flatMap((level) => level.excludeTools ?? []),
+    noCompressTools: levels.flatMap((level) => level.noCompressTools ?? []),
+    compressionFallbackBehavior:
+      levels.findLast((level) => level.compressionFallbackBehavior)?.compressionFallbackBehavior ?? "auto",
+    managementTools: group.managementTools ?? false,
+    maxResultChars: group.maxResultChars,
+  };
+}
+
+/** The group of everything from every backend. */
+export function builtInGroup(
+  dir: string,
+  roots: GroupContext["roots"],
+  faults: Diagnostic[],
+  prefix?: string,
+): GroupConfig {
+  const file = `the built-in group "${ALL}"`;
+  const place: Place = { file, path: [], locate: () => file };
+  return {
+    name: ALL,
+    ...settingsOf({ description: "Everything from every enabled backend" }, roots),
+    tools: [{ serverName: "*", originalName: "*", prefix, place }],
+    resources: [{ serverName: "*", uri: "*", overrides: {}, place }],
+    prompts: [{ serverName: "*", name: "*", overrides: {}, place }],
+    faults,
+    builtIn: true,
+    dir,
+  };
+}
+
+export function failDuplicate(scope: Scope, path: JsonPath): void {
+  scope.fail(path.slice(scope.path.length), `The key "${path.at(-1)}" is there twice. Keep one.`, "key");
+}
+
+export function readGroup(document: Document, name: string, value: unknown, context: GroupContext): GroupConfig {
+  const label = `Group "${name}": `;
+  const scope = new Scope(document, ["groups", name], label);
+  const group = check(scope, value, GROUP);
+  if (group.name !== undefined && group.name !== name)
+    scope.warn(["name"], `"name" differs from the group's key. It is served as "${name}".`);
+  for (const path of document.duplicatesIn(scope.path)) if (typeof path[3] !== "number") failDuplicate(scope, path);
+
+  function entries<T>(
+    key: "tools" | "resources" | "prompts",
+    read: (scope: Scope, value: unknown, context: EntryContext) => T | undefined,
+  ): T[] {
+    return (group[key] ?? []).flatMap((entry, i) => {
+      const entryScope = new Scope(document, ["groups", name, key, i], label);
+      for (const path of document.duplicatesIn(entryScope.path)) failDuplicate(entryScope, path);
+      return read(entryScope, entry, context) ?? [];
+    });
+  }
+
+  return {
+    name,
+    ...settingsOf(group, context.roots),
+    tools: entries("tools", readToolEntry),
+    resources: entries("resources", readResourceEntry),
+    prompts: entries("prompts", readPromptEntry),
+    faults: [...context.rootFaults, ...scope.faults],
+    builtIn: false,
+    dir: dirname(document.file),
+  };
+}

@@ -1,0 +1,99 @@
+import { type ParseErrorCode, printParseErrorCode, visit } from "jsonc-parser/lib/esm/main.js";
+import { type Json, type JsonObject, MAX_DEPTH } from "../system/json.ts";
+
+export type JsonPath = (string | number)[];
+
+export interface ParsedJsonc {
+  /** Absent when the text holds only blanks and comments. */
+  value?: Json;
+  /** Keys that their object already had. The last value wins. */
+  duplicates: JsonPath[];
+  /** The text of each number that would not print as it was written, by its path as JSON. */
+  numbers: Map<string, string>;
+}
+
+export class JsoncError extends Error {
+  readonly offset: number;
+
+  constructor(message: string, offset: number) {
+    super(message);
+    this.offset = offset;
+  }
+}
+
+const SYNTAX_FAULTS: Partial<Record<ReturnType<typeof printParseErrorCode>, string>> = {
+  InvalidNumberFormat: "this is not a JSON number",
+  UnexpectedEndOfNumber: "this is not a JSON number",
+  PropertyNameExpected: "a key in double quotes was expected",
+  ValueExpected: "a value was expected",
+  ColonExpected: "a colon was expected",
+  CommaExpected: "a comma is missing before this",
+  CloseBraceExpected: "a closing } was expected",
+  CloseBracketExpected: "a closing ] was expected",
+  EndOfFileExpected: "there is more after the last closing bracket",
+  UnexpectedEndOfComment: "this comment is never closed",
+  UnexpectedEndOfString: "this string has no closing quote on its line",
+  InvalidUnicode: "this string has a \\u without four hex digits; write a backslash as \\\\",
+  InvalidEscapeCharacter: "this string has a bad escape; write a backslash as \\\\",
+  InvalidCharacter: "this string holds a tab or another control character; write a tab as \\t",
+};
+
+/** The token is described, never quoted: it may be a secret that lost its quotes. */
+function syntaxFault(code: ParseErrorCode, token: string): string {
+  const known = SYNTAX_FAULTS[printParseErrorCode(code)];
+  if (known) return known;
+  if (/^[“”„‘’']/.test(token)) return 'strings need straight double quotes ("), not curly or single ones';
+  if (/^[\s\u200b]/.test(token)) return "there is a no-break or invisible space here; use a plain one";
+  if (token.startsWith("#")) return "comments start with //, not #";
+  return "text must be in double quotes, and true, false and null in lower case";
+}
+
+export function withoutBom(text: string): string {
+  return text.startsWith("\uFEFF") ? text.slice(1) : text;
+}
+
+/** Parses JSON with comments and trailing commas. Throws a `JsoncError` at the first fault. */
+export function parseJsonc(text: string): ParsedJsonc {
+  const parsed: ParsedJsonc = { duplicates: [], numbers: new Map() };
+  const open: (JsonObject | Json[])[] = [];
+  let key = "";
+
+  const add = (value: Json): void => {
+    const parent = open.at(-1);
+    if (!parent) parsed.value = value;
+    else if (Array.isArray(parent)) parent.push(value);
+    else if (key !== "__proto__") parent[key] = value;
+    else Object.defineProperty(parent, key, { value, enumerable: true, writable: true, configurable: true });
+  };
+  const begin = (container: JsonObject | Json[], offset: number): void => {
+    if (open.length === MAX_DEPTH)
+      throw new JsoncError(`The file is nested more than ${MAX_DEPTH} levels deep.`, offset);
+    add(container);
+    open.push(container);
+  };
+
+  visit(
+    text,
+    {
+      onObjectBegin: (offset) => begin({}, offset),
+      onArrayBegin: (offset) => begin([], offset),
+      onObjectEnd: () => open.pop(),
+      onArrayEnd: () => open.pop(),
+      onObjectProperty(name, _offset, _length, _line, _column, path) {
+        key = name;
+        if (Object.hasOwn(open.at(-1) ?? {}, name)) parsed.duplicates.push([...path(), name]);
+      },
+      onLiteralValue(value, offset, length, _line, _column, path) {
+        add(value);
+        if (typeof value !== "number") return;
+        const written = text.slice(offset, offset + length);
+        if (written !== String(value)) parsed.numbers.set(JSON.stringify(path()), written);
+      },
+      onError(code, offset, length) {
+        throw new JsoncError(`Not valid JSON: ${syntaxFault(code, text.slice(offset, offset + length))}.`, offset);
+      },
+    },
+    { allowTrailingComma: true, allowEmptyContent: true },
+  );
+  return parsed;
+}

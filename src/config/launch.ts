@@ -1,0 +1,128 @@
+import { dirname, resolve } from "node:path";
+import { check } from "./check.ts";
+import { argumentSecrets, headerSecrets, urlSecrets } from "./credentials.ts";
+import type { Scope } from "./document.ts";
+import { type Inheritance, parseEnvFile } from "./environment.ts";
+import type { JsonPath } from "./jsonc.ts";
+import type { OAuthSettings, RemoteLaunch, StdioLaunch } from "./model.ts";
+import { type BACKEND, type Checked, OAUTH } from "./schemas.ts";
+import type { SourceFile } from "./source-file.ts";
+import { expand, unsetFault, type Variables } from "./variables.ts";
+
+type Entry = Checked<typeof BACKEND>;
+type Scalar = string | number | boolean;
+
+const HEADER_NAME = /^[\w!#$%&'*+.^`|~-]+$/;
+
+/** Where an `envFile` is looked for: a relative one beside the config file, then in the working folder. */
+export function envFilePaths(envFile: string, configFile: string, cwd: string): string[] {
+  return [...new Set([resolve(dirname(configFile), envFile), resolve(cwd, envFile)])];
+}
+
+export function isWebUrl(url: string): boolean {
+  return /^https?:\/\//i.test(url) && URL.canParse(url);
+}
+
+export function headerFault(name: string, value: string): string | undefined {
+  if (!HEADER_NAME.test(name)) return "A header's name may hold only letters, digits and marks such as - and _.";
+  return /[^\t\x20-\x7e\x80-\xff]/.test(value)
+    ? `The header "${name}" holds a line break or a character that HTTP cannot carry.`
+    : undefined;
+}
+
+export function remoteSecrets({ url, headers, oauth }: RemoteLaunch): string[] {
+  return [...urlSecrets(url), ...Object.values(headers).flatMap(headerSecrets), oauth.clientSecret ?? ""];
+}
+
+/** Turns one backend's entry into how it is started, noting the variables and secrets that it meets. */
+export class LaunchReader {
+  readonly names: string[] = [];
+  secrets: string[] = [];
+  readonly #scope: Scope;
+  readonly #variables: Variables;
+
+  constructor(scope: Scope, variables: Variables) {
+    this.#scope = scope;
+    this.#variables = variables;
+  }
+
+  stdio(entry: Entry, inheritance: Inheritance, readFile: (path: string) => SourceFile): StdioLaunch {
+    const { cwd, home } = this.#variables;
+    const command = this.#text(["command"], entry.command ?? "");
+    const args = (entry.args ?? []).map((argument, i) => this.#text(["args", i], argument));
+    const env = { ...(entry.envFile ? this.#envFile(entry.envFile, readFile) : {}), ...this.#record("env", entry.env) };
+    for (const name of Object.keys(entry.env ?? {}))
+      if (!/^[^=\0]+$/.test(name)) this.#scope.fail(["env", name], 'A name in "env" is empty or holds "=".', "key");
+    if (!command && !this.#scope.summary) this.#scope.fail(["command"], '"command" is empty.');
+
+    const values = Object.values(env).filter((value) => value !== cwd && value !== home());
+    this.secrets = this.secrets.concat(
+      inheritance.secrets,
+      argumentSecrets(args),
+      values.flatMap(headerSecrets),
+      values.flatMap(urlSecrets),
+    );
+    return {
+      type: "stdio",
+      command,
+      args,
+      env,
+      inherited: inheritance.inherited,
+      cwd: entry.cwd ? resolve(cwd, this.#text(["cwd"], entry.cwd)) : cwd,
+      hasOwnCwd: Boolean(entry.cwd),
+    };
+  }
+
+  remote(entry: Entry, type: RemoteLaunch["type"]): RemoteLaunch {
+    const faults = this.#scope.faults.length;
+    const url = this.#text(["url"], entry.url ?? "").trim();
+    if (this.#scope.faults.length === faults && !isWebUrl(url))
+      this.#scope.fail(["url"], '"url" must be a URL that starts with http:// or https://.');
+    const headers = this.#record("headers", entry.headers);
+    for (const [name, value] of Object.entries(headers)) {
+      // A token read from a file often ends in a line break.
+      headers[name] = value.trim();
+      const fault = headerFault(name, value.trim());
+      if (fault) this.#scope.fail(["headers", name], fault);
+    }
+    const launch = { type, url, headers, oauth: entry.oauth ? this.#oauth(entry.oauth) : {} };
+    this.secrets = this.secrets.concat(remoteSecrets(launch));
+    return launch;
+  }
+
+  #text(at: JsonPath, value: Scalar): string {
+    if (typeof value === "number") return this.#scope.document.numberText([...this.#scope.path, ...at], value);
+    const { text, names, secrets, unset } = expand(String(value), this.#variables);
+    for (const name of names) this.names.push(name);
+    for (const secret of secrets) this.secrets.push(secret);
+    for (const name of new Set(unset))
+      this.#scope.fail(at, unsetFault(name, at.join(".").replace(/^args\.(\d+)$/, "args[$1]")));
+    if (text.includes("\0")) this.#scope.fail(at, `"${at[0]}" holds a NUL character.`);
+    return text;
+  }
+
+  #record(key: string, record: Record<string, Scalar> = {}): Record<string, string> {
+    return Object.fromEntries(Object.entries(record).map(([name, value]) => [name, this.#text([key, name], value)]));
+  }
+
+  #envFile(written: string, readFile: (path: string) => SourceFile): Record<string, string> {
+    const faults = this.#scope.faults.length;
+    const path = this.#text(["envFile"], written);
+    if (this.#scope.faults.length > faults) return {};
+    const paths = envFilePaths(path, this.#scope.document.file, this.#variables.cwd);
+    const file = paths.map(readFile).find(({ text, fault }) => text !== undefined || fault);
+    if (!file) this.#scope.fail(["envFile"], `The "envFile" ${paths.join(" or ")} does not exist.`);
+    else if (file.fault) this.#scope.fail(["envFile"], `The "envFile" ${file.path} cannot be used. ${file.fault}`);
+    return parseEnvFile(file?.text);
+  }
+
+  #oauth(value: unknown): OAuthSettings {
+    const { scopes, ...texts } = check(this.#scope, value, OAUTH, { at: ["oauth"], isOpen: true });
+    const oauth: OAuthSettings = Object.fromEntries(
+      Object.entries(texts).map(([key, text]) => [key, this.#text(["oauth", key], text)]),
+    );
+    if (scopes)
+      oauth.scopes = [scopes].flat().flatMap((scope) => this.#text(["oauth", "scopes"], scope).match(/\S+/g) ?? []);
+    return oauth;
+  }
+}

@@ -1,0 +1,39 @@
+import { isUtf8 } from "node:buffer";
+import { readFileSync, statSync } from "node:fs";
+import { explain } from "../system/error.ts";
+
+const MAX_FILE_BYTES = 16 * 1024 * 1024;
+const TOO_LARGE = "The file is larger than 16 MiB, the limit for a config file.";
+
+/** A file as it was read. With neither `text` nor `fault`, there is no such file. */
+export interface SourceFile {
+  path: string;
+  text?: string;
+  /** Why the file could not be read. */
+  fault?: string;
+}
+
+export function sizeFault(bytes: number): string | undefined {
+  return bytes > MAX_FILE_BYTES ? TOO_LARGE : undefined;
+}
+
+function encodingFault(bytes: Buffer): string | undefined {
+  if (bytes.includes(0)) return "The file is in UTF-16 (Windows calls it Unicode) or is not text. Save it as UTF-8.";
+  return isUtf8(bytes) ? undefined : "The file is not in UTF-8. Save it as UTF-8.";
+}
+
+export function readSourceFile(path: string): SourceFile {
+  try {
+    const stats = statSync(path, { throwIfNoEntry: false });
+    if (!stats) return { path };
+    // Opening a named pipe would wait for a writer for ever.
+    if (!stats.isFile())
+      return { path, fault: `This is ${stats.isDirectory() ? "a folder" : "a pipe or device"}, not a file.` };
+    if (sizeFault(stats.size)) return { path, fault: TOO_LARGE };
+    const bytes = readFileSync(path);
+    const fault = encodingFault(bytes);
+    return fault ? { path, fault } : { path, text: bytes.toString() };
+  } catch (error) {
+    return { path, fault: `The file cannot be read: ${explain(error)}` };
+  }
+}

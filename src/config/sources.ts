@@ -1,0 +1,74 @@
+import { join } from "node:path";
+import { asObject } from "../system/json.ts";
+import { Document } from "./document.ts";
+import { parseEnvFile } from "./environment.ts";
+import { envFilePaths } from "./launch.ts";
+import type { ConfigLocation } from "./model.ts";
+import { readSourceFile, type SourceFile } from "./source-file.ts";
+import { expand, variablesOf } from "./variables.ts";
+
+/** The files of one config folder. */
+export interface LayerSources {
+  backends: SourceFile;
+  groups: SourceFile;
+  /** Every path at which a backend's `envFile` is looked for. */
+  envFiles: SourceFile[];
+}
+
+/** Everything that a config is made from, as plain data. */
+export interface Sources {
+  dotEnv: SourceFile;
+  user: LayerSources;
+  project?: LayerSources;
+}
+
+export function backendsFile(dir: string): string {
+  return join(dir, "backend-servers.json");
+}
+
+export function groupsFile(dir: string): string {
+  return join(dir, "groups.json");
+}
+
+function readEnvFiles(backends: SourceFile, location: ConfigLocation, dotEnv: SourceFile): SourceFile[] {
+  if (!backends.text?.includes("envFile")) return [];
+  const variables = variablesOf(location, parseEnvFile(dotEnv.text));
+  const paths = Object.values(asObject(new Document(backends).root.mcpServers)).flatMap((entry) => {
+    const { envFile } = asObject(entry);
+    if (typeof envFile !== "string" || !envFile) return [];
+    const { text, unset } = expand(envFile, variables);
+    return unset.length > 0 ? [] : envFilePaths(text, backends.path, location.cwd);
+  });
+  return [...new Set(paths)].map(readSourceFile);
+}
+
+/**
+ * Reads a config's files. Given the `earlier` sources of a reload, it keeps the project's backends and their env files
+ * from those: checking out another branch must not change what a running proxy starts.
+ */
+export function readSources(location: ConfigLocation, earlier?: Sources): Sources {
+  const dotEnv = readSourceFile(join(location.dir, ".env"));
+  const readLayer = (dir: string, kept?: LayerSources): LayerSources => {
+    const backends = kept?.backends ?? readSourceFile(backendsFile(dir));
+    const envFiles = kept?.envFiles ?? readEnvFiles(backends, location, dotEnv);
+    return { backends, groups: readSourceFile(groupsFile(dir)), envFiles };
+  };
+  const { dir, projectDir } = location;
+  if (projectDir === undefined) return { dotEnv, user: readLayer(dir) };
+  if (projectDir === dir) return { dotEnv, user: readLayer(dir, earlier?.user) };
+  return { dotEnv, user: readLayer(dir), project: readLayer(projectDir, earlier?.project) };
+}
+
+export function layersOf({ user, project }: Sources): LayerSources[] {
+  return project ? [user, project] : [user];
+}
+
+export function pathsOf(sources: Sources): string[] {
+  const layers = layersOf(sources);
+  const files = [
+    ...layers.flatMap((layer) => [layer.backends, layer.groups]),
+    sources.dotEnv,
+    ...layers.flatMap((layer) => layer.envFiles),
+  ];
+  return [...new Set(files.map(({ path }) => path))];
+}

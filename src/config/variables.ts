@@ -1,0 +1,118 @@
+import { homedir } from "node:os";
+import type { ConfigLocation } from "./model.ts";
+
+const OPENING = /(\$?)\$\{(?:(env:[^{}:]+|[A-Za-z_]\w*)(\}|:-)|((?:input|command|config):[\w.-]+)\})?/g;
+/** Paths that appear in every message. Hiding them would hide nothing but where a fault is. */
+const PUBLIC_VARIABLES = new Set(["HOME", "PWD", "USERPROFILE"]);
+
+/** What `${…}` is filled from. */
+export interface Variables {
+  get(name: string): string | undefined;
+  home(): string;
+  cwd: string;
+}
+
+export interface Expansion {
+  text: string;
+  /** True when anything but an escape was replaced. */
+  isExpanded: boolean;
+  /** The variables that were looked up. */
+  names: string[];
+  secrets: string[];
+  /** Names with no value and no fallback. The text is of no use when there are any. */
+  unset: string[];
+}
+
+function lookUp(env: NodeJS.ProcessEnv, name: string): string | undefined {
+  // Windows ignores case, but only `process.env` itself knows that, not a copy of it.
+  const key =
+    process.platform === "win32" ? Object.keys(env).find((k) => k.toUpperCase() === name.toUpperCase()) : name;
+  return key !== undefined && Object.hasOwn(env, key) ? env[key] : undefined;
+}
+
+export function variablesOf({ env, cwd }: ConfigLocation, dotEnv: Record<string, string> = {}): Variables {
+  return {
+    get: (name) => lookUp(env, name) ?? lookUp(dotEnv, name),
+    home: () => lookUp(env, process.platform === "win32" ? "USERPROFILE" : "HOME") || homedir(),
+    cwd,
+  };
+}
+
+/** Where each `{` is closed. */
+function closingBraces(text: string): Map<number, number> {
+  const closings = new Map<number, number>();
+  const open: number[] = [];
+  for (const { 0: brace, index } of text.matchAll(/[{}]/g)) {
+    if (brace === "{") open.push(index);
+    else closings.set(open.pop() ?? -1, index);
+  }
+  return closings;
+}
+
+function readVariable(reference: string, variables: Variables, expansion: Expansion): string | undefined {
+  if (reference === "workspaceFolder") return variables.cwd;
+  if (reference === "userHome") return variables.home();
+  const name = reference.replace(/^env:/, "");
+  const value = variables.get(name);
+  expansion.names.push(name);
+  if (value && !PUBLIC_VARIABLES.has(name)) expansion.secrets.push(value);
+  return value;
+}
+
+/** Fills in a string's variables. Their values are never expanded again, and other uses of `$` stay as they are. */
+export function expand(written: string, variables: Variables): Expansion {
+  const expansion: Expansion = { text: written, isExpanded: false, names: [], secrets: [], unset: [] };
+  if (!written.includes("${") && !written.startsWith("~")) return expansion;
+
+  const closings = closingBraces(written);
+  /** The closing braces of the fallbacks that are being read, the innermost last. */
+  const fallbackEnds: number[] = [];
+  let text = "";
+  let done = 0;
+  const copyUpTo = (end: number): void => {
+    while ((fallbackEnds.at(-1) ?? end) < end) {
+      const brace = fallbackEnds.pop() ?? end;
+      text += written.slice(done, brace);
+      done = brace + 1;
+    }
+    text += written.slice(done, end);
+    done = end;
+  };
+  const expandTilde = (): void => {
+    if (!written.startsWith("~/", done) && !written.startsWith("~\\", done)) return;
+    text += variables.home();
+    done += 1;
+    expansion.isExpanded = true;
+  };
+
+  expandTilde();
+  for (const { 0: opening, 1: escaping, 2: reference, 3: ending, 4: foreign, index } of written.matchAll(OPENING)) {
+    if (index < done) continue;
+    const closing = closings.get(index + (escaping ? 2 : 1));
+    copyUpTo(index);
+    if (escaping) {
+      done += 1;
+      copyUpTo(closing ?? index + 3);
+    } else if (foreign) expansion.unset.push(foreign);
+    else if (reference && closing !== undefined) {
+      const value = readVariable(reference, variables, expansion);
+      expansion.isExpanded = true;
+      if (ending === ":-" && !value) {
+        fallbackEnds.push(closing);
+        done = index + opening.length;
+        if (text === "") expandTilde();
+      } else {
+        if (value === undefined) expansion.unset.push(reference.replace(/^env:/, ""));
+        text += value ?? "";
+        done = closing + 1;
+      }
+    }
+  }
+  copyUpTo(written.length);
+  return { ...expansion, text };
+}
+
+export function unsetFault(name: string, field: string): string {
+  if (name.includes(":")) return `"${field}" uses \${${name}}, which only an editor can fill in. Use a \${VARIABLE}.`;
+  return `The variable ${name}, used in "${field}", is not set. Set it in the environment or in .env in the config folder.`;
+}

@@ -1,0 +1,78 @@
+import { ProxyError } from "../system/error.ts";
+import { keepSecret, settingsOf } from "./backends.ts";
+import { argumentSecrets, displayOf } from "./credentials.ts";
+import { inheritEverything } from "./environment.ts";
+import { ALL, builtInGroup } from "./groups.ts";
+import { headerFault, isWebUrl, remoteSecrets } from "./launch.ts";
+import { DEFAULT_CLI } from "./load.ts";
+import type { BackendConfig, Config, ConfigLocation, RemoteLaunch } from "./model.ts";
+
+interface Command {
+  command: string;
+  args: string[];
+}
+
+interface Remote {
+  url: string;
+  headers: Record<string, string>;
+}
+
+type Described = Pick<BackendConfig, "name" | "launch" | "display" | "secrets">;
+
+/** Programs whose name says nothing about the server that they run. */
+const RUNNER = /^(?:node|bun|deno|npx|bunx|pnpx|uvx|python[\d.]*)$/;
+
+function shortName(path: string): string {
+  const file = path.split(/[\\/]/).at(-1) ?? path;
+  return file.replace(/(?<=.)(?:@|==).*|\.(?:exe|cmd|bat|[cm]?[jt]s|py|sh)$/i, "");
+}
+
+function describeCommand({ command, args }: Command, { env, cwd }: ConfigLocation): Described {
+  const { inherited, secrets } = inheritEverything(env);
+  // After any other flag, a word may be that flag's value, and a secret.
+  const script = args.find((argument) => !/^(?:-y|--yes|-m|-u|run)$/.test(argument));
+  const namesServer = RUNNER.test(shortName(command)) && script !== undefined && /^[^-][^?]*$/.test(script);
+  return {
+    name: (namesServer && shortName(script)) || shortName(command) || "backend",
+    launch: { type: "stdio", command, args, env: {}, inherited, cwd, hasOwnCwd: false },
+    display: displayOf([command, ...args]),
+    secrets: keepSecret([...secrets, ...argumentSecrets(args)]),
+  };
+}
+
+/** Throws a usage error for a URL or header from the command line that could never be sent. */
+export function checkRemote({ url, headers }: Remote): void {
+  if (!isWebUrl(url))
+    throw new ProxyError("usage", "The URL must be a valid one that starts with http:// or https://.");
+  for (const [name, value] of Object.entries(headers)) {
+    const fault = headerFault(name, value);
+    if (fault) throw new ProxyError("usage", fault);
+  }
+}
+
+function describeRemote({ url, headers }: Remote): Described {
+  checkRemote({ url, headers });
+  const launch: RemoteLaunch = { type: "http", url, headers, oauth: {} };
+  const host = new URL(url).hostname.replace(/^(?:(?:www|mcp|api)\.)+(?=.*\.)/, "");
+  return {
+    name: /^[a-z][^.]*/.exec(host)?.[0] ?? host,
+    launch,
+    display: displayOf([url]),
+    secrets: keepSecret(remoteSecrets(launch)),
+  };
+}
+
+/** The config for `wrap`: one backend, all of it under its own names. No file is read and nothing is expanded. */
+export function wrappedConfig(launch: Command | Remote, location: ConfigLocation): Config {
+  const described = "url" in launch ? describeRemote(launch) : describeCommand(launch, location);
+  return {
+    location,
+    backends: new Map([[described.name, { ...described, ...settingsOf({ start: "eager" }), variables: [] }]]),
+    groups: new Map([[ALL, builtInGroup(location.dir, [], [], "")]]),
+    recordUsage: true,
+    cli: DEFAULT_CLI,
+    diagnostics: [],
+    faults: [],
+    files: [],
+  };
+}
