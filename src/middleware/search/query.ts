@@ -1,0 +1,34 @@
+import { spelledOut, synonymsOf } from "./synonyms.ts";
+import type { Vocabulary } from "./vocabulary.ts";
+import { isStopWord, partsOf, splitWords, stem } from "./words.ts";
+
+/** A pasted page must not hold up the calls of others. */
+const MAX_QUERY = 1000;
+const MAX_CONCEPTS = 64;
+
+/** One word of a query: the terms that can stand for it, each with the share of a direct match that it earns. */
+export type Concept = Map<number, number>;
+
+export function readQuery(query: string, vocabulary: Vocabulary): Concept[] {
+  const parts = splitWords(query.slice(0, MAX_QUERY)).flatMap(partsOf);
+  const concepts = new Map<string, Concept>();
+  const allow = (key: string, id: number | undefined, weight: number): void => {
+    if (id === undefined) return;
+    const concept: Concept = concepts.get(key) ?? new Map();
+    concepts.set(key, concept.set(id, Math.max(weight, concept.get(id) ?? 0)));
+  };
+  for (const [i, part] of parts.entries()) {
+    if (concepts.size >= MAX_CONCEPTS) break;
+    if (isStopWord(part)) continue;
+    const term = stem(part);
+    allow(term, vocabulary.idOf(term), 1);
+    for (const [synonym, weight] of synonymsOf(term)) allow(term, vocabulary.idOf(synonym), weight);
+    for (const [id, weight] of vocabulary.similar(part)) allow(term, id, weight);
+    for (const word of spelledOut(part)) allow(word, vocabulary.idOf(word), 1);
+    // Names often run words together: "work space" finds `workspace`.
+    for (const neighbour of [parts[i - 1] && parts[i - 1] + part, parts[i + 1] && part + parts[i + 1]]) {
+      if (neighbour) allow(term, vocabulary.idOf(stem(neighbour)), 1);
+    }
+  }
+  return [...concepts.values()];
+}
