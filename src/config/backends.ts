@@ -53,10 +53,15 @@ export function keepSecret(values: string[]): string[] {
   return secrets;
 }
 
-function inheritanceOf(entry: Entry, { root, env, basics, variables }: BackendContext): Inheritance {
-  const setting = entry.inheritEnv ?? root.inheritEnv ?? false;
+/** A list in the entry adds to one at the root. */
+function inheritEnvOf(entry: Entry, { inheritEnv = false }: BackendContext["root"]): boolean | string[] {
+  if (Array.isArray(entry.inheritEnv) && Array.isArray(inheritEnv)) return [...inheritEnv, ...entry.inheritEnv];
+  return entry.inheritEnv ?? inheritEnv;
+}
+
+function inheritanceOf(setting: boolean | string[], { env, basics, variables }: BackendContext): Inheritance {
   if (typeof setting === "boolean") return setting ? inheritEverything(env) : basics;
-  return inheritNamed(basics, Array.isArray(root.inheritEnv) ? [...root.inheritEnv, ...setting] : setting, variables);
+  return inheritNamed(basics, setting, variables);
 }
 
 function transportOf(scope: Scope, { type, transport, command, url }: Entry): "stdio" | "http" | "sse" | undefined {
@@ -84,9 +89,10 @@ export function readBackend(document: Document, name: string, value: unknown, co
 
   const reader = new LaunchReader(scope, context.variables);
   const type = transportOf(scope, entry);
+  const inheritEnv = type === "stdio" && inheritEnvOf(entry, context.root);
   const launch =
     type === "stdio"
-      ? reader.stdio(entry, inheritanceOf(entry, context), context.readFile)
+      ? reader.stdio(entry, inheritanceOf(inheritEnv, context), context.readFile)
       : type && reader.remote(entry, type);
   const words =
     entry.url && type !== "stdio" ? [entry.url] : entry.command ? [entry.command, ...(entry.args ?? [])] : [];
@@ -96,6 +102,6 @@ export function readBackend(document: Document, name: string, value: unknown, co
     launch: launch && !scope.summary ? launch : { type: "broken", reason: scope.summary ?? "" },
     display: displayOf(words.map(String)),
     secrets: keepSecret(reader.secrets),
-    variables: [...new Set(reader.names)],
+    variables: [...new Set(reader.names.concat(Array.isArray(inheritEnv) ? inheritEnv : []))],
   };
 }

@@ -88,12 +88,10 @@ export function expand(written: string, variables: Variables): Expansion {
   expandTilde();
   for (const { 0: opening, 1: escaping, 2: reference, 3: ending, 4: foreign, index } of written.matchAll(OPENING)) {
     if (index < done) continue;
-    const closing = closings.get(index + (escaping ? 2 : 1));
+    const closing = closings.get(index + 1);
     copyUpTo(index);
-    if (escaping) {
-      done += 1;
-      copyUpTo(closing ?? index + 3);
-    } else if (foreign) expansion.unset.push(foreign);
+    if (escaping) done += 1;
+    else if (foreign) expansion.unset.push(foreign);
     else if (reference && closing !== undefined) {
       const value = readVariable(reference, variables, expansion);
       expansion.isExpanded = true;
@@ -110,6 +108,11 @@ export function expand(written: string, variables: Variables): Expansion {
   }
   copyUpTo(written.length);
   return { ...expansion, text };
+}
+
+/** Writes a text so that its `${…}` are not taken for variables. */
+export function escapeVariables(text: string): string {
+  return text.replaceAll("${", () => "$${");
 }
 
 export function unsetFault(name: string, field: string): string {

@@ -1,0 +1,126 @@
+import { LINE_WIDTH, lastIndent, type Style } from "./layout.ts";
+import { type Container, commentsIn, hasLineBreak, type Item, openContainer, render, type Slot } from "./syntax.ts";
+
+/** Makes a value's text for a line with this indentation, or for the middle of a line when given none. */
+export type Writer = (indent: string | undefined) => string;
+
+/** A value in a text that is being edited, and what can be done to the items in it. */
+export class Cursor {
+  readonly slot: Slot;
+  readonly #style: Style;
+  /** Of the line on which the value starts. */
+  readonly #indent: string;
+  /** False when the value shares its line with its neighbours, and so should not grow more lines. */
+  readonly #hasOwnLine: boolean;
+
+  constructor(slot: Slot, style: Style, indent = "", hasOwnLine = true) {
+    this.slot = slot;
+    this.#style = style;
+    this.#indent = indent;
+    this.#hasOwnLine = hasOwnLine;
+  }
+
+  get text(): string {
+    return render(this.slot.value, this.#style.eol);
+  }
+
+  /** Nothing when the value is neither an object nor an array. */
+  get container(): Container | undefined {
+    if (typeof this.slot.value !== "string") return this.slot.value;
+    if (!/^[[{]/.test(this.slot.value)) return undefined;
+    this.slot.value = openContainer(this.slot.value);
+    return this.slot.value;
+  }
+
+  child(step: string | number): Cursor | undefined {
+    const { container } = this;
+    const item = container?.isArray ? container.items[Number(step)] : container?.byKey.get(String(step));
+    return item && this.#cursorAt(item);
+  }
+
+  replace(write: Writer): void {
+    this.slot.value = write(this.#hasOwnLine ? this.#indent : undefined);
+  }
+
+  /** Adds an item before the one at `index`. Only an object's items have a `key`. */
+  insert(container: Container, index: number, key: string | undefined, write: Writer): Cursor {
+    const { items } = container;
+    const keyText = key === undefined ? "" : JSON.stringify(key);
+    const indent = this.#itemIndent(container) ?? this.#spreadIfCrowded(container, keyText, write);
+    const lead = indent === undefined ? " " : this.#style.eol + indent;
+    const item: Item = {
+      orphans: "",
+      lead,
+      key,
+      keyText,
+      colon: keyText && ": ",
+      value: write(indent),
+      beforeComma: "",
+      trail: "",
+    };
+    if (index === items.length) {
+      item.orphans = container.orphans;
+      container.orphans = "";
+    }
+    if (indent === undefined && items.length === 0) {
+      if (container.isArray) item.lead = "";
+      else container.tail ||= " ";
+    }
+    keepingFirstLead(container, () => items.splice(index, 0, item));
+    if (key !== undefined) container.byKey.set(key, item);
+    return this.#cursorAt(item);
+  }
+
+  /** The comments around the item stay, since one may as well head a section as describe the item. */
+  remove(container: Container, item: Item, index = container.items.lastIndexOf(item)): void {
+    const { items } = container;
+    const indent = lastIndent(item.lead);
+    const comments = [item.lead, item.colon, item.beforeComma, item.trail].flatMap(commentsIn);
+    const lineStart = this.#style.eol + (indent ?? this.#indent + this.#style.unit);
+    const heir = items[index + 1] ?? container;
+    heir.orphans = item.orphans + comments.map((comment) => lineStart + comment).join("") + heir.orphans;
+    keepingFirstLead(container, () => items.splice(index, 1));
+    if (item.key !== undefined) container.byKey.delete(item.key);
+    if (items.length > 0) return;
+    container.hasTrailingComma = false;
+    if (`${container.head}${container.orphans}${container.tail}`.trim() === "") container.head = container.tail = "";
+  }
+
+  move(container: Container, from: number, to: number): void {
+    const { items } = container;
+    keepingFirstLead(container, () => items.splice(to, 0, ...items.splice(from, 1)));
+  }
+
+  #cursorAt(item: Item): Cursor {
+    const indent = lastIndent(item.lead);
+    return new Cursor(item, this.#style, indent ?? this.#indent, indent !== undefined);
+  }
+
+  /** Nothing when the items share a line. */
+  #itemIndent({ items, head, orphans, tail }: Container): string | undefined {
+    const last = items.at(-1);
+    if (last) return lastIndent(last.lead) ?? lastIndent(items[0]?.lead ?? "");
+    return hasLineBreak(head + orphans + tail) ? this.#indent + this.#style.unit : undefined;
+  }
+
+  /** Gives each item a line of its own when a new one would not sit well on the shared line, and returns their indent. */
+  #spreadIfCrowded(container: Container, keyText: string, write: Writer): string | undefined {
+    const { items } = container;
+    if (!this.#hasOwnLine) return undefined;
+    const indent = this.#indent + this.#style.unit;
+    const added = write(indent);
+    const width = indent.length + this.text.length + keyText.length + added.length;
+    if (items.length > 0 && !hasLineBreak(added) && width <= LINE_WIDTH) return undefined;
+    for (const item of items) item.lead = this.#style.eol + indent + item.lead.trimStart();
+    if (!hasLineBreak(container.tail)) container.tail = container.tail.trimEnd() + this.#style.eol + this.#indent;
+    return indent;
+  }
+}
+
+/** In `[1, 2]` the first item has no space before it, whichever item that comes to be. */
+function keepingFirstLead({ items }: Container, change: () => void): void {
+  const [first] = items;
+  change();
+  const [now] = items;
+  if (first && now && first.lead === "" && now.lead === " ") [first.lead, now.lead] = [" ", ""];
+}

@@ -1,0 +1,137 @@
+import { createScanner } from "jsonc-parser/lib/esm/main.js";
+
+/** A value is its text until an edit needs to get inside it. */
+export type Syntax = string | Container;
+
+export interface Slot {
+  value: Syntax;
+}
+
+/** An object's member or an array's element, with the blanks and comments that move with it. */
+export interface Item extends Slot {
+  /** Comments left behind by items that were removed just before this one. */
+  orphans: string;
+  /** From the end of the line before, up to the key or value. */
+  lead: string;
+  key?: string;
+  /** The key as written, and everything from there to the value. Both are empty in an array. */
+  keyText: string;
+  colon: string;
+  beforeComma: string;
+  /** The rest of its last line. */
+  trail: string;
+}
+
+export interface Container {
+  isArray: boolean;
+  /** The rest of the opening bracket's line. */
+  head: string;
+  items: Item[];
+  /** The item that counts for each key: the last. */
+  byKey: Map<string, Item>;
+  hasDuplicates: boolean;
+  hasTrailingComma: boolean;
+  orphans: string;
+  /** What comes before the closing bracket. */
+  tail: string;
+}
+
+const COMMENT = /\/\/[^\r\n]*|\/\*[\s\S]*?\*\//g;
+
+export function commentsIn(gap: string): string[] {
+  return gap.match(COMMENT) ?? [];
+}
+
+export function hasLineBreak(text: string): boolean {
+  return /[\r\n]/.test(text);
+}
+
+/** Cuts blanks and comments at the first line break that is not inside a comment. With none, all is the second part. */
+function cutAtLineEnd(gap: string): [string, string] {
+  for (const { 0: found, index } of gap.matchAll(/\/\/[^\r\n]*|\/\*[\s\S]*?\*\/|[\r\n]/g))
+    if (found.length === 1) return [gap.slice(0, index), gap.slice(index)];
+  return ["", gap];
+}
+
+/** Steps through valid JSONC a whole value, comma or colon at a time. At the end, `text` is empty. */
+function reader(text: string): { next(): { gap: string; text: string } } {
+  const scanner = createScanner(text, true);
+  const scanForDepthChange = (): number => {
+    scanner.scan();
+    const first = text[scanner.getTokenOffset()];
+    return first === "{" || first === "[" ? 1 : first === "}" || first === "]" ? -1 : 0;
+  };
+  return {
+    next() {
+      const gapStart = scanner.getPosition();
+      let depth = scanForDepthChange();
+      const start = scanner.getTokenOffset();
+      while (depth > 0) depth += scanForDepthChange();
+      return { gap: text.slice(gapStart, start), text: text.slice(start, scanner.getPosition()) };
+    },
+  };
+}
+
+/** Parts a valid text into its value, which is empty when there is none, and what stands around it. */
+export function splitDocument(text: string): { before: string; value: string; after: string } {
+  const { gap, text: value } = reader(text).next();
+  return { before: gap, value, after: text.slice(gap.length + value.length) };
+}
+
+/** Takes apart the top level of a valid object or array. */
+export function openContainer(text: string): Container {
+  const container: Container = {
+    isArray: text.startsWith("["),
+    head: "",
+    items: [],
+    byKey: new Map(),
+    hasDuplicates: false,
+    hasTrailingComma: false,
+    orphans: "",
+    tail: "",
+  };
+  const { next } = reader(text.slice(1, -1));
+  let token = next();
+  let lead: string;
+  [container.head, lead] = cutAtLineEnd(token.gap);
+  while (token.text !== "") {
+    const item: Item = { orphans: "", lead, keyText: "", colon: "", value: token.text, beforeComma: "", trail: "" };
+    if (!container.isArray) {
+      const [colon, value] = [next(), next()];
+      const key: string = JSON.parse(token.text);
+      Object.assign(item, { key, keyText: token.text, colon: `${colon.gap}:${value.gap}`, value: value.text });
+      container.hasDuplicates ||= container.byKey.has(key);
+      container.byKey.set(key, item);
+    }
+    token = next();
+    container.hasTrailingComma = token.text === ",";
+    if (container.hasTrailingComma) {
+      item.beforeComma = token.gap;
+      token = next();
+    }
+    [item.trail, lead] = cutAtLineEnd(token.gap);
+    container.items.push(item);
+  }
+  container.tail = lead;
+  return container;
+}
+
+/** The text again: just as it was read, where nothing has been edited. */
+export function render(syntax: Syntax, eol: string): string {
+  if (typeof syntax === "string") return syntax;
+  const { isArray, items } = syntax;
+  // Once items have moved, what follows a line comment may be something that used to share a line.
+  const join = (gap: string, next: string): string =>
+    gap.includes("//") && !/^[\r\n]/.test(next) && `${gap}\0`.replace(COMMENT, "").at(-1) !== "\0"
+      ? gap + eol + next
+      : gap + next;
+  let text = isArray ? "[" : "{";
+  let gap = syntax.head;
+  for (const [i, item] of items.entries()) {
+    const comma = i < items.length - 1 || syntax.hasTrailingComma ? "," : "";
+    text += join(gap + item.orphans, item.lead + item.keyText + item.colon + render(item.value, eol));
+    text += item.beforeComma + comma;
+    gap = item.trail;
+  }
+  return text + join(gap + syntax.orphans, syntax.tail + (isArray ? "]" : "}"));
+}

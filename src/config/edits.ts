@@ -1,0 +1,183 @@
+import { ProxyError } from "../system/error.ts";
+import { canonicalJson, isObject, type Json } from "../system/json.ts";
+import { Cursor, type Writer } from "./editing/cursor.ts";
+import { formatValue, reindent, type Style, styleOf } from "./editing/layout.ts";
+import { type Container, type Item, splitDocument } from "./editing/syntax.ts";
+import { JsoncError, type JsonPath, parseJsonc, withoutBom } from "./jsonc.ts";
+
+/** `json` is JSONC text, written as it is: for numbers that a double cannot hold, and values with comments. */
+type Content = { value: Json } | { json: string };
+
+/** One change to a JSONC text. An index in a path counts the items as they are after the edits before it. */
+export type Edit =
+  /** Makes missing parents. Whatever part of the old value the new `value` shares keeps its text and comments. */
+  | ({ op: "set"; path: JsonPath } & Content)
+  /** Adds to the end of the array at `path`, which is made if it is missing. */
+  | ({ op: "append"; path: JsonPath } & Content)
+  /** Does nothing when there is nothing at `path`. */
+  | { op: "remove"; path: JsonPath }
+  /** Moves an array's item, with its comments, so that its index is `to`. */
+  | { op: "move"; path: JsonPath; to: number }
+  /** Gives a member another key, in place. */
+  | { op: "rename"; path: JsonPath; to: string }
+  /** Adds a copy of a member, comments inside it included, to the same object under the key `to`. */
+  | { op: "copy"; path: JsonPath; to: string };
+
+function misfit(path: JsonPath, problem: string): ProxyError {
+  return new ProxyError("config", `Cannot edit "${path.join(".")}": ${problem}.`);
+}
+
+function parsed(text: string): Json | undefined {
+  try {
+    return parseJsonc(text).value;
+  } catch (cause) {
+    throw cause instanceof JsoncError ? new ProxyError("config", cause.message, { cause }) : cause;
+  }
+}
+
+function writerOf(content: Content, style: Style): Writer {
+  if ("value" in content) return (indent) => formatValue(content.value, style, indent);
+  if (parsed(content.json) === undefined) throw new ProxyError("config", "Not valid JSON: a value was expected.");
+  const { value } = splitDocument(content.json);
+  return (indent) => reindent(value, style, indent ?? "");
+}
+
+function find(root: Cursor, path: JsonPath): Cursor | undefined {
+  return path.reduce<Cursor | undefined>((cursor, step) => cursor?.child(step), root);
+}
+
+/** The object or array at `path`, made together with its parents where they are missing or null. */
+function ensure(root: Cursor, path: JsonPath, isArray: boolean): [Cursor, Container] {
+  const empty = (): string => (isArray ? "[]" : "{}");
+  let cursor = find(root, path);
+  if (!cursor) {
+    const key = path.at(-1);
+    if (typeof key !== "string") throw misfit(path, "there is no such item");
+    const [parent, container] = ensure(root, path.slice(0, -1), false);
+    cursor = parent.insert(container, container.items.length, key, empty);
+  }
+  if (cursor.slot.value === "null") cursor.replace(empty);
+  const { container } = cursor;
+  if (container?.isArray !== isArray) throw misfit(path, `it is not ${isArray ? "a list" : "an object"}`);
+  return [cursor, container];
+}
+
+function removeMember(cursor: Cursor, container: Container, key: string): void {
+  // An earlier member with the same key would come back to life.
+  const items = container.hasDuplicates
+    ? container.items.filter((item) => item.key === key)
+    : [container.byKey.get(key)];
+  for (const item of items) if (item) cursor.remove(container, item);
+}
+
+function assignItems(cursor: Cursor, container: Container, values: Json[], style: Style): void {
+  const { items } = container;
+  const isSame = (i: number, value: Json | undefined): boolean =>
+    canonicalJson(parsed(cursor.child(i)?.text ?? "")) === canonicalJson(value);
+  let [start, end, newEnd] = [0, items.length, values.length];
+  while (start < end && start < newEnd && isSame(start, values[start])) start += 1;
+  while (start < end && start < newEnd && isSame(end - 1, values[newEnd - 1])) [end, newEnd] = [end - 1, newEnd - 1];
+  for (const item of items.slice(newEnd, end).reverse()) cursor.remove(container, item);
+  for (const [offset, value] of values.slice(start, newEnd).entries()) {
+    const child = start + offset < end ? cursor.child(start + offset) : undefined;
+    if (child) assign(child, value, style);
+    else cursor.insert(container, start + offset, undefined, writerOf({ value }, style));
+  }
+}
+
+/** Changes only what differs, so that the rest keeps its comments and the spelling of its numbers. */
+function assign(cursor: Cursor, value: Json, style: Style): void {
+  const { container } = cursor;
+  if (container?.isArray && Array.isArray(value)) assignItems(cursor, container, value, style);
+  else if (container && !container.isArray && isObject(value)) {
+    for (const key of [...container.byKey.keys()])
+      if (!Object.hasOwn(value, key) || value[key] === undefined) removeMember(cursor, container, key);
+    for (const [key, member] of Object.entries(value)) {
+      if (member === undefined) continue;
+      const child = cursor.child(key);
+      if (child) assign(child, member, style);
+      else cursor.insert(container, container.items.length, key, writerOf({ value: member }, style));
+    }
+  } else if (container || parsed(cursor.text) !== value) cursor.replace(writerOf({ value }, style));
+}
+
+function set(root: Cursor, edit: Edit & { op: "set" }, style: Style): void {
+  const { path } = edit;
+  const existing = find(root, path);
+  if (existing && "value" in edit) assign(existing, edit.value, style);
+  else if (existing) existing.replace(writerOf(edit, style));
+  else {
+    const key = path.at(-1);
+    if (typeof key !== "string") throw misfit(path, "there is no such item");
+    const [parent, container] = ensure(root, path.slice(0, -1), false);
+    parent.insert(container, container.items.length, key, writerOf(edit, style));
+  }
+}
+
+function rename(parent: Cursor, container: Container, item: Item, to: string): void {
+  const from = item.key ?? "";
+  Object.assign(item, { key: to, keyText: JSON.stringify(to) });
+  container.byKey.delete(from);
+  container.byKey.set(to, item);
+  removeMember(parent, container, from);
+}
+
+function append(root: Cursor, edit: Edit & { op: "append" }, style: Style): void {
+  const [cursor, container] = ensure(root, edit.path, true);
+  cursor.insert(container, container.items.length, undefined, writerOf(edit, style));
+}
+
+function changeItem(root: Cursor, edit: Exclude<Edit, Content>, style: Style): void {
+  const { path } = edit;
+  const step = path.at(-1) ?? "";
+  const parent = find(root, path.slice(0, -1));
+  const container = parent?.container;
+  const item = container?.isArray ? container.items[Number(step)] : container?.byKey.get(String(step));
+  if (!parent || !container || !item) {
+    if (edit.op !== "remove") throw misfit(path, "there is nothing there");
+  } else if (edit.op === "remove") {
+    if (container.isArray) parent.remove(container, item, Number(step));
+    else removeMember(parent, container, String(step));
+  } else if (edit.op === "move") {
+    if (!container.isArray || !container.items[edit.to])
+      throw misfit(path, `there is no place ${edit.to} to move it to`);
+    parent.move(container, Number(step), edit.to);
+  } else if (container.isArray) throw misfit(path, "it has no key");
+  else if (container.byKey.has(edit.to)) {
+    if (edit.op === "copy" || edit.to !== step) throw misfit(path, `"${edit.to}" exists already`);
+  } else if (edit.op === "rename") rename(parent, container, item, edit.to);
+  else
+    parent.insert(
+      container,
+      container.items.length,
+      edit.to,
+      writerOf({ json: parent.child(step)?.text ?? "" }, style),
+    );
+}
+
+/**
+ * Applies edits in order. Everything else stays as it was written, and comments are lost only inside a value that is
+ * removed or replaced. Throws a `ProxyError` when the text does not parse or an edit does not fit it.
+ */
+export function applyEdits(text: string, edits: readonly Edit[]): string {
+  if (edits.length === 0) return text;
+  const body = withoutBom(text);
+  parsed(body);
+  const style = styleOf(body);
+  const { before, value, after } = splitDocument(body);
+  const root = new Cursor({ value: value || "{}" }, style);
+  for (const edit of edits) {
+    if (edit.op === "set") set(root, edit, style);
+    else if (edit.op === "append") append(root, edit, style);
+    else changeItem(root, edit, style);
+  }
+  const bom = text.slice(0, text.length - body.length);
+  if (value) return bom + before + root.text + after;
+  return root.text === "{}" ? text : bom + (before.trim() && before.trimEnd() + style.eol) + root.text + style.eol;
+}
+
+/** The text of the value at `path`, just as it is written. The text must parse. */
+export function textAt(text: string, path: JsonPath): string | undefined {
+  const { value } = splitDocument(withoutBom(text));
+  return find(new Cursor({ value }, styleOf(text)), path)?.text;
+}

@@ -1,0 +1,33 @@
+import { ProxyError } from "../system/error.ts";
+import type { JsonObject } from "../system/json.ts";
+import { withLock, writeAtomically } from "../system/write-file.ts";
+import { Document, describeDiagnostic } from "./document.ts";
+import { readSourceFile, type SourceFile, sizeFault } from "./source-file.ts";
+
+function rootOf(source: SourceFile, hint: string): JsonObject {
+  const { root, fault } = new Document(source);
+  if (fault) throw new ProxyError("config", describeDiagnostic(fault), { hint });
+  return root;
+}
+
+/**
+ * Changes a JSONC file while no other process of ours can. `change` gets what the file holds now, as text (empty when
+ * there is no file) and parsed. A file that does not parse is refused. Returns the new text.
+ */
+export function updateFile(
+  path: string,
+  change: (text: string, root: JsonObject) => string | Promise<string>,
+): Promise<string> {
+  return withLock(path, async () => {
+    const source = readSourceFile(path);
+    const old = source.text ?? "";
+    const text = await change(old, rootOf(source, "The file was not changed. Mend it, then try again."));
+    if (text === old) return text;
+    rootOf(
+      { path, text, fault: sizeFault(Buffer.byteLength(text)) },
+      "That would be the result of this change, so it was not saved.",
+    );
+    await writeAtomically(path, text);
+    return text;
+  });
+}
