@@ -1,0 +1,22 @@
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+
+const PACKAGE_FOLDER = /^(?:.*\/)?node_modules\/(?:@[^/]+\/)?[^/]+/;
+const LEGAL_FILE = /^(licen[cs]e|copying|notice|third[-_]?party)/i;
+
+/** The licence texts of the packages that these bundled source files belong to. */
+export function thirdPartyNotices(sources: string[]): string {
+  const folders = new Set(sources.flatMap((source) => source.replaceAll("\\", "/").match(PACKAGE_FOLDER) ?? []));
+  const notices = [...new Set([...folders].map(noticeOf))].sort();
+  return `${["mcp-group-proxy includes code from these packages.", ...notices].join(`\n\n${"-".repeat(80)}\n\n`)}\n`;
+}
+
+function noticeOf(folder: string): string {
+  const { name, version, license, author } = JSON.parse(readFileSync(join(folder, "package.json"), "utf8"));
+  const texts = readdirSync(folder, { withFileTypes: true })
+    .filter((entry) => entry.isFile() && LEGAL_FILE.test(entry.name))
+    .map((entry) => readFileSync(join(folder, entry.name), "utf8").trim());
+  if (texts.length === 0 && !license) throw new Error(`${name} states no licence, so it cannot be bundled.`);
+  const credit = author ? `, by ${author.name ?? author}` : "";
+  return [`${name} ${version}${license ? ` (${license})` : ""}${credit}`, ...texts.sort()].join("\n\n");
+}
