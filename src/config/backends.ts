@@ -6,7 +6,7 @@ import { type Document, Scope } from "./document.ts";
 import { type Inheritance, inheritEverything, inheritNamed } from "./environment.ts";
 import { LaunchReader } from "./launch.ts";
 import type { BackendConfig } from "./model.ts";
-import { BACKEND, type BACKENDS_ROOT, type Checked } from "./schemas.ts";
+import { BACKEND, type BACKENDS_ROOT, type Checked } from "./shapes.ts";
 import type { SourceFile } from "./source-file.ts";
 import type { Variables } from "./variables.ts";
 

@@ -3,7 +3,7 @@ import { isObject, type JsonObject } from "../system/json.ts";
 import { didYouMean, nearest } from "../system/nearest.ts";
 import type { Scope } from "./document.ts";
 import type { JsonPath } from "./jsonc.ts";
-import type { Checked, Field, Shape, Variant } from "./schemas.ts";
+import { type Checked, choice, type Field, type Shape, type Variant } from "./shapes.ts";
 
 interface CheckOptions {
   /** Leads from the scope to the object. */
@@ -20,11 +20,15 @@ function kindOf(value: unknown): string {
   return isObject(value) ? "an object" : `a ${typeof value}`;
 }
 
-function mismatch(key: string, { expected, choices }: Omit<Field, "schema">, value: unknown): string {
-  if (choices) return `"${key}" must be ${expected}.${typeof value === "string" ? didYouMean(value, choices) : ""}`;
+function reportMismatch(scope: Scope, at: JsonPath, key: string, field: Field, value: unknown): void {
+  const { expected, choices, each } = field;
   const kind = kindOf(value);
-  const isRightKind = expected.includes(kind.replace(/^an? /, ""));
-  return `"${key}" must be ${expected}${isRightKind ? "" : `, not ${kind}`}.`;
+  const isRightKind = choices !== undefined || expected.includes(kind.replace(/^an? /, ""));
+  const isMisfit = each && expected.startsWith(kind) && typeof value === "object";
+  const misfit = isMisfit ? Object.entries(value ?? {}).find(([, item]) => !each.accepts(item)) : undefined;
+  const instead = misfit ? `, but holds ${kindOf(misfit[1])}` : isRightKind && !each ? "" : `, not ${kind}`;
+  const help = choices && typeof value === "string" ? didYouMean(value, choices) : "";
+  scope.fail([...at, key, ...(misfit ? [misfit[0]] : [])], `"${key}" must be ${expected}${instead}.${help}`);
 }
 
 function reportUnknown(scope: Scope, key: string, known: string[], { at = [], isOpen }: CheckOptions): void {
@@ -50,11 +54,9 @@ export function check<S extends Shape>(scope: Scope, value: unknown, shape: S, o
     const field = Object.hasOwn(shape, key) ? shape[key] : undefined;
     const member = value[key];
     if (!field) reportUnknown(scope, key, Object.keys(shape), options);
-    else if (member !== null || !isOpen) {
-      const issue = field.schema().safeParse(member).error?.issues[0];
-      if (issue) scope.fail([...at, key, ...(issue.path as JsonPath)], mismatch(key, field, member));
-      else checked[key] = member;
-    }
+    else if (member === null && isOpen) continue;
+    else if (field.accepts(member)) checked[key] = member;
+    else reportMismatch(scope, at, key, field, member);
   }
   for (const key of required) if (!Object.hasOwn(value, key)) scope.fail(at, `"${key}" is missing.`);
   return checked as Checked<S>;
@@ -76,9 +78,8 @@ export function checkVariant<V extends Record<string, Variant>>(
   const variant = typeof type === "string" && Object.hasOwn(variants, type) ? variants[type] : undefined;
   if (variant) return { type, ...check(scope, members, variant.shape, { at, required: variant.required }) } as OneOf<V>;
 
-  const choices = Object.keys(variants);
   const known = new Set(["type", ...Object.values(variants).flatMap(({ shape }) => Object.keys(shape))]);
   for (const key of Object.keys(members)) if (!known.has(key)) reportUnknown(scope, key, [...known], { at });
-  scope.fail([...at, "type"], mismatch("type", { expected: `one of "${choices.join('", "')}"`, choices }, type));
+  reportMismatch(scope, at, "type", choice(Object.keys(variants)), type);
   return undefined;
 }

@@ -1,5 +1,5 @@
 import { isObject, type JsonObject } from "../system/json.ts";
-import { JsoncError, type JsonPath, type ParsedJsonc, parseJsonc, withoutBom } from "./jsonc.ts";
+import { JsoncError, type JsonPath, parseJsonc, withoutBom } from "./jsonc.ts";
 import type { Diagnostic, Place } from "./model.ts";
 import { Positions } from "./positions.ts";
 import type { SourceFile } from "./source-file.ts";
@@ -12,7 +12,6 @@ export class Document {
   /** Why nothing could be read from the file. */
   readonly fault: Diagnostic | undefined;
   readonly duplicates: JsonPath[] = [];
-  readonly #numbers: ParsedJsonc["numbers"] | undefined;
   readonly #positions: Positions;
   /** Duplicates by the start of their paths, for each length of start that has been asked about. */
   readonly #duplicatesByStart: Map<string, JsonPath[]>[] = [];
@@ -24,11 +23,10 @@ export class Document {
     this.#positions = new Positions(text);
     try {
       if (source.fault) throw new JsoncError(source.fault, 0);
-      const { value = {}, duplicates, numbers } = parseJsonc(text);
+      const { value = {}, duplicates } = parseJsonc(text);
       if (!isObject(value)) throw new JsoncError("The file must hold an object: { … }.", this.#positions.offsetOf([]));
       this.root = value;
       this.duplicates = duplicates;
-      this.#numbers = numbers;
     } catch (error) {
       if (!(error instanceof JsoncError)) throw error;
       this.fault = this.#record("error", error.offset, error.message);
@@ -48,9 +46,8 @@ export class Document {
     return { file: this.file, path, locate: (...more) => this.#at(this.#positions.offsetOf([...path, ...more])) };
   }
 
-  /** The number at `path` as it was written, which a double may not hold. */
   numberText(path: JsonPath, value: number): string {
-    return this.#numbers?.get(JSON.stringify(path)) ?? String(value);
+    return this.#positions.numberText(path, value);
   }
 
   /** The repeated keys at or below `start`. */
@@ -106,7 +103,8 @@ export class Scope {
 
   /** Every fault's message without the label, or nothing when there is none. */
   get summary(): string | undefined {
-    return this.faults.map(({ message }) => message.slice(this.#label.length)).join(" ") || undefined;
+    if (this.faults.length === 0) return undefined;
+    return this.faults.map(({ message }) => message.slice(this.#label.length)).join(" ");
   }
 }
 

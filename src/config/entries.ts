@@ -4,7 +4,7 @@ import { check } from "./check.ts";
 import type { Scope } from "./document.ts";
 import { readArgumentMapping, readResultMapping } from "./mappings.ts";
 import type { PromptEntry, ResourceEntry, ToolEntry } from "./model.ts";
-import { ANNOTATIONS, PROMPT, RESOURCE, TOOL } from "./schemas.ts";
+import { ANNOTATIONS, PROMPT, RESOURCE, TOOL } from "./shapes.ts";
 import type { Variables } from "./variables.ts";
 
 export interface EntryContext {

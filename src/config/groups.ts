@@ -4,7 +4,7 @@ import { type Document, Scope } from "./document.ts";
 import { type EntryContext, readPromptEntry, readResourceEntry, readToolEntry } from "./entries.ts";
 import type { JsonPath } from "./jsonc.ts";
 import type { Diagnostic, GroupConfig, Place } from "./model.ts";
-import { type Checked, GROUP, type SHARED_GROUP_SETTINGS } from "./schemas.ts";
+import { type Checked, GROUP, type SHARED_GROUP_SETTINGS } from "./shapes.ts";
 
 export const ALL = "all";
 

@@ -1,5 +1,10 @@
-import { type ParseErrorCode, printParseErrorCode, visit } from "jsonc-parser/lib/esm/main.js";
 import { type Json, type JsonObject, MAX_DEPTH } from "../system/json.ts";
+
+type Library = typeof import("jsonc-parser/lib/esm/main.js");
+
+/** `JSON.parse` has no limit on depth, so it gets only texts in which any depth is cheap. */
+const MAX_PLAIN_LENGTH = 2_000_000;
+const STRINGS = /"[^"\\]*(?:\\.[^"\\]*)*"/g;
 
 export type JsonPath = (string | number)[];
 
@@ -8,8 +13,6 @@ export interface ParsedJsonc {
   value?: Json;
   /** Keys that their object already had. The last value wins. */
   duplicates: JsonPath[];
-  /** The text of each number that would not print as it was written, by its path as JSON. */
-  numbers: Map<string, string>;
 }
 
 export class JsoncError extends Error {
@@ -21,7 +24,7 @@ export class JsoncError extends Error {
   }
 }
 
-const SYNTAX_FAULTS: Partial<Record<ReturnType<typeof printParseErrorCode>, string>> = {
+const SYNTAX_FAULTS: Partial<Record<ReturnType<Library["printParseErrorCode"]>, string>> = {
   InvalidNumberFormat: "this is not a JSON number",
   UnexpectedEndOfNumber: "this is not a JSON number",
   PropertyNameExpected: "a key in double quotes was expected",
@@ -38,9 +41,14 @@ const SYNTAX_FAULTS: Partial<Record<ReturnType<typeof printParseErrorCode>, stri
   InvalidCharacter: "this string holds a tab or another control character; write a tab as \\t",
 };
 
+/** Set up on first use: on a cold start it costs more than all the rest of loading, and plain JSON does without it. */
+export function jsoncLibrary(): Library {
+  return require("jsonc-parser/lib/esm/main.js");
+}
+
 /** The token is described, never quoted: it may be a secret that lost its quotes. */
-function syntaxFault(code: ParseErrorCode, token: string): string {
-  const known = SYNTAX_FAULTS[printParseErrorCode(code)];
+function syntaxFault(code: number, token: string): string {
+  const known = SYNTAX_FAULTS[jsoncLibrary().printParseErrorCode(code)];
   if (known) return known;
   if (/^[“”„‘’']/.test(token)) return 'strings need straight double quotes ("), not curly or single ones';
   if (/^[\s\u200b]/.test(token)) return "there is a no-break or invisible space here; use a plain one";
@@ -52,9 +60,34 @@ export function withoutBom(text: string): string {
   return text.startsWith("\uFEFF") ? text.slice(1) : text;
 }
 
+function countKeys(value: Json | undefined, levels: number): number {
+  if (typeof value !== "object" || value === null) return 0;
+  if (levels === 0) return Number.NaN;
+  const members = Object.values(value);
+  let count = Array.isArray(value) ? 0 : members.length;
+  for (const member of members) count += countKeys(member, levels - 1);
+  return count;
+}
+
+/** Nothing unless the text is plain JSON within the depth limit that repeats no key. */
+function parsePlain(text: string): ParsedJsonc | undefined {
+  if (text.length > MAX_PLAIN_LENGTH) return undefined;
+  try {
+    const value: Json = JSON.parse(text);
+    const keysWritten = text.replace(STRINGS, "").split(":").length - 1;
+    return countKeys(value, MAX_DEPTH) === keysWritten ? { value, duplicates: [] } : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
 /** Parses JSON with comments and trailing commas. Throws a `JsoncError` at the first fault. */
 export function parseJsonc(text: string): ParsedJsonc {
-  const parsed: ParsedJsonc = { duplicates: [], numbers: new Map() };
+  return text === "" ? { duplicates: [] } : (parsePlain(text) ?? parseInFull(text));
+}
+
+function parseInFull(text: string): ParsedJsonc {
+  const parsed: ParsedJsonc = { duplicates: [] };
   const open: (JsonObject | Json[])[] = [];
   let key = "";
 
@@ -72,7 +105,7 @@ export function parseJsonc(text: string): ParsedJsonc {
     open.push(container);
   };
 
-  visit(
+  jsoncLibrary().visit(
     text,
     {
       onObjectBegin: (offset) => begin({}, offset),
@@ -83,12 +116,7 @@ export function parseJsonc(text: string): ParsedJsonc {
         key = name;
         if (Object.hasOwn(open.at(-1) ?? {}, name)) parsed.duplicates.push([...path(), name]);
       },
-      onLiteralValue(value, offset, length, _line, _column, path) {
-        add(value);
-        if (typeof value !== "number") return;
-        const written = text.slice(offset, offset + length);
-        if (written !== String(value)) parsed.numbers.set(JSON.stringify(path()), written);
-      },
+      onLiteralValue: add,
       onError(code, offset, length) {
         throw new JsoncError(`Not valid JSON: ${syntaxFault(code, text.slice(offset, offset + length))}.`, offset);
       },

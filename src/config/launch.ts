@@ -5,12 +5,11 @@ import type { Scope } from "./document.ts";
 import { type Inheritance, parseEnvFile } from "./environment.ts";
 import type { JsonPath } from "./jsonc.ts";
 import type { OAuthSettings, RemoteLaunch, StdioLaunch } from "./model.ts";
-import { type BACKEND, type Checked, OAUTH } from "./schemas.ts";
+import { type BACKEND, type Checked, OAUTH, type Scalar } from "./shapes.ts";
 import type { SourceFile } from "./source-file.ts";
 import { expand, unsetFault, type Variables } from "./variables.ts";
 
 type Entry = Checked<typeof BACKEND>;
-type Scalar = string | number | boolean;
 
 const HEADER_NAME = /^[\w!#$%&'*+.^`|~-]+$/;
 

@@ -4,7 +4,7 @@ import { checkVariant } from "./check.ts";
 import type { Scope } from "./document.ts";
 import type { JsonPath } from "./jsonc.ts";
 import type { JsonataMapping, MappingRule, ToolEntry } from "./model.ts";
-import { ARGUMENT_MAPPINGS, RESULT_MAPPINGS, RULES } from "./schemas.ts";
+import { ARGUMENT_MAPPINGS, RESULT_MAPPINGS, RULES } from "./shapes.ts";
 import { expand, unsetFault, type Variables } from "./variables.ts";
 
 /** A constant or a default as JSON text, with its variables filled in and its numbers as they were written. */

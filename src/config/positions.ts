@@ -1,10 +1,11 @@
-import { type Node, parseTree } from "jsonc-parser/lib/esm/main.js";
-import type { JsonPath } from "./jsonc.ts";
+import type { Node } from "jsonc-parser/lib/esm/main.js";
+import { type JsonPath, jsoncLibrary } from "./jsonc.ts";
 
 /** Finds places in a text. Nothing is worked out until it is asked for, and then only once. */
 export class Positions {
   readonly #text: string;
   readonly #properties = new Map<Node, Map<string, Node>>();
+  #hasOddNumbers: boolean | undefined;
   #tree: Node | undefined;
   #lineStarts: number[] | undefined;
 
@@ -14,7 +15,7 @@ export class Positions {
 
   /** Where the value at `path` or its key starts, or the nearest parent that exists. The text must parse. */
   offsetOf(path: JsonPath, part: "value" | "key" = "value"): number {
-    this.#tree ??= parseTree(this.#text, [], { allowTrailingComma: true });
+    this.#tree ??= jsoncLibrary().parseTree(this.#text, [], { allowTrailingComma: true });
     let node = this.#tree;
     for (const step of path) {
       const child = node && this.#child(node, step);
@@ -22,6 +23,15 @@ export class Positions {
       node = child;
     }
     return (part === "key" && node?.parent?.type === "property" ? node.parent : node)?.offset ?? 0;
+  }
+
+  /** The number at `path` as it was written, which a double may not hold. */
+  numberText(path: JsonPath, value: number): string {
+    this.#hasOddNumbers ??= /[:,[/\s](?:-0|-?\d+[.eE]|-?\d{16})/.test(this.#text);
+    if (!this.#hasOddNumbers) return String(value);
+    const number = /[\d.eE+-]+/y;
+    number.lastIndex = this.offsetOf(path);
+    return number.exec(this.#text)?.[0] ?? String(value);
   }
 
   /** `line:column`, both from 1. */

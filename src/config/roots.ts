@@ -2,7 +2,7 @@ import { check } from "./check.ts";
 import { Document, Scope } from "./document.ts";
 import { failDuplicate } from "./groups.ts";
 import type { Diagnostic } from "./model.ts";
-import { BACKENDS_ROOT, type Checked, CLI, GROUPS_ROOT, SHARED_GROUP_SETTINGS, type Shape } from "./schemas.ts";
+import { BACKENDS_ROOT, type Checked, CLI, GROUPS_ROOT, SHARED_GROUP_SETTINGS, type Shape } from "./shapes.ts";
 import type { SourceFile } from "./source-file.ts";
 
 /** A file with its top level checked. */

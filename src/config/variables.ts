@@ -31,9 +31,10 @@ function lookUp(env: NodeJS.ProcessEnv, name: string): string | undefined {
 }
 
 export function variablesOf({ env, cwd }: ConfigLocation, dotEnv: Record<string, string> = {}): Variables {
+  let home: string | undefined;
   return {
     get: (name) => lookUp(env, name) ?? lookUp(dotEnv, name),
-    home: () => lookUp(env, process.platform === "win32" ? "USERPROFILE" : "HOME") || homedir(),
+    home: () => (home ??= lookUp(env, process.platform === "win32" ? "USERPROFILE" : "HOME") || homedir()),
     cwd,
   };
 }

@@ -1,4 +1,4 @@
-import { createScanner } from "jsonc-parser/lib/esm/main.js";
+import { jsoncLibrary } from "../jsonc.ts";
 
 /** A value is its text until an edit needs to get inside it. */
 export type Syntax = string | Container;
@@ -55,7 +55,7 @@ function cutAtLineEnd(gap: string): [string, string] {
 
 /** Steps through valid JSONC a whole value, comma or colon at a time. At the end, `text` is empty. */
 function reader(text: string): { next(): { gap: string; text: string } } {
-  const scanner = createScanner(text, true);
+  const scanner = jsoncLibrary().createScanner(text, true);
   const scanForDepthChange = (): number => {
     scanner.scan();
     const first = text[scanner.getTokenOffset()];

@@ -1,14 +1,15 @@
-import * as z from "zod/mini";
+import { isObject } from "../system/json.ts";
 import { LOG_LEVELS } from "../system/log.ts";
 import { EXPOSURES } from "./model.ts";
 
 /** What one key may hold. */
 export interface Field<T = unknown> {
-  /** Built on first use, since most configs use few kinds of value and this runs before `serve` can answer. */
-  schema(): z.ZodMiniType<T>;
+  accepts(value: unknown): value is T;
   /** Ends the sentence `"key" must be …`. */
   expected: string;
   choices?: readonly string[];
+  /** What each item or member must be, so that a fault can point at the one that is not. */
+  each?: Field;
 }
 
 /** The keys of one kind of object. Objects inside it are checked by shapes of their own, so each fails alone. */
@@ -16,27 +17,48 @@ export type Shape = Record<string, Field>;
 
 export type Checked<S extends Shape> = { [Key in keyof S]?: S[Key] extends Field<infer T> ? T : never };
 
-function field<T>(expected: string, build: () => z.ZodMiniType<T>): Field<T> {
-  let schema: z.ZodMiniType<T> | undefined;
-  return { expected, schema: () => (schema ??= build()) };
+export type Scalar = string | number | boolean;
+
+function field<T>(expected: string, accepts: (value: unknown) => boolean, each?: Field): Field<T> {
+  return { expected, accepts: accepts as Field<T>["accepts"], each };
 }
 
-function choice<const T extends string>(choices: readonly T[]): Field<T> {
-  return { ...field(`one of ${choices.map((name) => `"${name}"`).join(", ")}`, () => z.enum(choices)), choices };
+export function choice<const T extends string>(choices: readonly T[]): Field<T> {
+  return { ...field(`one of "${choices.join('", "')}"`, (value) => choices.includes(value as T)), choices };
 }
 
-const anything = field("a value", () => z.unknown());
-const text = field("a string", () => z.string());
-const name = field("a string that is not empty", () => z.string().check(z.minLength(1)));
-const flag = field("true or false", () => z.boolean());
-const texts = field("a list of strings", () => z.array(text.schema()));
-const list = field("a list", () => z.array(anything.schema()));
-const object = field("an object", () => z.record(text.schema(), anything.schema()));
-const seconds = field("a number of seconds above 0", () => z.number().check(z.positive()));
-const count = field("a whole number above 0", () => z.int().check(z.positive()));
+function listOfStrings<T>(each: Field<T>): Field<T[]> {
+  return field("a list of strings", (value) => Array.isArray(value) && value.every(each.accepts), each);
+}
+
+function number(expected: string, accepts: (value: number) => boolean): Field<number> {
+  return field(expected, (value) => typeof value === "number" && accepts(value));
+}
+
+const anything = field<unknown>("a value", () => true);
+const text = field<string>("a string", (value) => typeof value === "string");
+const name = field<string>("a string that is not empty", (value) => typeof value === "string" && value !== "");
+const flag = field<boolean>("true or false", (value) => typeof value === "boolean");
+const list = field<unknown[]>("a list", Array.isArray);
+const object = field<Record<string, unknown>>("an object", isObject);
+const seconds = number("a number of seconds above 0", (value) => value > 0);
+const secondsOrZero = number("a number of seconds, 0 or more", (value) => value >= 0);
+const count = number("a whole number above 0", (value) => Number.isSafeInteger(value) && value > 0);
+const countOrZero = number("a whole number, 0 or more", (value) => Number.isSafeInteger(value) && value >= 0);
 /** People leave the quotes off ports and switches. */
-const scalar = field("a string", () => z.union([text.schema(), z.number(), flag.schema()]));
-const scalarsByName = field("an object of strings", () => z.record(text.schema(), scalar.schema()));
+const scalar = field<Scalar>("a string", (value) => typeof value !== "object");
+const texts = listOfStrings(text);
+const scalars = listOfStrings(scalar);
+const scalarsByName = field<Record<string, Scalar>>(
+  "an object of strings",
+  (value) => isObject(value) && Object.values(value).every(scalar.accepts),
+  scalar,
+);
+const flagOrTexts = field<boolean | string[]>(
+  "true, false or a list of names",
+  (value) => flag.accepts(value) || texts.accepts(value),
+);
+const textOrTexts = field<string | string[]>(texts.expected, (value) => text.accepts(value) || texts.accepts(value));
 const transport = choice(["stdio", "http", "streamable-http", "streamableHttp", "sse"]);
 
 export const SHARED_GROUP_SETTINGS = {
@@ -46,10 +68,10 @@ export const SHARED_GROUP_SETTINGS = {
 };
 
 const SHARED_BACKEND_SETTINGS = {
-  inheritEnv: field("true, false or a list of names", () => z.union([flag.schema(), texts.schema()])),
+  inheritEnv: flagOrTexts,
   start: choice(["lazy", "eager"]),
   idleTimeout: seconds,
-  cacheTtl: field("a number of seconds", () => z.number().check(z.nonnegative())),
+  cacheTtl: secondsOrZero,
   maxTools: count,
 };
 
@@ -66,7 +88,7 @@ export const BACKEND = {
   type: transport,
   transport,
   command: text,
-  args: field("a list of strings", () => z.array(scalar.schema())),
+  args: scalars,
   env: scalarsByName,
   envFile: text,
   cwd: text,
@@ -86,11 +108,11 @@ export const OAUTH = {
   clientId: text,
   clientSecret: text,
   clientMetadataUrl: text,
-  scopes: field("a list of strings", () => z.union([texts.schema(), text.schema()])),
+  scopes: textOrTexts,
 };
 
 export const CLI = {
-  payloadThreshold: field("a whole number, 0 or more", () => z.int().check(z.nonnegative())),
+  payloadThreshold: countOrZero,
   autoStartDaemon: flag,
   daemonLogLevel: choice(LOG_LEVELS),
 };
