@@ -1,0 +1,125 @@
+import { readFileSync, statSync } from "node:fs";
+import { rm } from "node:fs/promises";
+import { join } from "node:path";
+import type {
+  AuthorizationServerMetadata,
+  OAuthClientInformationMixed,
+  OAuthTokens,
+} from "@modelcontextprotocol/client";
+import { digest } from "../../system/digest.ts";
+import { errnoOf, explain, ProxyError } from "../../system/error.ts";
+import { platformFolders } from "../../system/folders.ts";
+import { asObject } from "../../system/json.ts";
+import { log } from "../../system/log.ts";
+import { registerSecret } from "../../system/secrets.ts";
+import type { Challenge } from "./challenge.ts";
+
+const FORMAT_VERSION = 1;
+/** Long enough for another process to finish a refresh that times out. */
+const LOCK_WAIT_MS = 45_000;
+const REFRESH_AHEAD_MS = 30_000;
+
+export interface Tokens {
+  access: string;
+  refresh?: string;
+  /** Shortly before the access token expires, in milliseconds since 1970. */
+  refreshAt?: number;
+}
+
+/** What one authorization server gave us for one backend. None of it is ever sent to another. */
+export interface Grant {
+  issuer: string;
+  metadata?: AuthorizationServerMetadata;
+  resource: string;
+  /** A secret that stands in the config is not copied here. */
+  client: OAuthClientInformationMixed;
+  clientSource: "config" | "metadataUrl" | "registration";
+  scope?: string;
+  tokens?: Tokens;
+}
+
+export interface LoginRecord {
+  grant?: Grant;
+  /** From the backend's last 401, since a server may challenge only some calls. */
+  challenge?: Challenge;
+  /** The scopes that calls were refused for. */
+  stepUp?: string;
+  /** Set while a login is open. If it stays set, the server may have forgotten our client without telling us. */
+  isUnfinished?: boolean;
+}
+
+export function tokensFrom({ access_token, refresh_token, expires_in }: OAuthTokens): Tokens {
+  const lifetime = (expires_in ?? 0) * 1000;
+  const refreshAt = lifetime > 0 ? Date.now() + lifetime - Math.min(REFRESH_AHEAD_MS, lifetime / 10) : undefined;
+  return { access: access_token, refresh: refresh_token, refreshAt };
+}
+
+function registerSecrets({ grant }: LoginRecord): void {
+  for (const secret of [grant?.tokens?.access, grant?.tokens?.refresh, grant?.client.client_secret]) {
+    if (secret) registerSecret(secret);
+  }
+}
+
+/** The private file that holds the login for one URL, whatever the backend is called. */
+export class LoginFile {
+  readonly path: string;
+  private stamp: string | undefined;
+  private record: LoginRecord = {};
+
+  constructor(url: URL) {
+    this.path = join(platformFolders().data, "logins", `${digest(url.href)}.json`);
+  }
+
+  /** Cheap enough for every request, so that a login or logout elsewhere takes effect at once. */
+  read(): LoginRecord {
+    const stamp = this.currentStamp();
+    if (stamp !== this.stamp) this.record = stamp === undefined ? {} : this.load();
+    this.stamp = stamp;
+    return this.record;
+  }
+
+  /** Reads the file afresh and replaces it, while no other process can. An undefined record removes it. */
+  async update(change: (record: LoginRecord) => Promise<LoginRecord | undefined> | LoginRecord): Promise<LoginRecord> {
+    const { withLock, writeAtomically } = await import("../../system/write-file.ts");
+    const work = async (): Promise<LoginRecord> => {
+      const before = this.load();
+      const after = await change(before);
+      if (after === undefined) await rm(this.path, { force: true });
+      else if (after !== before) {
+        registerSecrets(after);
+        await writeAtomically(this.path, `${JSON.stringify({ ...after, version: FORMAT_VERSION }, undefined, 2)}\n`);
+      }
+      return after ?? {};
+    };
+    return withLock(this.path, work, LOCK_WAIT_MS);
+  }
+
+  private currentStamp(): string | undefined {
+    try {
+      const stats = statSync(this.path, { throwIfNoEntry: false });
+      return stats && `${stats.ino} ${stats.ctimeMs} ${stats.size}`;
+    } catch {
+      // A backend that needs no login must work even where the data folder is out of reach.
+      return undefined;
+    }
+  }
+
+  private load(): LoginRecord {
+    let record: LoginRecord & { version?: unknown };
+    try {
+      record = asObject(JSON.parse(new TextDecoder().decode(readFileSync(this.path))));
+      if (Number(record.version) <= FORMAT_VERSION) registerSecrets(record);
+    } catch (cause) {
+      if (errnoOf(cause) === "ENOENT") return {};
+      if (errnoOf(cause)) throw new ProxyError("config", `Cannot read ${this.path}: ${explain(cause)}`, { cause });
+      // The parser's message would quote a piece of a token.
+      log.warn(`${this.path} is damaged and is ignored until the next login replaces it.`);
+      return {};
+    }
+    if (Number(record.version) > FORMAT_VERSION) {
+      const hint = "Upgrade mcp-proxy, or delete that file and log in again.";
+      throw new ProxyError("config", `${this.path} was written by a newer mcp-proxy.`, { hint });
+    }
+    return record.version === FORMAT_VERSION ? record : {};
+  }
+}

@@ -1,0 +1,81 @@
+import type { BackendConfig, RemoteLaunch } from "../../config/model.ts";
+import type { Raw } from "../../protocol/raw.ts";
+import { ProxyError } from "../../system/error.ts";
+import { Bearer } from "../oauth/bearer.ts";
+import { wantsMoreScope } from "../oauth/challenge.ts";
+import { Address } from "./address.ts";
+import { isLoopback } from "./agents.ts";
+import { discard, isSuccess } from "./body.ts";
+import { type HeaderMap, HttpClient, type Reply } from "./http-client.ts";
+import { Refusal } from "./refusal.ts";
+
+export const POST_HEADERS = { "content-type": "application/json", accept: "application/json, text/event-stream" };
+export const STREAM_HEADERS = { accept: "text/event-stream" };
+
+export interface EndpointRequest {
+  method: "GET" | "POST" | "DELETE";
+  /** When it is not the backend's own. */
+  url?: URL;
+  headers: HeaderMap;
+  /** Sent only to the origin that issued it. */
+  session?: { id: string; origin: string };
+  body?: Raw;
+  signal: AbortSignal;
+  isRepeatable?: boolean;
+}
+
+/** Makes requests of one backend with its credentials. */
+export class Endpoint {
+  readonly http: HttpClient;
+  private readonly address: Address;
+  /** Absent when the config supplies the Authorization header. */
+  private readonly bearer: Bearer | undefined;
+
+  constructor(config: BackendConfig, launch: RemoteLaunch) {
+    this.http = new HttpClient(config.timeout);
+    this.address = new Address(launch);
+    this.bearer = this.address.hasAuthorization ? undefined : new Bearer(config, launch);
+  }
+
+  /** Resolves with a 2xx reply and throws a `Refusal` for any other. */
+  async request(request: EndpointRequest): Promise<Reply> {
+    const { bearer } = this;
+    let token = await bearer?.token();
+    for (let tries = 1; ; tries++) {
+      const reply = await this.send(request, token);
+      if (isSuccess(reply)) return reply;
+      const challenge = reply.response.headers["www-authenticate"] ?? "";
+      if (reply.status === 407) {
+        discard(reply);
+        throw new ProxyError("unavailable", "The forward proxy wants credentials.", { hint: "Check HTTP_PROXY." });
+      }
+      if (reply.status !== 401 && !(reply.status === 403 && wantsMoreScope(challenge))) throw await Refusal.read(reply);
+      if (!this.address.isOwn(reply.url)) {
+        throw await Refusal.read(reply, "Credentials do not follow a redirect to another origin; use its URL instead.");
+      }
+      if (!bearer) throw await Refusal.read(reply, "Check this backend's Authorization header or its URL's password.");
+      discard(reply);
+      const newer = tries === 1 ? await bearer.replace(token, challenge) : undefined;
+      if (newer === undefined) throw await bearer.askForLogin(challenge);
+      token = newer;
+    }
+  }
+
+  async close(): Promise<void> {
+    this.http.close();
+    await this.bearer?.settle();
+  }
+
+  private send(request: EndpointRequest, token: string | undefined): Promise<Reply> {
+    const { method, url = this.address.url, session, body, signal, isRepeatable } = request;
+    const headersFor = (target: URL): HeaderMap => {
+      const isOwn = this.address.isOwn(target);
+      const headers = { ...(isOwn && this.address.headers), ...request.headers };
+      if (!isLoopback(target)) headers["accept-encoding"] ??= "gzip";
+      if (isOwn && token !== undefined) headers.authorization = `Bearer ${token}`;
+      if (session?.origin === target.origin) headers["mcp-session-id"] = session.id;
+      return headers;
+    };
+    return this.http.request({ method, url, headersFor, body, signal, isRepeatable });
+  }
+}

@@ -1,0 +1,75 @@
+import type { Readable } from "node:stream";
+import { LineReader } from "../../protocol/line-reader.ts";
+import { MAX_MESSAGE_BYTES, type Message } from "../../protocol/message.ts";
+import { ProxyError } from "../../system/error.ts";
+import { bodyOf } from "./body.ts";
+import type { Reply } from "./http-client.ts";
+
+/** Turns a body's bytes into messages. `size` is how much of the current one has come. */
+interface Decoder {
+  readonly size: number;
+  push(chunk: Buffer): void;
+  end(): void;
+}
+
+/** A body that is one JSON text. */
+export class JsonBody implements Decoder {
+  size = 0;
+  private readonly reader: LineReader;
+
+  constructor(deliver: (message: Message) => void) {
+    this.reader = new LineReader(deliver);
+  }
+
+  push(chunk: Buffer): void {
+    // To JSON a carriage return is the same as a newline, and it does not end the reader's line.
+    for (let at = chunk.indexOf(0x0a); at >= 0; at = chunk.indexOf(0x0a, at)) chunk[at] = 0x0d;
+    this.size += chunk.length;
+    this.reader.push(chunk);
+  }
+
+  end(): void {
+    this.reader.end();
+  }
+}
+
+/** Reads all the bodies of one link, so that they can be paused together. */
+export class Intake {
+  private readonly bodies = new Set<Readable>();
+  private isFlowing = true;
+
+  setFlowing(isFlowing: boolean): void {
+    this.isFlowing = isFlowing;
+    for (const body of this.bodies) body[isFlowing ? "resume" : "pause"]();
+  }
+
+  /**
+   * Resolves when the body ends or breaks off. One that serves a single request is dropped as soon as a message is too
+   * large; on a shared one the decoder skips that message.
+   */
+  read(reply: Reply, decoder: Decoder, use: "single" | "shared"): Promise<void> {
+    const body = bodyOf(reply);
+    if (body.destroyed) return Promise.resolve();
+    return new Promise((resolve, reject) => {
+      this.bodies.add(body);
+      if (!this.isFlowing) body.pause();
+      body.on("data", (chunk: Buffer) => {
+        decoder.push(chunk);
+        // The slack is for the framing; the decoder holds a message to the exact limit.
+        if (use === "shared" || decoder.size <= MAX_MESSAGE_BYTES + 1024) return;
+        reject(tooLarge(reply));
+        body.destroy();
+      });
+      body.on("end", () => decoder.end());
+      body.on("error", () => {});
+      body.on("close", () => {
+        this.bodies.delete(body);
+        resolve();
+      });
+    });
+  }
+}
+
+export function tooLarge({ url }: Reply): ProxyError {
+  return new ProxyError("limit", `${url.host} sent a message over the limit of ${MAX_MESSAGE_BYTES >> 20} MiB.`);
+}
