@@ -5,8 +5,6 @@ import { membersOf } from "./split.ts";
 
 // https://modelcontextprotocol.io/specification/2026-07-28/basic/transports/streamable-http#request-metadata
 
-export { headerProblem } from "./header-params.ts";
-
 const NAMED_BY = new Map([
   ["tools/call", "name"],
   ["prompts/get", "name"],

@@ -6,7 +6,7 @@ import { isLoopback } from "../remote/agents.ts";
 import { readStart } from "../remote/body.ts";
 import { type HeaderMap, HttpClient, type HttpRequest } from "../remote/http-client.ts";
 
-const TIMEOUT_SECONDS = 20;
+export const TIMEOUT_SECONDS = 20;
 const MAX_BODY_BYTES = 1 << 20;
 
 /** The addresses of an OAuth flow come from the server, so none may lead to plain HTTP on another machine. */

@@ -1,7 +1,14 @@
-import type { RemoteLaunch } from "../../config/model.ts";
+import type { BackendConfig, RemoteLaunch } from "../../config/model.ts";
 import { ProxyError } from "../../system/error.ts";
 import { basicCredentials } from "./agents.ts";
 import type { HeaderMap } from "./http-client.ts";
+
+export function remoteLaunchOf({ name, launch }: BackendConfig): RemoteLaunch {
+  if (launch.type === "broken") throw new ProxyError("config", `Backend "${name}" cannot be used: ${launch.reason}`);
+  if (launch.type === "stdio")
+    throw new ProxyError("config", `Backend "${name}" runs a command; only a URL has a login.`);
+  return launch;
+}
 
 /** A backend's URL, and the headers that only it may be sent. */
 export class Address {
@@ -11,10 +18,8 @@ export class Address {
   readonly headers: HeaderMap;
 
   constructor(launch: Pick<RemoteLaunch, "url" | "headers">) {
-    const url = URL.parse(launch.url);
-    if (!url || !/^https?:$/.test(url.protocol)) throw new ProxyError("config", "The url is no http(s):// address.");
-    // A value that was read from a file often ends in a newline.
-    const entries = Object.entries(launch.headers).map(([name, value]) => [name.toLowerCase(), value.trim()]);
+    const url = new URL(launch.url);
+    const entries = Object.entries(launch.headers).map(([name, value]) => [name.toLowerCase(), value]);
     const basic = basicCredentials(url);
     this.headers = { ...(basic && { authorization: basic }), ...Object.fromEntries(entries) };
     url.username = url.password = url.hash = "";

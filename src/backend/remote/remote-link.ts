@@ -89,6 +89,11 @@ export class RemoteLink implements Link, SessionHost {
       for (const each of message.messages) this.deliver(each, during);
       return;
     }
+    if (message.kind === "invalid" && message.id === undefined && message.problem !== "size") {
+      // Servers keep streams alive with all sorts of text, which must not fail the request that it interrupts.
+      log.debug(`${this.config.name}: ignored an event that is not JSON-RPC`);
+      return;
+    }
     const isAnswer = message.kind === "invalid" ? !message.isRequest : !("method" in message);
     const exchange = isAnswer && "id" in message ? this.exchanges.answer(message) : undefined;
     if (exchange?.session && exchange.envelope.method === "initialize" && message.kind === "result") {

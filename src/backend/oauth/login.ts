@@ -1,0 +1,130 @@
+import { once } from "node:events";
+import {
+  exchangeAuthorization,
+  IssuerMismatchError,
+  startAuthorization,
+  validateAuthorizationResponseIssuer,
+} from "@modelcontextprotocol/client";
+import type { BackendConfig, RemoteLaunch } from "../../config/model.ts";
+import { ProxyError } from "../../system/error.ts";
+import { oneLine } from "../../system/printable.ts";
+import { registerSecret } from "../../system/secrets.ts";
+import { Address, remoteLaunchOf } from "../remote/address.ts";
+import { Callback } from "./callback.ts";
+import { joinScopes } from "./challenge.ts";
+import { type Authority, discover, probe } from "./discovery.ts";
+import { type Grant, LoginFile, type LoginRecord, tokensFrom } from "./login-file.ts";
+import { checkSecure, oauthFetch } from "./oauth-fetch.ts";
+import { clientOf, describeFailure } from "./refresh.ts";
+import { identify } from "./registration.ts";
+
+const WAIT_MINUTES = 10;
+
+export interface LoginOptions {
+  /** Given the page that the user must visit. */
+  onUrl(url: string): void;
+  /** Resolves with the address that the browser ended at. Called again when that was of no use. */
+  pasted?(): Promise<string>;
+  /** Told why an answer was ignored; the login goes on waiting. */
+  onProblem?(text: string): void;
+  signal?: AbortSignal;
+  /** Of the redirect URI. */
+  port?: number;
+  /** In place of `oauth.scopes`. */
+  scopes?: string[];
+}
+
+/** https://modelcontextprotocol.io/specification/2026-07-28/basic/authorization#scope-selection-strategy */
+function chooseScope(chosen: string[] | undefined, record: LoginRecord, authority: Authority): string | undefined {
+  const earlier = record.grant?.issuer === authority.issuer ? record.grant.scope : undefined;
+  const basic = chosen?.join(" ") ?? joinScopes(earlier, authority.challengedScope) ?? authority.supportedScope;
+  const scope = joinScopes(basic, record.stepUp);
+  // Some servers give a refresh token only for this scope.
+  const canStay = scope && authority.metadata?.scopes_supported?.includes("offline_access");
+  return canStay ? joinScopes(scope, "offline_access") : scope;
+}
+
+/** The issuer is checked first: an error text from another server must not be shown. */
+function codeIn(answer: URLSearchParams, { issuer, metadata }: Authority): string {
+  const issParameterSupported = metadata?.authorization_response_iss_parameter_supported === true;
+  const iss = answer.get("iss") ?? undefined;
+  validateAuthorizationResponseIssuer({ iss, expectedIssuer: metadata?.issuer, issParameterSupported });
+  const code = answer.get("code");
+  if (code) return code;
+  const error = answer.get("error") ?? "no code";
+  const detail = answer.get("error_description");
+  const hint =
+    error === "invalid_scope" ? "Set oauth.scopes, or log out to forget the scopes noted so far." : undefined;
+  throw new ProxyError("refused", oneLine(`${issuer} refused the login: ${error}${detail ? ` (${detail})` : ""}`), {
+    hint,
+  });
+}
+
+async function awaitAnswer(callback: Callback, outer: AbortSignal): Promise<URLSearchParams> {
+  outer.throwIfAborted();
+  let timer: NodeJS.Timeout | undefined;
+  const late = new Promise<undefined>((resolve) => {
+    timer = setTimeout(resolve, WAIT_MINUTES * 60_000, undefined);
+  });
+  const answer = await Promise.race([callback.answer, late, once(outer, "abort")]).finally(() => clearTimeout(timer));
+  outer.throwIfAborted();
+  if (answer instanceof URLSearchParams) return answer;
+  throw new ProxyError("timeout", `The login was not finished within ${WAIT_MINUTES} minutes.`);
+}
+
+async function authorize(launch: RemoteLaunch, callback: Callback, options: LoginOptions): Promise<Grant> {
+  const { signal = new AbortController().signal } = options;
+  const address = new Address(launch);
+  if (address.hasAuthorization) {
+    const hint = "Take out its Authorization header, or the password in its URL, to use OAuth.";
+    throw new ProxyError("config", "This backend already has credentials, so a login would never be used.", { hint });
+  }
+  const file = new LoginFile(address.url);
+  const record = file.read();
+  const fetchFn = oauthFetch(address, signal);
+  const live = await probe(address, launch.type, signal);
+  const authority = await discover(address.url, { live, noted: record.challenge }, fetchFn);
+  const { issuer, metadata, resource } = authority;
+  const scope = chooseScope(options.scopes ?? launch.oauth.scopes, record, authority);
+  const redirectUri = await callback.listen(options.port);
+  const identity = await identify(launch.oauth, record, { authority, redirectUri, scope }, fetchFn);
+  const grant: Grant = { issuer, metadata, resource, scope, ...identity };
+
+  const shared = { metadata, resource, clientInformation: clientOf(grant, launch) };
+  const request = { ...shared, scope, state: callback.state, redirectUrl: redirectUri };
+  const { authorizationUrl, codeVerifier } = await startAuthorization(issuer, request);
+  checkSecure(authorizationUrl);
+  if (record.grant) await file.update((latest) => ({ ...latest, isUnfinished: true }));
+  options.onUrl(authorizationUrl.href);
+  if (options.pasted) void callback.takePasted(options.pasted);
+  const answer = await awaitAnswer(callback, signal);
+
+  const authorizationCode = codeIn(answer, authority);
+  registerSecret(authorizationCode);
+  const proof = { authorizationCode, codeVerifier, redirectUri, iss: answer.get("iss") ?? undefined };
+  grant.tokens = tokensFrom(await exchangeAuthorization(issuer, { ...shared, ...proof, fetchFn }));
+  await file.update(({ challenge, stepUp }) => ({ grant, challenge, stepUp }));
+  return grant;
+}
+
+function failureOf(cause: unknown): ProxyError {
+  if (cause instanceof ProxyError) return cause;
+  if (cause instanceof TypeError && cause.cause instanceof ProxyError) return cause.cause;
+  const hint =
+    cause instanceof IssuerMismatchError ? "Nothing was sent to it. The server is misconfigured." : undefined;
+  return new ProxyError("refused", `Cannot log in: ${describeFailure(cause)}`, { cause, hint });
+}
+
+/** Runs the authorization code flow for a backend and stores its tokens. An earlier login stands until it succeeds. */
+export async function login(config: BackendConfig, options: LoginOptions): Promise<{ issuer: string; scope?: string }> {
+  const callback = new Callback((text) => options.onProblem?.(text));
+  try {
+    const { issuer, scope } = await authorize(remoteLaunchOf(config), callback, options);
+    callback.close();
+    return { issuer, scope };
+  } catch (cause) {
+    const error = options.signal?.aborted ? new ProxyError("refused", "The login was cancelled.") : failureOf(cause);
+    callback.close(error);
+    throw error;
+  }
+}

@@ -1,0 +1,45 @@
+import { existsSync } from "node:fs";
+import { selectClientAuthMethod } from "@modelcontextprotocol/client";
+import type { BackendConfig, RemoteLaunch } from "../../config/model.ts";
+import { explain } from "../../system/error.ts";
+import { asObject } from "../../system/json.ts";
+import { log } from "../../system/log.ts";
+import { Address, remoteLaunchOf } from "../remote/address.ts";
+import { type Grant, LoginFile } from "./login-file.ts";
+import { oauthFetch } from "./oauth-fetch.ts";
+import { clientOf } from "./refresh.ts";
+
+const REVOKE_MS = 5000;
+
+/** https://www.rfc-editor.org/rfc/rfc7009. Revoking the refresh token ends the access tokens made from it. */
+async function revoke(grant: Grant, launch: RemoteLaunch): Promise<void> {
+  const { tokens, metadata } = grant;
+  const endpoint = asObject(metadata).revocation_endpoint;
+  if (!tokens || typeof endpoint !== "string") return;
+  const client = clientOf(grant, launch);
+  const method = selectClientAuthMethod(client, metadata?.token_endpoint_auth_methods_supported ?? []);
+  const body = new URLSearchParams({ token: tokens.refresh ?? tokens.access, client_id: client.client_id });
+  const headers: Record<string, string> = { "content-type": "application/x-www-form-urlencoded" };
+  if (method === "client_secret_post") body.set("client_secret", client.client_secret ?? "");
+  if (method === "client_secret_basic") {
+    headers.authorization = `Basic ${btoa(`${client.client_id}:${client.client_secret}`)}`;
+  }
+  const post = oauthFetch(new Address(launch), AbortSignal.timeout(REVOKE_MS));
+  const { ok, status } = await post(endpoint, { method: "POST", headers, body });
+  if (!ok) throw new Error(`HTTP ${status}`);
+}
+
+/** Forgets all that is stored for a backend's URL, and asks its issuer to revoke the tokens. False if it had none. */
+export async function logout(config: BackendConfig): Promise<boolean> {
+  const launch = remoteLaunchOf(config);
+  const file = new LoginFile(new Address(launch).url);
+  if (!existsSync(file.path)) return false;
+  let grant = undefined as Grant | undefined;
+  await file.update(async (record) => {
+    grant = record.grant;
+    return undefined;
+  });
+  if (!grant?.tokens) return false;
+  await revoke(grant, launch).catch((error) => log.warn(`The tokens are deleted, but not revoked: ${explain(error)}`));
+  return true;
+}

@@ -1,0 +1,75 @@
+import { type FetchLike, registerClient, validateClientMetadataUrl } from "@modelcontextprotocol/client";
+import type { OAuthSettings } from "../../config/model.ts";
+import { ProxyError } from "../../system/error.ts";
+import { PRODUCT } from "../../system/product.ts";
+import { registerSecret } from "../../system/secrets.ts";
+import type { Authority } from "./discovery.ts";
+import type { Grant, LoginRecord } from "./login-file.ts";
+import { describeFailure } from "./refresh.ts";
+
+type Identity = Pick<Grant, "client" | "clientSource">;
+
+interface Needs {
+  authority: Authority;
+  redirectUri: string;
+  scope: string | undefined;
+}
+
+function configured(clientId: string, { grant }: LoginRecord, issuer: string): Identity {
+  if (grant?.clientSource === "config" && grant.client.client_id === clientId && grant.issuer !== issuer) {
+    const message = `The server now names ${issuer} as its issuer, but oauth.clientId was used with ${grant.issuer}.`;
+    throw new ProxyError("refused", message, { hint: "If that client is valid there too, log out and in again." });
+  }
+  return { client: { client_id: clientId }, clientSource: "config" };
+}
+
+function isReusable({ grant, isUnfinished }: LoginRecord, { authority, redirectUri, scope }: Needs): boolean {
+  if (grant?.clientSource !== "registration" || grant.issuer !== authority.issuer || isUnfinished) return false;
+  const { client } = grant;
+  if (!("redirect_uris" in client) || !client.redirect_uris.includes(redirectUri)) return false;
+  // A server may hold a client to the scopes that it registered.
+  const allowed = client.scope?.split(" ");
+  if (allowed && scope?.split(" ").some((name) => !allowed.includes(name))) return false;
+  return !client.client_secret_expires_at || client.client_secret_expires_at * 1000 > Date.now();
+}
+
+async function register({ authority, redirectUri, scope }: Needs, fetchFn: FetchLike): Promise<Identity> {
+  const { issuer, metadata } = authority;
+  const hint = `Register a client with the redirect URI ${redirectUri}, and set oauth.clientId for this backend.`;
+  if (metadata && !metadata.registration_endpoint) {
+    throw new ProxyError("refused", `${issuer} does not let clients register themselves.`, { hint });
+  }
+  const methods = metadata?.token_endpoint_auth_methods_supported ?? ["none"];
+  const clientMetadata = {
+    client_name: PRODUCT.name,
+    application_type: "native",
+    redirect_uris: [redirectUri],
+    grant_types: ["authorization_code", "refresh_token"],
+    response_types: ["code"],
+    token_endpoint_auth_method: ["none", "client_secret_basic", "client_secret_post"].find((m) => methods.includes(m)),
+  };
+  try {
+    const client = await registerClient(issuer, { metadata, clientMetadata, scope, fetchFn });
+    registerSecret(client.client_secret ?? "");
+    return { client, clientSource: "registration" };
+  } catch (cause) {
+    throw new ProxyError("refused", `Cannot register with ${issuer}: ${describeFailure(cause)}`, { cause, hint });
+  }
+}
+
+/** Who we are to the authorization server: the configured client, else a metadata URL, else a registered one. */
+export async function identify(
+  oauth: OAuthSettings,
+  record: LoginRecord,
+  needs: Needs,
+  fetchFn: FetchLike,
+): Promise<Identity> {
+  const { issuer, metadata } = needs.authority;
+  if (oauth.clientId) return configured(oauth.clientId, record, issuer);
+  if (oauth.clientMetadataUrl && metadata?.client_id_metadata_document_supported) {
+    validateClientMetadataUrl(oauth.clientMetadataUrl);
+    return { client: { client_id: oauth.clientMetadataUrl }, clientSource: "metadataUrl" };
+  }
+  if (!record.grant || !isReusable(record, needs)) return register(needs, fetchFn);
+  return { client: record.grant.client, clientSource: "registration" };
+}

@@ -1,0 +1,25 @@
+import { describeDiagnostic } from "../../config/document.ts";
+import { isWebUrl } from "../../config/launch.ts";
+import { loadConfig } from "../../config/load.ts";
+import type { BackendConfig } from "../../config/model.ts";
+import { unknownName } from "../../config/select-groups.ts";
+import { wrappedConfig } from "../../config/wrapped.ts";
+import { ProxyError } from "../../system/error.ts";
+import { type GlobalOptions, locationOf } from "../location.ts";
+
+/** The backend of that name or at that URL, so that its `oauth` settings apply; else one made up for the URL. */
+export function loginTarget(target: string, options: GlobalOptions): BackendConfig {
+  const location = locationOf(options);
+  const { backends, faults } = loadConfig(location);
+  const named = backends.get(target);
+  if (named) return named;
+  if (!isWebUrl(target)) {
+    if (faults.length > 0) throw new ProxyError("config", faults.map(describeDiagnostic).join("\n"));
+    throw unknownName("backend", target, backends.keys());
+  }
+  const { href } = new URL(target);
+  const atUrl = [...backends.values()].find(({ launch }) => "url" in launch && new URL(launch.url).href === href);
+  if (atUrl) return atUrl;
+  const madeUp = [...wrappedConfig({ url: target, headers: {} }, location).backends.values()][0] as BackendConfig;
+  return { ...madeUp, name: madeUp.display };
+}
