@@ -1,7 +1,9 @@
 import { describe, expect, test } from "bun:test";
 import { type ClientOptions, textOf } from "./client.ts";
 import type { BackendOptions } from "./scripted-backend.ts";
+import { connectSdk, SDK_CLIENTS } from "./sdk-clients.ts";
 import { syntheticCatalog } from "./synthetic-catalog.ts";
+import { until } from "./until.ts";
 import { Workspace } from "./workspace.ts";
 
 describe.each(["legacy", "modern"] as const)("the test client and the scripted backend, %s", (era) => {
@@ -54,4 +56,19 @@ test("a synthetic catalog has unique names and depends only on its seed", () => 
   expect(new Set(tools.map((tool) => tool.name)).size).toBe(5000);
   expect(syntheticCatalog(20, 7).tools).toEqual(tools.slice(0, 20));
   expect(syntheticCatalog(20, 8).tools).not.toEqual(tools.slice(0, 20));
+});
+
+test.each([...SDK_CLIENTS])("the SDK's %s client accepts what the scripted backend sends", async (kind) => {
+  const space = new Workspace();
+  const server = { ...space.backend("a", { era: "both" }), env: space.env };
+  const { client, call, subscribe, updates } = await connectSdk(kind, server, {
+    "elicitation/create": () => ({ action: "accept", content: { name: "tester" } }),
+  });
+  expect((await client.listTools()).tools[0].name).toBe("echo");
+  expect((await client.readResource({ uri: "test://a/readme" })).contents).toHaveLength(1);
+  expect((await call("rows", { count: 3 })).structuredContent.rows).toHaveLength(3);
+  expect(textOf(await call("elicit"))).toContain("tester");
+  await subscribe("test://a/readme");
+  await call("touch");
+  expect(await until(() => updates[0])).toMatchObject({ uri: "test://a/readme" });
 });
