@@ -4,7 +4,11 @@ import { withLock, writeAtomically } from "../system/write-file.ts";
 import { Document, describeDiagnostic } from "./document.ts";
 import { readSourceFile, type SourceFile, sizeFault } from "./source-file.ts";
 
-function rootOf(source: SourceFile, hint: string): JsonObject {
+/** A file's top level. Throws when it does not parse. */
+export function parseForEditing(
+  source: SourceFile,
+  hint = "Nothing was changed. Mend the file, then try again.",
+): JsonObject {
   const { root, fault } = new Document(source);
   if (fault) throw new ProxyError("config", describeDiagnostic(fault), { hint });
   return root;
@@ -21,9 +25,9 @@ export function updateFile(
   return withLock(path, async () => {
     const source = readSourceFile(path);
     const old = source.text ?? "";
-    const text = await change(old, rootOf(source, "The file was not changed. Mend it, then try again."));
+    const text = await change(old, parseForEditing(source));
     if (text === old) return text;
-    rootOf(
+    parseForEditing(
       { path, text, fault: sizeFault(Buffer.byteLength(text)) },
       "That would be the result of this change, so it was not saved.",
     );

@@ -1,0 +1,30 @@
+import { existsSync } from "node:fs";
+import { split } from "shlex";
+import { explain, ProxyError } from "../system/error.ts";
+
+/** A command given as one string is split as a shell would, unless it is the path of a program with a space in it. */
+export function splitCommand(words: string[]): { command: string; args: string[] } {
+  const [only = ""] = words;
+  let parts = words;
+  try {
+    // On Windows a backslash parts folders and escapes nothing.
+    if (words.length === 1 && /\s/.test(only) && !existsSync(only))
+      parts = split(process.platform === "win32" ? only.replaceAll("\\", "\\\\") : only);
+  } catch (cause) {
+    throw new ProxyError("usage", `The command cannot be split into words: ${explain(cause)}`, { cause });
+  }
+  const [command, ...args] = parts;
+  if (!command) throw new ProxyError("usage", "The command is empty.");
+  return { command, args };
+}
+
+/** Reads the values of `--header 'Name: value'`. */
+export function parseHeaders(lines: string[]): Record<string, string> {
+  return Object.fromEntries(
+    lines.map((line) => {
+      const colon = line.indexOf(":");
+      if (colon < 1) throw new ProxyError("usage", "--header takes 'Name: value'.");
+      return [line.slice(0, colon).trim(), line.slice(colon + 1).trim()];
+    }),
+  );
+}

@@ -1,0 +1,112 @@
+import { statSync } from "node:fs";
+import { isAbsolute, resolve } from "node:path";
+import { quote } from "shlex";
+import { argumentSecrets, isSecretName, urlSecrets } from "../../config/credentials.ts";
+import { loadConfig } from "../../config/load.ts";
+import type { ConfigLocation } from "../../config/model.ts";
+import { backendsFile } from "../../config/sources.ts";
+import { checkRemote } from "../../config/wrapped.ts";
+import { ProxyError } from "../../system/error.ts";
+import { asObject, canonicalJson } from "../../system/json.ts";
+import { parseHeaders, splitCommand } from "../backend-arguments.ts";
+import { carryOut, editedFolder, warn } from "../editing.ts";
+import { type GlobalOptions, locationOf } from "../location.ts";
+
+interface Options extends GlobalOptions {
+  env?: string[];
+  cwd?: string;
+  header?: string[];
+  transport?: string;
+}
+
+type Entry = {
+  type?: string;
+  url?: string;
+  headers?: Record<string, string>;
+  command?: string;
+  args?: string[];
+  env?: Record<string, string>;
+  cwd?: string;
+};
+
+function refuseFlags(options: Options, flags: (keyof Options)[], kind: string): void {
+  const flag = flags.find((name) => options[name] !== undefined);
+  if (flag) throw new ProxyError("usage", `--${flag} is not for a backend that is ${kind}.`);
+}
+
+function remoteEntry([url = "", ...rest]: string[], options: Options): Entry {
+  refuseFlags(options, ["env", "cwd"], "a URL");
+  if (rest.length > 0) throw new ProxyError("usage", "A URL takes no arguments. Give headers with --header.");
+  const headers = options.header && parseHeaders(options.header);
+  // What a variable holds is known only when the config is loaded.
+  checkRemote({ url: url.includes("${") ? "http://localhost" : url, headers: headers ?? {} });
+  return { type: options.transport, url, headers };
+}
+
+function parseVariable(pair: string): [string, string] {
+  const equals = pair.indexOf("=");
+  if (equals < 1)
+    throw new ProxyError("usage", "--env takes KEY=value.", {
+      hint: "To pass one of yours on, write --env 'KEY=${KEY}'.",
+    });
+  return [pair.slice(0, equals), pair.slice(equals + 1)];
+}
+
+/** Whether a word is a relative path to something here. A bare word, such as a package's name, is taken for none. */
+function isLocalPath(word: string): boolean {
+  try {
+    return !isAbsolute(word) && /[./\\]/.test(word) && statSync(word, { throwIfNoEntry: false }) !== undefined;
+  } catch {
+    return false;
+  }
+}
+
+/** Clients start the proxy in a folder of their own choosing, where a relative path would lead nowhere. */
+function folderFor(words: string[], cwd: string | undefined, location: ConfigLocation): string | undefined {
+  if (cwd !== undefined && /^~|\$\{/.test(cwd)) return cwd;
+  // A project's file is shared between checkouts, and is used from the project's folder.
+  if (location.projectDir) return cwd;
+  return cwd !== undefined || words.some(isLocalPath) ? resolve(cwd ?? "") : undefined;
+}
+
+function stdioEntry(target: string[], options: Options, location: ConfigLocation): Entry {
+  refuseFlags(options, ["header", "transport"], "a command");
+  const { command, args } = splitCommand(target);
+  return {
+    command,
+    args: args.length > 0 ? args : undefined,
+    env: options.env && Object.fromEntries(options.env.map(parseVariable)),
+    cwd: folderFor([command, ...args], options.cwd, location),
+  };
+}
+
+function holdsSecret({ url = "", args = [], env, headers }: Entry): boolean {
+  const named = Object.entries({ ...env, ...headers }).flatMap(([name, value]) => (isSecretName(name) ? [value] : []));
+  return [...named, ...urlSecrets(url), ...argumentSecrets(args)].some((value) => !value.includes("${"));
+}
+
+export async function run(name: string, target: string[], options: Options): Promise<void> {
+  if (!name.trim()) throw new ProxyError("usage", "A backend needs a name.");
+  const location = locationOf(options);
+  const isUrl =
+    /^[a-z][\w+.-]+:\/\//i.test(target[0] ?? "") ||
+    (target[0]?.startsWith("${") && (options.header ?? options.transport));
+  const entry = isUrl ? remoteEntry(target, options) : stdioEntry(target, options, location);
+
+  await carryOut(backendsFile(editedFolder(location)), (root) => {
+    const servers = asObject(root.mcpServers);
+    if (!Object.hasOwn(servers, name)) {
+      const notes = [`Added the backend "${name}"${entry.cwd ? `, to run in ${entry.cwd}` : ""}.`];
+      return { edits: [{ op: "set", path: ["mcpServers", name], value: entry }], notes };
+    }
+    if (canonicalJson(servers[name]) === canonicalJson(entry))
+      return { edits: [], notes: [`The backend "${name}" is there already.`] };
+    const hint = `To replace it, first run: mcp-proxy remove-backend ${quote(name)}`;
+    throw new ProxyError("config", `There is a different backend named "${name}" already.`, { hint });
+  });
+
+  const launch = loadConfig(location).backends.get(name)?.launch;
+  if (launch?.type === "broken") warn(`It cannot start yet. ${launch.reason}`);
+  if (location.projectDir && holdsSecret(entry))
+    warn("The project's file now holds what looks like a secret. Put a ${VARIABLE} in its place before you commit it.");
+}

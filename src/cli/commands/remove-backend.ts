@@ -1,0 +1,48 @@
+import { quote } from "shlex";
+import { Document } from "../../config/document.ts";
+import { removalsOfBackend } from "../../config/group-edits.ts";
+import { loadConfig, readSources } from "../../config/load.ts";
+import { unknownName } from "../../config/select-groups.ts";
+import { backendsFile, groupsFile, layersOf } from "../../config/sources.ts";
+import { ProxyError } from "../../system/error.ts";
+import { asObject } from "../../system/json.ts";
+import { carryOut, editedFolder, loadForEditing, warn } from "../editing.ts";
+import { type GlobalOptions, locationOf } from "../location.ts";
+
+export async function run(name: string, options: GlobalOptions & { prune?: boolean }): Promise<void> {
+  const location = locationOf(options);
+  const folder = editedFolder(location);
+  const { backends } = loadForEditing(location);
+  const groupsNamingIt = (): string[] =>
+    layersOf(readSources(location)).flatMap(({ groups }) => [
+      ...removalsOfBackend(new Document(groups).root, name).keys(),
+    ]);
+
+  if (backends.has(name))
+    await carryOut(backendsFile(folder), (root) => {
+      if (location.projectDir && !Object.hasOwn(asObject(root.mcpServers), name))
+        throw new ProxyError(
+          "config",
+          `The backend "${name}" is your own, not the project's. Run this without --project.`,
+        );
+      return { edits: [{ op: "remove", path: ["mcpServers", name] }], notes: [`Removed the backend "${name}".`] };
+    });
+  else if (!options.prune || groupsNamingIt().length === 0) throw unknownName("backend", name, backends.keys());
+
+  if (options.prune)
+    await carryOut(groupsFile(folder), (root) => {
+      const removals = [...removalsOfBackend(root, name)];
+      const notes = removals.map(
+        ([group, { length }]) => `Removed ${length === 1 ? "its entry" : `its ${length} entries`} from "${group}".`,
+      );
+      return { edits: removals.flatMap(([, edits]) => edits), notes };
+    });
+
+  const groups = groupsNamingIt();
+  if (loadConfig(location).backends.has(name)) warn(`Your own backend "${name}" now takes the place of the project's.`);
+  else if (groups.length > 0)
+    warn(
+      `Entries in "${groups.join('", "')}" still name it. They are kept, but serve nothing until it is added again. ` +
+        `To remove them: mcp-proxy remove-backend ${quote(name)} --prune`,
+    );
+}

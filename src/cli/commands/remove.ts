@@ -1,0 +1,47 @@
+import { type Plan, refText, removeTools, writtenGroup, writtenTools } from "../../config/group-edits.ts";
+import type { Config } from "../../config/model.ts";
+import { unknownName } from "../../config/select-groups.ts";
+import { groupsFile } from "../../config/sources.ts";
+import { ProxyError } from "../../system/error.ts";
+import type { JsonObject } from "../../system/json.ts";
+import { didYouMean } from "../../system/nearest.ts";
+import { carryOut, checkServer, editedFolder, loadForEditing, parseToolRef } from "../editing.ts";
+import { type GlobalOptions, locationOf } from "../location.ts";
+
+function planRemoval(config: Config, root: JsonObject, name: string, tools: string[]): Plan {
+  const entries = writtenTools(writtenGroup(root, name) ?? {});
+  // An entry may name a backend that is gone, and is then all the more likely to be removed.
+  const servers = new Set([...config.backends.keys(), ...entries.map((entry) => entry.serverName)].filter(Boolean));
+  const written = new Map(entries.map((entry) => [refText(entry), entry]));
+  const refs = tools.map((tool) => written.get(tool) ?? parseToolRef(tool, servers));
+  for (const ref of refs) checkServer(ref, servers);
+
+  const { unmatched, ...plan } = removeTools(root, name, refs);
+  const [missing] = unmatched;
+  if (!missing) return plan;
+  const renamed = config.groups.get(name)?.tools.find((tool) => tool.name === missing.originalName);
+  const help = renamed
+    ? ` That is its new name for "${refText(renamed)}".`
+    : didYouMean(refText(missing), written.keys());
+  throw new ProxyError("config", `The group "${name}" has no ${refText(missing)}.${help}`, {
+    hint: "Nothing was changed.",
+  });
+}
+
+export async function run(name: string, tools: string[], options: GlobalOptions): Promise<void> {
+  const location = locationOf(options);
+  const config = loadForEditing(location);
+  const group = config.groups.get(name);
+  if (!group) throw unknownName("group", name, config.groups.keys());
+  if (group.builtIn && tools.length === 0)
+    throw new ProxyError("config", `The group "${name}" is built in, so only tools can be removed from it.`);
+  if (!group.builtIn && group.dir !== editedFolder(location))
+    throw new ProxyError("config", `The group "${name}" is your own, not the project's. Run this without --project.`);
+
+  await carryOut(groupsFile(editedFolder(location)), (root) => {
+    if (tools.length > 0) return planRemoval(config, root, name, tools);
+    const count = group.tools.length + group.resources.length + group.prompts.length;
+    const notes = [`Removed the group "${name}" and its ${count === 1 ? "entry" : `${count} entries`}.`];
+    return { edits: [{ op: "remove", path: ["groups", name] }], notes };
+  });
+}

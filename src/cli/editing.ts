@@ -1,0 +1,63 @@
+import { applyEdits } from "../config/edits.ts";
+import { isPattern } from "../config/entries.ts";
+import type { Plan, ToolRef } from "../config/group-edits.ts";
+import { readSources, resolveConfig } from "../config/load.ts";
+import type { Config, ConfigLocation } from "../config/model.ts";
+import { matchesPattern } from "../config/patterns.ts";
+import { unknownName } from "../config/select-groups.ts";
+import { layersOf } from "../config/sources.ts";
+import { parseForEditing, updateFile } from "../config/update-file.ts";
+import { ProxyError } from "../system/error.ts";
+import type { JsonObject } from "../system/json.ts";
+import { oneLine } from "../system/printable.ts";
+import { paint, print } from "./output.ts";
+
+/** The folder that commands edit: the project's when there is one. */
+export function editedFolder({ dir, projectDir }: ConfigLocation): string {
+  return projectDir ?? dir;
+}
+
+export function warn(message: string): void {
+  process.stderr.write(`warning: ${oneLine(message)}\n`);
+}
+
+/** Plans against what the file holds once it is locked, saves it, and says what was done. */
+export async function carryOut(file: string, plan: (root: JsonObject) => Plan): Promise<void> {
+  let planned: Plan = { edits: [], notes: [] };
+  await updateFile(file, (text, root) => {
+    planned = plan(root);
+    return applyEdits(text, planned.edits);
+  });
+  const saved = planned.edits.length > 0 ? [paint("dim", oneLine(`Saved ${file}`))] : [];
+  const lines = [...planned.notes.map(oneLine), ...saved];
+  if (lines.length > 0) print(lines.join("\n"));
+}
+
+/** The config, when its files parse: names cannot be checked against one that does not. */
+export function loadForEditing(location: ConfigLocation): Config {
+  const sources = readSources(location);
+  for (const { backends, groups } of layersOf(sources)) for (const file of [backends, groups]) parseForEditing(file);
+  return resolveConfig(location, sources);
+}
+
+/** Reads `<server>/<tool>`. Either part may hold slashes, so the longest of the `servers` that fits is the server. */
+export function parseToolRef(text: string, servers: ReadonlySet<string>): ToolRef {
+  const slashes = Array.from(text.matchAll(/\//g), ({ index }) => index);
+  const serverAt = (slash: number): string => text.slice(0, slash);
+  const fitsPattern = (slash: number): boolean =>
+    isPattern(serverAt(slash)) && [...servers].some((name) => matchesPattern(serverAt(slash), name));
+  const slash = slashes.findLast((at) => servers.has(serverAt(at))) ?? slashes.find(fitsPattern) ?? slashes.at(-1);
+  if (servers.has(text) && !servers.has(serverAt(slash ?? 0)))
+    throw new ProxyError("usage", `"${text}" is a backend, not a tool.`, {
+      hint: `For all its tools, write '${text}/*'.`,
+    });
+  if (!slash || slash === text.length - 1)
+    throw new ProxyError("usage", `"${text}" is not of the form <server>/<tool>.`, {
+      hint: "Put a pattern in quotes, such as 'github/list_*'.",
+    });
+  return { serverName: serverAt(slash), originalName: text.slice(slash + 1) };
+}
+
+export function checkServer(ref: ToolRef, servers: ReadonlySet<string>): void {
+  if (!isPattern(ref.serverName) && !servers.has(ref.serverName)) throw unknownName("backend", ref.serverName, servers);
+}

@@ -1,0 +1,156 @@
+import { asObject, type Json, type JsonObject } from "../system/json.ts";
+import type { Edit } from "./edits.ts";
+import { isPattern } from "./entries.ts";
+import { ALL } from "./groups.ts";
+import { matchesPattern, mayMatchAlike } from "./patterns.ts";
+
+/** A tool or a pattern of tools. */
+export interface ToolRef {
+  serverName: string;
+  originalName: string;
+}
+
+/** The edits of groups.json that do something, and what they do, a sentence each. */
+export interface Plan {
+  edits: Edit[];
+  notes: string[];
+}
+
+export function refText({ serverName, originalName }: ToolRef): string {
+  return `${serverName}/${originalName}`;
+}
+
+/** The name that `excludeTools` is tried on. */
+export function qualifiedName({ serverName, originalName }: ToolRef): string {
+  return `${serverName}__${originalName}`;
+}
+
+function keyOf({ serverName, originalName }: ToolRef): string {
+  return JSON.stringify([serverName, originalName]);
+}
+
+function overlaps(a: ToolRef, b: ToolRef): boolean {
+  return mayMatchAlike(a.serverName, b.serverName) && mayMatchAlike(a.originalName, b.originalName);
+}
+
+function matchesMany(ref: ToolRef): boolean {
+  return isPattern(ref.serverName) || isPattern(ref.originalName);
+}
+
+function covers(pattern: ToolRef, ref: ToolRef): boolean {
+  return matchesPattern(pattern.serverName, ref.serverName) && matchesPattern(pattern.originalName, ref.originalName);
+}
+
+function listIn(group: JsonObject, key: string): Json[] {
+  return Array.isArray(group[key]) ? group[key] : [];
+}
+
+/** A group as it stands in a file whose parsed top level is `root`. */
+export function writtenGroup(root: JsonObject, name: string): JsonObject | undefined {
+  const groups = asObject(root.groups);
+  return Object.hasOwn(groups, name) ? asObject(groups[name]) : undefined;
+}
+
+/** What each of a group's tool entries names, faulty ones included. */
+export function writtenTools(group: JsonObject): ToolRef[] {
+  const textOf = (value: unknown): string => (typeof value === "string" ? value : "");
+  return listIn(group, "tools")
+    .map(asObject)
+    .map((entry) => ({ serverName: textOf(entry.serverName), originalName: textOf(entry.originalName) }));
+}
+
+/** Starts a plan. The built-in group is written out first, or one change to it would drop all the rest. */
+function planFor(root: JsonObject, name: string): Plan & { group: JsonObject } {
+  const written = writtenGroup(root, name);
+  if (written || name !== ALL)
+    return { group: written ?? {}, edits: [], notes: written ? [] : [`Made the group "${name}".`] };
+  const group = {
+    tools: [{ serverName: "*", originalName: "*" }],
+    resources: [{ serverName: "*", uri: "*" }],
+    prompts: [{ serverName: "*", name: "*" }],
+  };
+  const notes = [`Wrote out the built-in group "${ALL}", so that it can be changed.`];
+  return { group, edits: [{ op: "set", path: ["groups", name], value: group }], notes };
+}
+
+/** Adds an entry for each tool or pattern that has none, and lifts the exclusion that `removeTools` may have left. */
+export function addTools(root: JsonObject, name: string, refs: ToolRef[]): Plan {
+  const { group, edits, notes } = planFor(root, name);
+  const present = new Set(writtenTools(group).map(keyOf));
+  for (const ref of refs) {
+    const value = { serverName: ref.serverName, originalName: ref.originalName };
+    if (present.has(keyOf(ref))) notes.push(`${refText(ref)} is in "${name}" already.`);
+    else {
+      edits.push({ op: "append", path: ["groups", name, "tools"], value });
+      notes.push(`Added ${refText(ref)} to "${name}".`);
+      present.add(keyOf(ref));
+    }
+  }
+  // An exclusion with a `*` guards tools that nobody has named, so it stays.
+  const added = new Set(refs.filter((ref) => !matchesMany(ref)).map((ref) => qualifiedName(ref).toLowerCase()));
+  for (const [i, excluded] of [...listIn(group, "excludeTools").entries()].reverse()) {
+    if (typeof excluded !== "string" || !added.has(excluded.toLowerCase())) continue;
+    edits.push({ op: "remove", path: ["groups", name, "excludeTools", i] });
+    notes.push(`Took "${excluded}" out of the group's "excludeTools".`);
+  }
+  return { edits, notes };
+}
+
+/**
+ * Takes tools out of a group: their entries go, and what a remaining pattern would still bring in is excluded. A
+ * pattern removes the entry that is written just so, or else every entry that it covers.
+ */
+export function removeTools(root: JsonObject, name: string, refs: ToolRef[]): Plan & { unmatched: ToolRef[] } {
+  const { group, edits, notes } = planFor(root, name);
+  const entries = writtenTools(group);
+  const written = new Set(entries.map(keyOf));
+  const named = new Set(refs.map(keyOf));
+  const sweeps = refs.filter((ref) => matchesMany(ref) && !written.has(keyOf(ref)));
+  const goes = (entry: ToolRef): boolean => named.has(keyOf(entry)) || sweeps.some((sweep) => covers(sweep, entry));
+
+  for (const [i, entry] of [...entries.entries()].reverse())
+    if (goes(entry)) edits.push({ op: "remove", path: ["groups", name, "tools", i] });
+  for (const [i, entry] of entries.entries()) {
+    const rules = Object.keys(asObject(listIn(group, "tools")[i])).filter((key) => !Object.hasOwn(entry, key));
+    if (goes(entry))
+      notes.push(
+        `Removed ${refText(entry)} from "${name}"${rules.length > 0 ? `, with its ${rules.join(", ")}` : ""}.`,
+      );
+  }
+
+  const patterns = entries.filter((entry) => matchesMany(entry) && !goes(entry));
+  const excluded = new Set(listIn(group, "excludeTools").map((text) => String(text).toLowerCase()));
+  const unmatched: ToolRef[] = [];
+  for (const ref of refs) {
+    const isWritten = written.has(keyOf(ref));
+    if (isWritten && matchesMany(ref)) continue;
+    const source = patterns.find((pattern) => overlaps(pattern, ref));
+    const exclusion = qualifiedName(ref);
+    if (!source) {
+      if (!isWritten && !entries.some((entry) => covers(ref, entry))) unmatched.push(ref);
+    } else if (excluded.has(exclusion.toLowerCase())) notes.push(`${refText(ref)} is excluded from "${name}" already.`);
+    else {
+      excluded.add(exclusion.toLowerCase());
+      edits.push({ op: "append", path: ["groups", name, "excludeTools"], value: exclusion });
+      notes.push(
+        `Added "${exclusion}" to the "excludeTools" of "${name}", since ${refText(source)} would bring it in.`,
+      );
+    }
+  }
+  return { edits, notes, unmatched };
+}
+
+/** The removal of every tool, resource and prompt entry that names a backend, by group. */
+export function removalsOfBackend(root: JsonObject, backend: string): Map<string, Edit[]> {
+  const removals = Object.entries(asObject(root.groups)).map(([name, group]): [string, Edit[]] => [
+    name,
+    ["tools", "resources", "prompts"].flatMap((key) =>
+      listIn(asObject(group), key)
+        .flatMap((entry, i): Edit[] =>
+          asObject(entry).serverName === backend ? [{ op: "remove", path: ["groups", name, key, i] }] : [],
+        )
+        .reverse(),
+    ),
+  ]);
+  return new Map(removals.filter(([, edits]) => edits.length > 0));
+}

@@ -1,0 +1,190 @@
+import { beforeEach, describe, expect, test } from "bun:test";
+import { existsSync, lstatSync, statSync, symlinkSync } from "node:fs";
+import { parseJsonc } from "../../src/config/jsonc.ts";
+import { Workspace } from "../support/workspace.ts";
+
+const GROUPS = "config/groups.json";
+const BACKENDS = "config/backend-servers.json";
+const tool = (serverName, originalName, rules = {}) => ({ serverName, originalName, ...rules });
+
+let space: Workspace;
+const json = (file) => parseJsonc(space.read(file)).value;
+
+async function succeed(...args) {
+  const result = await space.run(args);
+  expect(result).toMatchObject({ status: 0 });
+  return result;
+}
+
+async function fail(status, message, ...args) {
+  const result = await space.run(args);
+  expect(result.stderr).toContain(message);
+  expect(result.status).toBe(status);
+}
+
+beforeEach(() => {
+  space = new Workspace();
+  space.configure({ mcpServers: { a: { command: "x" }, "my docs": { command: "x" }, "@org/b": { command: "x" } } });
+});
+
+describe("add", () => {
+  test("makes a private file and the group, and adds nothing twice", async () => {
+    await succeed("add", "g", "a/echo", "my docs/*", "@org/b/files/read", "*/list_*", "a/echo");
+    expect((await succeed("add", "g", "a/echo")).stdout).toContain("already");
+    const tools = [tool("a", "echo"), tool("my docs", "*"), tool("@org/b", "files/read"), tool("*", "list_*")];
+    expect(json(GROUPS)).toEqual({ groups: { g: { tools } } });
+    expect(statSync(space.path(GROUPS)).mode & 0o777).toBe(0o600);
+  });
+
+  test("refuses an unknown backend or a malformed name, and adds none of the rest", async () => {
+    await fail(1, '"my docs"', "add", "g", "a/echo", "my doc/x");
+    await fail(2, "@org/b/*", "add", "g", "@org/b");
+    await fail(2, "<server>/<tool>", "add", "g", "a/");
+    expect(existsSync(space.path(GROUPS))).toBe(false);
+  });
+
+  test("writes through a link and keeps comments", async () => {
+    symlinkSync(
+      space.write("dotfiles/groups.json", '// mine\n{ "groups": { "g": { "tools": [/* soon */] } } }'),
+      space.path(GROUPS),
+    );
+    await succeed("add", "g", "a/echo");
+    expect(lstatSync(space.path(GROUPS)).isSymbolicLink()).toBe(true);
+    expect(space.read("dotfiles/groups.json")).toMatch(/\/\/ mine.*echo.*soon/s);
+  });
+
+  test("leaves a file that does not parse alone", async () => {
+    space.write(GROUPS, '{\n  "groups": [}');
+    await fail(1, "groups.json:2:14", "add", "g", "a/echo");
+    expect(space.read(GROUPS)).toBe('{\n  "groups": [}');
+  });
+
+  test("works in a file with an unknown key, and keeps it", async () => {
+    space.write(GROUPS, { later: 1 });
+    await succeed("add", "__proto__", "a/echo");
+    expect(space.read(GROUPS)).toMatch(/"later": 1.*"__proto__"/s);
+  });
+
+  test("loses nothing to other writers", async () => {
+    const names = ["p", "q", "r", "s", "t", "u"];
+    await Promise.all(names.map((name) => succeed("add", "g", `a/${name}`)));
+    const { tools } = json(GROUPS).groups.g;
+    expect(tools.map((entry) => entry.originalName).sort()).toEqual(names);
+  });
+
+  test("says when an exclusion still hides the tool", async () => {
+    space.write(GROUPS, { excludeTools: ["*__DELETE_*"] });
+    expect((await succeed("add", "g", "a/delete_all")).stderr).toContain("*__DELETE_*");
+  });
+});
+
+describe("remove", () => {
+  test("takes out entries, even of a backend that is gone, and then the group", async () => {
+    space.configure({
+      groups: { g: { tools: [tool("a", "x", { name: "y" }), tool("gone", "x"), tool("a", "z")] }, h: {} },
+    });
+    expect((await succeed("remove", "g", "a/x", "gone/x")).stdout).toContain("with its name");
+    expect(json(GROUPS).groups.g.tools).toEqual([tool("a", "z")]);
+    await succeed("remove", "g");
+    expect(json(GROUPS).groups).toEqual({ h: {} });
+  });
+
+  test("excludes what a pattern would still bring in, and add lifts that", async () => {
+    space.configure({ groups: { g: { tools: [tool("a", "*"), tool("a", "x", { description: "Mine" })] } } });
+    await succeed("remove", "g", "a/x", "a/y", "a/drop_*");
+    expect(json(GROUPS).groups.g).toEqual({ tools: [tool("a", "*")], excludeTools: ["a__x", "a__y", "a__drop_*"] });
+    await succeed("add", "g", "a/y");
+    expect(json(GROUPS).groups.g.excludeTools).toEqual(["a__x", "a__drop_*"]);
+  });
+
+  test("a pattern removes its own entry, or else the entries that it matches", async () => {
+    space.configure({ groups: { g: { tools: [tool("a", "x"), tool("a", "*"), tool("my docs", "x")] } } });
+    await succeed("remove", "g", "a/*");
+    expect(json(GROUPS).groups.g.tools).toEqual([tool("a", "x"), tool("my docs", "x")]);
+    await succeed("remove", "g", "a/*");
+    expect(json(GROUPS).groups.g.tools).toEqual([tool("my docs", "x")]);
+  });
+
+  test("keeps the rest of the built-in group", async () => {
+    await succeed("remove", "all", "a/x");
+    expect(json(GROUPS).groups.all).toMatchObject({ tools: [tool("*", "*")], excludeTools: ["a__x"] });
+  });
+
+  test("changes nothing when one name is wrong, and gives the nearest", async () => {
+    space.configure({ groups: { triage: { tools: [tool("a", "echo"), tool("a", "search")] } } });
+    const before = space.read(GROUPS);
+    await fail(1, '"a/echo"', "remove", "triage", "a/search", "a/ecko");
+    await fail(1, '"triage"', "remove", "triag");
+    expect(space.read(GROUPS)).toBe(before);
+  });
+});
+
+describe("add-backend", () => {
+  test("saves commands and URLs with their variables unexpanded", async () => {
+    await succeed("add-backend", "c", "--env", "K=${HOME}=1", "--", "npx", "-y", "pkg", "--project");
+    await succeed("add-backend", "d", "--", "run 'two words'");
+    const { stderr } = await succeed(
+      "add-backend",
+      "e",
+      "http://localhost/mcp",
+      "--header",
+      "Authorization: Bearer ${NOPE}",
+    );
+    expect(stderr).toContain("NOPE");
+    const { c, d, e } = json(BACKENDS).mcpServers;
+    expect(c).toEqual({ command: "npx", args: ["-y", "pkg", "--project"], env: { K: "${HOME}=1" } });
+    expect(d).toEqual({ command: "run", args: ["two words"] });
+    expect(e).toEqual({ url: "http://localhost/mcp", headers: { Authorization: "Bearer ${NOPE}" } });
+  });
+
+  test("pins the folder for a relative script", async () => {
+    space.write("server.js", "");
+    await succeed("add-backend", "c", "--", "node", "server.js");
+    expect(json(BACKENDS).mcpServers.c).toEqual({ command: "node", args: ["server.js"], cwd: space.dir });
+  });
+
+  test("never overwrites a backend", async () => {
+    await succeed("add-backend", "a", "--", "x");
+    await fail(1, "remove-backend a", "add-backend", "a", "--", "y");
+    expect(json(BACKENDS).mcpServers.a).toEqual({ command: "x" });
+  });
+
+  test.each([
+    [["--env", "hunter2-hunter2", "--", "x"]],
+    [["--header", "hunter2-hunter2", "http://localhost"]],
+    [["--env", "K=V", "http://localhost"]],
+    [["ftp://user:hunter2-hunter2@localhost"]],
+    [["--", "x 'hunter2-hunter2"]],
+  ])("%j is wrong usage, and is not echoed", async (args) => {
+    const { status, stderr } = await space.run(["add-backend", "c", ...args]);
+    expect(status).toBe(2);
+    expect(stderr).not.toContain("hunter2");
+  });
+});
+
+test("remove-backend keeps the entries that name it until --prune", async () => {
+  const g = {
+    tools: [tool("a", "x"), tool("my docs", "x"), tool("a", "y")],
+    prompts: [{ serverName: "a", name: "p" }],
+  };
+  space.configure({ groups: { g } });
+  expect((await succeed("remove-backend", "a")).stderr).toMatch(/"g".*--prune/);
+  expect(Object.keys(json(BACKENDS).mcpServers)).toEqual(["my docs", "@org/b"]);
+  expect(json(GROUPS).groups.g).toEqual(g);
+  await succeed("remove-backend", "a", "--prune");
+  expect(json(GROUPS).groups.g).toEqual({ tools: [tool("my docs", "x")], prompts: [] });
+  await fail(1, 'no backend "a"', "remove-backend", "a", "--prune");
+});
+
+test("--project edits the project's files and never the user's", async () => {
+  space.configure({ groups: { mine: {} } });
+  const before = [space.read(BACKENDS), space.read(GROUPS)];
+  expect((await succeed("add-backend", "team", "--project", "--env", "TOKEN=abc", "--", "x")).stderr).toContain(
+    "secret",
+  );
+  await succeed("add", "kit", "team/x", "a/y", "--project");
+  expect(json(".mcp-proxy/groups.json").groups.kit.tools).toHaveLength(2);
+  await fail(1, "without --project", "remove", "mine", "--project");
+  await fail(1, "without --project", "remove-backend", "a", "--project");
+  expect([space.read(BACKENDS), space.read(GROUPS)]).toEqual(before);
+});
