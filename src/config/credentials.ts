@@ -33,14 +33,30 @@ export function headerSecrets(value: string): string[] {
   return [value, value.trim().replace(/^(?:bearer|basic|token|apikey)\s+/i, "")];
 }
 
+function takesSecret(flag: string): boolean {
+  return flag.startsWith("-") && !flag.startsWith("--no-") && !flag.includes("=") && isSecretName(flag);
+}
+
 function secretsOfArgument(argument: string, previous = ""): string[] {
   if (HEADER_FLAG.test(previous)) return headerSecrets(argument.replace(/^[\w-]+:\s*/, ""));
-  if (previous.startsWith("-") && !previous.includes("=") && isSecretName(previous) && !argument.startsWith("--"))
-    return headerSecrets(argument);
+  if (takesSecret(previous) && !argument.startsWith("--")) return headerSecrets(argument);
   const [, name = "", value = ""] = /^([\w.-]+)=(.*)$/s.exec(argument) ?? [];
   if (HEADER_FLAG.test(name)) return secretsOfArgument(value, name);
   if (value && (isSecretName(name) || ENV_FLAG.test(previous))) return headerSecrets(value);
-  return urlSecrets(argument);
+  if (argument.includes('"')) return secretsInJson(argument).concat(secretsInScript(argument));
+  return secretsInScript(argument);
+}
+
+/** One argument may be a whole command line, as after `sh -c`. */
+function secretsInScript(text: string): string[] {
+  if (!text.includes(" ")) return urlSecrets(text);
+  const words = text.split(/[\s"']+/);
+  return words.flatMap((word, i) => (words[i - 1] === "Bearer" ? word : secretsOfArgument(word, words[i - 1])));
+}
+
+function secretsInJson(text: string): string[] {
+  const members = [...text.matchAll(/"([\w-]+)"\s*:\s*"([^"]+)"/g)];
+  return members.flatMap(([, name = "", value = ""]) => (isSecretName(name) ? headerSecrets(value) : []));
 }
 
 /** The values of arguments such as `--api-key X`, `--token=X`, `-e KEY=X` and `--header "Name: X"`, and URLs' secrets. */
@@ -62,7 +78,7 @@ export function displayOf(words: string[]): string {
 
 function maskWhole(text: string, secret: string): string {
   return text.replaceAll(secret, (found, at: number) => {
-    const isWhole = /^[=:?&/\s]?$/.test(text[at - 1] ?? "") && /^[@&#\s]?$/.test(text[at + found.length] ?? "");
+    const isWhole = /^[=:?&/\s"']?$/.test(text[at - 1] ?? "") && /^[@&#\s"']?$/.test(text[at + found.length] ?? "");
     return isWhole ? MASK : found;
   });
 }

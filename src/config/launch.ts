@@ -57,7 +57,7 @@ export class LaunchReader {
     const values = Object.values(env).filter((value) => value !== cwd && value !== home());
     this.secrets = this.secrets.concat(
       inheritance.secrets,
-      argumentSecrets(args),
+      argumentSecrets([command, ...args]),
       values.flatMap(headerSecrets),
       values.flatMap(urlSecrets),
     );
@@ -95,7 +95,7 @@ export class LaunchReader {
     for (const name of names) this.names.push(name);
     for (const secret of secrets) this.secrets.push(secret);
     for (const name of new Set(unset))
-      this.#scope.fail(at, unsetFault(name, at.join(".").replace(/^args\.(\d+)$/, "args[$1]")));
+      this.#scope.fail(at, unsetFault(name, at.join(".").replace(/^args\.(\d+)$/, "args[$1]"), this.#variables));
     if (text.includes("\0")) this.#scope.fail(at, `"${at[0]}" holds a NUL character.`);
     return text;
   }

@@ -48,7 +48,7 @@ export function resolveConfig(location: ConfigLocation, sources: Sources): Confi
   const groupRoots = layers.map((layer) => readGroupsRoot(layer.groups));
   const roots = layers.flatMap((_layer, i) => [backendRoots[i] ?? [], groupRoots[i] ?? []].flat());
   const faults = roots.flatMap((root) => root.faults);
-  const variables = variablesOf(location, parseEnvFile(sources.dotEnv.text));
+  const variables = variablesOf(location, parseEnvFile(sources.dotEnv.text), sources.dotEnv.fault);
   const envFiles = new Map(layers.flatMap((layer) => layer.envFiles).map((file) => [file.path, file]));
 
   const backendContext: BackendContext = {

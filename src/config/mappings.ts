@@ -24,7 +24,7 @@ function readValue(
     const expansion = expand(value, variables);
     isExpanded ||= expansion.isExpanded;
     for (const secret of expansion.secrets) registerSecret(secret);
-    for (const name of new Set(expansion.unset)) scope.fail(path, unsetFault(name, at.slice(1).join(".")));
+    for (const name of new Set(expansion.unset)) scope.fail(path, unsetFault(name, at.slice(1).join("."), variables));
     return JSON.stringify(expansion.text);
   };
   const json = write(written, at);

@@ -81,6 +81,8 @@ export interface BackendConfig {
   maxTools: number;
   forwardRoots: boolean;
   isolate: boolean;
+  /** True under `wrap`, where the name is made up and no other command knows it. */
+  isWrapped?: boolean;
 }
 
 /** `json` is the value's JSON text with variables expanded and numbers exactly as written. */

@@ -61,6 +61,25 @@ const flagOrTexts = field<boolean | string[]>(
 const textOrTexts = field<string | string[]>(texts.expected, (value) => text.accepts(value) || texts.accepts(value));
 const transport = choice(["stdio", "http", "streamable-http", "streamableHttp", "sse"]);
 
+/** Every kind of value but the choices. scripts/config-schemas.ts has a zod schema for each, and a test holds them alike. */
+export const KINDS = {
+  anything,
+  text,
+  name,
+  flag,
+  list,
+  object,
+  seconds,
+  secondsOrZero,
+  count,
+  countOrZero,
+  texts,
+  scalars,
+  scalarsByName,
+  flagOrTexts,
+  textOrTexts,
+};
+
 export const SHARED_GROUP_SETTINGS = {
   excludeTools: texts,
   noCompressTools: texts,

@@ -3,7 +3,6 @@ import { readFileSync, statSync } from "node:fs";
 import { explain } from "../system/error.ts";
 
 const MAX_FILE_BYTES = 16 * 1024 * 1024;
-const TOO_LARGE = "The file is larger than 16 MiB, the limit for a config file.";
 
 /** A file as it was read. With neither `text` nor `fault`, there is no such file. */
 export interface SourceFile {
@@ -13,8 +12,8 @@ export interface SourceFile {
   fault?: string;
 }
 
-export function sizeFault(bytes: number): string | undefined {
-  return bytes > MAX_FILE_BYTES ? TOO_LARGE : undefined;
+export function sizeFault(bytes: number, maxBytes = MAX_FILE_BYTES): string | undefined {
+  return bytes > maxBytes ? `The file is larger than the limit of ${maxBytes / 2 ** 20} MiB.` : undefined;
 }
 
 function encodingFault(bytes: Buffer): string | undefined {
@@ -22,14 +21,15 @@ function encodingFault(bytes: Buffer): string | undefined {
   return isUtf8(bytes) ? undefined : "The file is not in UTF-8. Save it as UTF-8.";
 }
 
-export function readSourceFile(path: string): SourceFile {
+export function readSourceFile(path: string, maxBytes = MAX_FILE_BYTES): SourceFile {
   try {
     const stats = statSync(path, { throwIfNoEntry: false });
     if (!stats) return { path };
     // Opening a named pipe would wait for a writer for ever.
     if (!stats.isFile())
       return { path, fault: `This is ${stats.isDirectory() ? "a folder" : "a pipe or device"}, not a file.` };
-    if (sizeFault(stats.size)) return { path, fault: TOO_LARGE };
+    const tooLarge = sizeFault(stats.size, maxBytes);
+    if (tooLarge) return { path, fault: tooLarge };
     const bytes = readFileSync(path);
     const fault = encodingFault(bytes);
     return fault ? { path, fault } : { path, text: bytes.toString() };

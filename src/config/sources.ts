@@ -39,7 +39,7 @@ function readEnvFiles(backends: SourceFile, location: ConfigLocation, dotEnv: So
     const { text, unset } = expand(envFile, variables);
     return unset.length > 0 ? [] : envFilePaths(text, backends.path, location.cwd);
   });
-  return [...new Set(paths)].map(readSourceFile);
+  return [...new Set(paths)].map((path) => readSourceFile(path));
 }
 
 /**

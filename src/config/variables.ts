@@ -10,6 +10,8 @@ export interface Variables {
   get(name: string): string | undefined;
   home(): string;
   cwd: string;
+  /** Why `.env` could not be read. */
+  dotEnvFault?: string;
 }
 
 export interface Expansion {
@@ -30,12 +32,17 @@ function lookUp(env: NodeJS.ProcessEnv, name: string): string | undefined {
   return key !== undefined && Object.hasOwn(env, key) ? env[key] : undefined;
 }
 
-export function variablesOf({ env, cwd }: ConfigLocation, dotEnv: Record<string, string> = {}): Variables {
+export function variablesOf(
+  { env, cwd }: ConfigLocation,
+  dotEnv: Record<string, string> = {},
+  dotEnvFault?: string,
+): Variables {
   let home: string | undefined;
   return {
     get: (name) => lookUp(env, name) ?? lookUp(dotEnv, name),
     home: () => (home ??= lookUp(env, process.platform === "win32" ? "USERPROFILE" : "HOME") || homedir()),
     cwd,
+    dotEnvFault,
   };
 }
 
@@ -116,7 +123,10 @@ export function escapeVariables(text: string): string {
   return text.replaceAll("${", () => "$${");
 }
 
-export function unsetFault(name: string, field: string): string {
+export function unsetFault(name: string, field: string, { dotEnvFault }: Variables): string {
   if (name.includes(":")) return `"${field}" uses \${${name}}, which only an editor can fill in. Use a \${VARIABLE}.`;
-  return `The variable ${name}, used in "${field}", is not set. Set it in the environment or in .env in the config folder.`;
+  const help = dotEnvFault
+    ? `.env was passed over. ${dotEnvFault}`
+    : "Set it in the environment or in .env in the config folder.";
+  return `The variable ${name}, used in "${field}", is not set. ${help}`;
 }

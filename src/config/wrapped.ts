@@ -67,7 +67,9 @@ export function wrappedConfig(launch: Command | Remote, location: ConfigLocation
   const described = "url" in launch ? describeRemote(launch) : describeCommand(launch, location);
   return {
     location,
-    backends: new Map([[described.name, { ...described, ...settingsOf({ start: "eager" }), variables: [] }]]),
+    backends: new Map([
+      [described.name, { ...described, ...settingsOf({ start: "eager" }), variables: [], isWrapped: true }],
+    ]),
     groups: new Map([[ALL, builtInGroup(location.dir, [], [], "")]]),
     recordUsage: true,
     cli: DEFAULT_CLI,
