@@ -78,13 +78,18 @@ export function search(index: SearchIndex, query: string, { limit, accept }: Sea
   for (const position of index.named.get(name.toLowerCase()) ?? []) {
     scores[position] = (scores[position] as number) + (index.names[position] === name ? 2e6 : 1e6);
   }
-  const floor = accept ? 0 : (scores.toSorted().at(-Math.min(limit, scores.length)) ?? 0);
-  const found: number[] = [];
+  const leaders = (positions: number[]): number[] =>
+    positions.sort((a, b) => (scores[b] as number) - (scores[a] as number)).slice(0, limit);
+  let found: number[] = [];
+  let floor = 0;
   for (let position = 0; position < scores.length; position++) {
-    const value = scores[position] as number;
-    if (value > 0 && value >= floor && (!accept || accept(position))) found.push(position);
+    if ((scores[position] as number) <= floor || (accept && !accept(position))) continue;
+    if (found.push(position) < 2 * limit) continue;
+    // A common word matches thousands of tools, and sorting them all would cost more than scoring them.
+    found = leaders(found);
+    floor = scores[found.at(-1) ?? position] as number;
   }
-  return found.sort((a, b) => (scores[b] as number) - (scores[a] as number)).slice(0, limit);
+  return leaders(found);
 }
 
 function score({ postings, nameTerms }: SearchIndex, concepts: Concept[]): Float64Array {

@@ -37,8 +37,14 @@ interface Plan extends Reach {
   root: JsonObject;
   keepProse: ReadonlySet<string>;
   hasReferences: boolean;
-  /** Beside `unevaluatedProperties`, even `additionalProperties: true` has an effect. */
+  /** Beside `unevaluated*`, even `additionalProperties: true` or `items: {}` has an effect. */
   tracksEvaluation: boolean;
+}
+
+/** The parameter or definition that a schema describes, or is a part of. */
+interface Subject {
+  name: string;
+  isOptional: boolean;
 }
 
 /**
@@ -48,31 +54,36 @@ interface Plan extends Reach {
 export function compactSchema(schema: JsonObject, keepProse: ReadonlySet<string> = new Set()): JsonObject {
   const reach = findReach(schema);
   const used = [...reach.schemas];
-  const compact = compactNode(schema, "", {
-    ...reach,
-    root: schema,
-    keepProse,
-    hasReferences: used.some((each) => "$ref" in each || "$dynamicRef" in each || "$recursiveRef" in each),
-    tracksEvaluation: used.some((each) => "unevaluatedProperties" in each),
-  });
+  const compact = compactNode(
+    schema,
+    { name: "", isOptional: false },
+    {
+      ...reach,
+      root: schema,
+      keepProse,
+      hasReferences: used.some((each) => "$ref" in each || "$dynamicRef" in each || "$recursiveRef" in each),
+      tracksEvaluation: used.some((each) => "unevaluatedProperties" in each || "unevaluatedItems" in each),
+    },
+  );
   if (!needsDialect(schema, used)) delete compact.$schema;
   return compact;
 }
 
-/** `name` is that of the parameter or definition which the schema describes, or is a part of. */
-function compactNode(schema: JsonObject, name: string, plan: Plan, keepsProse = false): JsonObject {
+function compactNode(schema: JsonObject, subject: Subject, plan: Plan, keepsProse = false): JsonObject {
   const members: [string, Json][] = [];
   for (const [keyword, value] of Object.entries(schema)) {
     if (value === undefined) continue;
     const isPointedAt = plan.pointedAt.get(schema)?.has(keyword);
     if (!isPointedAt && isNoise(keyword, value, plan)) continue;
-    const compact = compactMember(keyword, value, name, plan);
+    const compact = compactMember(schema, keyword, subject, plan);
     if (!DEFINITIONS.has(keyword) || !isEmpty(compact)) members.push([keyword, compact]);
   }
   const compact: JsonObject = Object.fromEntries(members);
+  // Model APIs refuse an array that has no `items`.
+  if ([schema.type].flat().includes("array") && !plan.tracksEvaluation) compact.items ??= {};
   // The root's own prose repeats the tool's.
   if (schema === plan.root) return compact;
-  const description = keepsProse ? schema.description : shortenParameterProse(schema, name);
+  const description = keepsProse ? schema.description : shortenParameterProse(schema, subject.name, subject.isOptional);
   if (description) compact.description = description;
   const [example] = Array.isArray(schema.examples) ? schema.examples : [schema.example];
   const isShownOtherwise = description || schema.enum || schema.format || schema.default;
@@ -87,23 +98,25 @@ function isNoise(keyword: string, value: Json, plan: Plan): boolean {
   return !MEANINGFUL.has(keyword) && !HOLDS_SCHEMAS.has(keyword) && !HOLDS_NAMED.has(keyword);
 }
 
-function compactMember(keyword: string, value: Json, name: string, plan: Plan): Json {
-  const compact = (child: Json, childName: string, keepsProse = false): Json =>
-    isObject(child) ? compactNode(child, childName, plan, keepsProse) : child;
-  if (HOLDS_SCHEMAS.has(keyword)) {
-    return Array.isArray(value) ? value.map((child) => compact(child, name)) : compact(value, name);
-  }
+function compactMember(schema: JsonObject, keyword: string, subject: Subject, plan: Plan): Json {
+  const value = schema[keyword] as Json;
+  const compact = (child: Json, about = subject, keepsProse = false): Json =>
+    isObject(child) ? compactNode(child, about, plan, keepsProse) : child;
+  if (HOLDS_SCHEMAS.has(keyword)) return Array.isArray(value) ? value.map((child) => compact(child)) : compact(value);
   if (!HOLDS_NAMED.has(keyword) || !isObject(value)) return value;
-  const isUsed = (key: string, child: Json): boolean =>
-    !DEFINITIONS.has(keyword) || plan.schemas.has(child as JsonObject) || !!plan.pointedAt.get(value)?.has(key);
-  const isTopLevel = value === plan.root.properties;
-  return Object.fromEntries(
-    Object.entries(value).flatMap(([key, child]) =>
-      child !== undefined && isUsed(key, child)
-        ? [[key, compact(child, key, isTopLevel && plan.keepProse.has(key))]]
-        : [],
-    ),
-  );
+
+  const required = new Set(Array.isArray(schema.required) ? schema.required : []);
+  const members: [string, Json][] = [];
+  for (const [name, child] of Object.entries(value)) {
+    const isUsed = plan.schemas.has(child as JsonObject) || plan.pointedAt.get(value)?.has(name);
+    if (child === undefined || (DEFINITIONS.has(keyword) && !isUsed)) continue;
+    const isOptional = keyword === "properties" && !required.has(name);
+    members.push([
+      name,
+      compact(child, { name, isOptional }, value === plan.root.properties && plan.keepProse.has(name)),
+    ]);
+  }
+  return Object.fromEntries(members);
 }
 
 function isEmpty(value: Json): boolean {

@@ -17,10 +17,12 @@ const UNSEEN = /\p{Cc}\[[\d;]{0,20}m|[^\P{Cc}\s]|\u200d|[\u200b\u202a-\u202e\u20
 const LIST_MARK = /^(?:[-*+•·▪>]|\(?\d{1,2}[.)])\s+|^\d{1,2}[、．]\s*/;
 const HEADING =
   /^#{1,6}\s+(.*)|^\*\*([^*]{1,60}[^*.!。])\*\*:?$|^[=-]{2,} ?([^=]{1,60}?) ?[=-]{2,}$|^【([^】]{1,20})】$/;
-const LABEL = /^[^\s:：.。]{1,20}(?: [^\s:：.]{1,20}){0,2}[:：]$/;
+/** "Returns:", or a word that is hardly ever a whole sentence. */
+const LABEL =
+  /^[^\s:：.。]{1,20}(?: [^\s:：.]{1,20}){0,2}[:：]$|^[A-Z][A-Z ]{3,70}:$|^(?:Purpose|Description|Overview|Summary)$/;
 const RULE = /^[-=_*~#─━═|: ]*$/;
 const OPEN_ENDED = /(?:[,(，、]|\b(?:a|an|the|of|to|in|for|and|or|with|by|from|on|as))$/;
-const SENTENCE_END = /[.!?؟।]["')”]?(?= )|[。！？][」）”]?/g;
+const SENTENCE_END = /[.!?؟।]["')”]?(?= )|(?<=[a-z]{3})\.(?=(?:This|The|It|Use|Call|Returns?) )|[。！？][」）”]?/g;
 const ABBREVIATION =
   /(?:^|[\s(])(?:(?:\p{L}\.)+\p{L}|vs|approx|incl|excl|esp|cf|resp|ca|bzw|ggf|inkl|z|z\. B|p|p\. e[jx]|ex|Mr|Mrs|Ms|Dr|St|Inc|Ltd|Corp|Co)\.$|\.\.$/u;
 /** Abbreviations that can also be the last word. */
@@ -49,12 +51,16 @@ interface Block {
 function readBlocks(prose: string): Block[] {
   const blocks: Block[] = [];
   let previous = "";
+  let isInList = false;
   for (const raw of markTags(prose.replace(UNSEEN, "").replace(CODE_BLOCK, "\n\n")).split(/\r\n?|\n/)) {
     const line = raw.replace(EMOJI, "").replace(/\s+/g, " ").trim();
     const heading = HEADING.exec(line)?.slice(1).find(Boolean);
     const text = plain(heading ?? line.replace(LIST_MARK, ""));
     const last = blocks.at(-1);
-    const isProse = !line.startsWith("\0") && !RULE.test(line) && heading === undefined && !LABEL.test(text);
+    const isProse = !line.startsWith("\0") && !RULE.test(line) && heading === undefined && !isLabel(text);
+    // What follows a list and an empty line is no longer under the list's label.
+    if (isInList && previous === "" && isProse && !LIST_MARK.test(line)) blocks.push({ text: "", opens: "" });
+    if (line !== "") isInList = LIST_MARK.test(line) || (isInList && isProse && previous !== "");
     if (line.startsWith("\0")) blocks.push({ text: "", opens: line.slice(1) });
     else if (/^(?:={3,}|-{3,})$/.test(line) && last && previous && !/[.。]$/.test(previous)) last.opens = last.text;
     else if (!isProse && !RULE.test(line)) blocks.push({ text, opens: text });
@@ -81,6 +87,10 @@ function plain(markdown: string): string {
     .replace(/!?\[([^[\]]{1,200})\]\([^()\s]{1,500}\)/g, "$1")
     .replace(/(?<![\w/*])\*\*(?![\s/*])([^*]{1,500})\*\*(?!\/)/g, "$1")
     .replaceAll("`", "");
+}
+
+function isLabel(line: string): boolean {
+  return LABEL.test(line) && !OPEN_ENDED.test(line.slice(0, -1));
 }
 
 function isWrapped(previous: string, line: string): boolean {

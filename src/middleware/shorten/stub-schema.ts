@@ -12,14 +12,12 @@ const MAX_PATH = 4;
  */
 export function stubSchema(schema: JsonObject, keepProse: ReadonlySet<string> = new Set()): JsonObject {
   const outline = new Outline(schema);
-  const parameters = [...outline.parameters()];
-  const properties = parameters.map(([name, declared]) => {
+  const properties = [...outline.parameters()].map(([name, declared]) => {
     const stub = { ...typed(outline, [name]), ...headers(outline, [name], declared) };
     if (keepProse.has(name) && declared.description !== undefined) stub.description = declared.description;
     return [name, stub];
   });
-  const required = parameters.map(([name]) => name).filter((name) => outline.isRequired(name));
-  return { type: "object", properties: Object.fromEntries(properties), ...(required.length > 0 && { required }) };
+  return { type: "object", properties: Object.fromEntries(properties) };
 }
 
 function typed(outline: Outline, path: Step[]): JsonObject {
