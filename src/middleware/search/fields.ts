@@ -16,9 +16,9 @@ export interface Field {
 
 // What lies beyond these is examples and small print, which cost time to index and blur the ranking.
 const MAX_OPENING = 200;
-const MAX_DESCRIPTION = 1200;
+const MAX_DESCRIPTION = 1000;
 const MAX_PARAMETERS = 30;
-const MAX_PARAMETER_PROSE = 400;
+const MAX_PARAMETER_PROSE = 300;
 
 export const FIELDS: Field[] = [
   { text: ownName, weight: 3, dilution: 0.5 },
@@ -27,7 +27,7 @@ export const FIELDS: Field[] = [
   { text: openingOf, weight: 1, dilution: 0.5 },
   { text: ({ tool }) => textOf(tool.description).slice(0, MAX_DESCRIPTION), weight: 1, dilution: 0.75 },
   { text: parameterNames, weight: 0.4, dilution: 0.5 },
-  { text: parameterProse, weight: 0.15, dilution: 0.5 },
+  { text: parameterProse, weight: 0.25, dilution: 0.5 },
 ];
 
 /** A tool's name without the server's, which is put in front to keep names apart. */

@@ -10,6 +10,9 @@ const SATURATION = 2;
 /** The gain for a tool whose every name word is asked for, which sets `list_issues` above `list_issue_links`. */
 const NAME_COVERAGE = 0.5;
 
+/** More than any words can score. */
+const EXACT_NAME = 1e6;
+
 /** The tools that hold one term. */
 interface Postings {
   positions: number[];
@@ -76,7 +79,7 @@ export function search(index: SearchIndex, query: string, { limit, accept }: Sea
   const scores = score(index, readQuery(query, index.vocabulary));
   const name = query.trim();
   for (const position of index.named.get(name.toLowerCase()) ?? []) {
-    scores[position] = (scores[position] as number) + (index.names[position] === name ? 2e6 : 1e6);
+    scores[position] = (scores[position] as number) + EXACT_NAME * (index.names[position] === name ? 2 : 1);
   }
   const leaders = (positions: number[]): number[] =>
     positions.sort((a, b) => (scores[b] as number) - (scores[a] as number)).slice(0, limit);

@@ -37,7 +37,11 @@ export class Vocabulary {
     if (word.length < MIN_FRAGMENT - 1 || /\d/.test(word)) return [];
     const term = stem(word);
     const isKnown = this.#ids.has(term);
-    const candidates = new Set(trigramsOf(word).flatMap((trigram) => this.#trigrams.get(trigram) ?? []));
+    const candidates = new Set<string>();
+    // Whatever holds a known word or shares its root has its first three letters.
+    for (const trigram of isKnown ? [word.slice(0, 3)] : trigramsOf(word)) {
+      for (const spelling of this.#trigrams.get(trigram) ?? []) candidates.add(spelling);
+    }
     const found: [number, number][] = [];
     for (const spelling of candidates) {
       const weight = !isKnown && isSlip(word, spelling) ? TYPO_WEIGHT : overlap(word, term, spelling, isKnown);
