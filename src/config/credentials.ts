@@ -71,7 +71,7 @@ export function displayOf(words: string[]): string {
       (secret) => secret && !/^(\w+ )?\$\{[\w:]+\}$/.test(secret),
     );
     // A short value is masked only where it stands whole, so that `?v=1` leaves `127.0.0.1` alone.
-    return secrets.reduce((text, secret) => maskWhole(text, secret), word);
+    return [...new Set(secrets)].reduce(maskWhole, word);
   });
   return masked.map((word) => (/^[^\s"']+$/.test(word) ? word : JSON.stringify(word))).join(" ");
 }

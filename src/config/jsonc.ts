@@ -52,6 +52,7 @@ function syntaxFault(code: number, token: string): string {
   if (known) return known;
   if (/^[“”„‘’']/.test(token)) return 'strings need straight double quotes ("), not curly or single ones';
   if (/^[\s\u200b]/.test(token)) return "there is a no-break or invisible space here; use a plain one";
+  if (token.startsWith("```")) return "remove the ``` lines that were pasted with it";
   if (token.startsWith("#")) return "comments start with //, not #";
   return "text must be in double quotes, and true, false and null in lower case";
 }

@@ -29,11 +29,12 @@ test.each([
   [Buffer.from("\uFEFF{}", "utf16le"), "UTF-16"],
   [Buffer.from('{"groups": {"é": {}}}', "latin1"), "not in UTF-8"],
   ["{“groups”: {}}", "curly"],
+  ["```json {} ```", "pasted"],
   ['{"groups":\u00a0{}}', "no-break"],
   ['{"$schema": "C:\\path"}', "backslash"],
   ['{"groups": {}\n "recordUsage": true}', "2:2: Not valid JSON: a comma"],
   ['{"$schema": unquoted-secret}', "must be in double quotes"],
-])("%s gets a message that names the cause", (content, cause) => {
+])("case %# gets a message that names the cause", (content, cause) => {
   space.write(GROUPS, content);
   expect(errors()).toEqual([expect.stringContaining(cause)]);
   expect(errors()[0]).not.toContain("secret");

@@ -72,7 +72,7 @@ export class Cursor {
   }
 
   /** The comments around the item stay, since one may as well head a section as describe the item. */
-  remove(container: Container, item: Item, index = container.items.lastIndexOf(item)): void {
+  remove(container: Container, item: Item, index = container.items.indexOf(item)): void {
     const { items } = container;
     const indent = lastIndent(item.lead);
     const comments = [item.lead, item.colon, item.beforeComma, item.trail].flatMap(commentsIn);
