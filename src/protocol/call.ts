@@ -1,20 +1,15 @@
 import type { JsonObject } from "../system/json.ts";
 import type { Tool } from "./catalog.ts";
-import type { Era } from "./eras.ts";
 import type { Outcome } from "./outcome.ts";
+import type { Question } from "./question.ts";
 import type { Members } from "./raw.ts";
 
 /** What outlives one request: a legacy session, a stdio connection, or a token among modern HTTP clients. */
 export interface Owner {
-  readonly era: Era;
+  /** Set for a legacy client, which can be asked and told things outside a call. */
+  readonly audience: Audience | undefined;
   /** Run once when the owner goes away. */
   readonly onClose: Set<() => void>;
-}
-
-/** Elicitation, sampling or roots. */
-export interface Question {
-  method: string;
-  params: Members;
 }
 
 export type Settle = (outcome: Outcome) => void;
@@ -51,7 +46,7 @@ export interface Caller extends Audience {
 /** A request in no era and on no transport. */
 export interface Call {
   method: string;
-  /** Without `_meta`. Each step may change them in place. */
+  /** Without `_meta`. A step that changes them makes a copy, since a question can send the call round again. */
   params: Members;
   caller: Caller;
   /** For a tool call on its way to a backend: that backend's own definition. */
@@ -60,17 +55,3 @@ export interface Call {
 
 /** Callbacks, not promises: a relayed call then costs no turn of the microtask queue. `settle` runs at most once. */
 export type Handler = (call: Call, settle: Settle) => void;
-
-/** The capabilities that `question` needs and the client lacks, or undefined when it can be asked. */
-export function missingCapability(question: Question, capabilities: JsonObject): JsonObject | undefined {
-  const name = question.method.slice(0, question.method.indexOf("/"));
-  const declared = capabilities[name] as JsonObject | undefined;
-  const { params } = question;
-  if (name === "elicitation") {
-    if (params.get("mode") === '"url"') return declared?.url ? undefined : { elicitation: { url: {} } };
-    // https://modelcontextprotocol.io/specification/2025-11-25/client/elicitation#capabilities: empty means forms.
-    if (declared?.url && !declared.form) return { elicitation: { form: {} } };
-  }
-  if (name === "sampling" && params.has("tools") && !declared?.tools) return { sampling: { tools: {} } };
-  return declared ? undefined : { [name]: {} };
-}

@@ -48,9 +48,10 @@ export const TOPICS: Topic[] = ["tools", "resources", "prompts"];
 
 /** All that one backend offers, repaired so that any client accepts it. Never changed in place. */
 export interface Catalog extends Lists {
-  serverInfo: JsonObject;
   capabilities: JsonObject;
   instructions?: string;
+  /** Why definitions were left out, by list. */
+  problems: Partial<Record<ListName, string[]>>;
   /** The digits of any numbers in the definitions that parsing rounded, by their rounded value. */
   exactNumbers?: Record<string, string>;
 }

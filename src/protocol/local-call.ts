@@ -5,14 +5,18 @@ import { RPC } from "./eras.ts";
 import { failure, type Outcome } from "./outcome.ts";
 import { encodeMembers, type Members } from "./raw.ts";
 
-const self: Owner = { era: "legacy", onClose: new Set() };
+const self: Owner = { audience: undefined, onClose: new Set() };
+
+export function isLocal(caller: Caller): boolean {
+  return caller.owner === self;
+}
 
 /** The proxy itself as a caller: it hears nothing and can answer no question. */
-export function localCaller(): Caller {
+export function localCaller(capabilities: JsonObject = {}): Caller {
   return {
     owner: self,
     connection: self,
-    capabilities: {},
+    capabilities,
     clientInfo: undefined,
     logLevel: undefined,
     meta: undefined,

@@ -1,8 +1,9 @@
-import { explain } from "../system/error.ts";
+import { explain, type ProxyError } from "../system/error.ts";
 import { asObject, type Json, type JsonObject } from "../system/json.ts";
 import { redact } from "../system/secrets.ts";
 import { RPC } from "./eras.ts";
-import { decode, encode, encodeMembers, type Members, type Raw } from "./raw.ts";
+import { decode, encode, encodeMembers, joinMembers, type Members, type Raw } from "./raw.ts";
+import { membersOf } from "./split.ts";
 
 export interface Success {
   kind: "result";
@@ -15,7 +16,8 @@ export interface Success {
 /** How a request ends. A resource that is not found has the legacy code, which unlike the modern one is unambiguous. */
 export type Outcome =
   | Success
-  | { kind: "error"; error: Raw }
+  /** `fault` is set when the error is ours and not the peer's. */
+  | { kind: "error"; error: Raw; fault?: ProxyError }
   /** A modern backend wants `inputRequests` answered and the request sent again with its `requestState`. */
   | { kind: "input"; result: Members };
 
@@ -25,6 +27,10 @@ export function success(result: JsonObject): Success {
 
 export function failure(code: number, message: string, data?: Json): Outcome {
   return { kind: "error", error: encode({ code, message: redact(message), data }) };
+}
+
+export function faultOutcome(fault: ProxyError): Outcome {
+  return { kind: "error", error: encode({ code: RPC.internal, message: explain(fault) }), fault };
 }
 
 export function internalFailure(error: unknown): Outcome {
@@ -47,4 +53,9 @@ export function readError(error: Raw): { code: number; message: string; data: Js
 
 export function isFailure(outcome: Outcome): boolean {
   return outcome.kind === "error" || outcome.result.get("isError") === "true";
+}
+
+/** The same error under another code, its data untouched. */
+export function recode(error: Raw, code: number): Raw {
+  return joinMembers((membersOf(error) as Members).set("code", String(code)));
 }

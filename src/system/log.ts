@@ -7,6 +7,7 @@ export type LogLevel = (typeof LOG_LEVELS)[number];
 const MAX_UNREAD_BYTES = 1 << 20;
 
 let threshold = LOG_LEVELS.indexOf("info");
+let isChosen = false;
 let sink = (line: string): void => {
   if (process.stderr.listenerCount("error") === 0) process.stderr.on("error", () => {});
   if (process.stderr.writableLength < MAX_UNREAD_BYTES) process.stderr.write(line);
@@ -15,7 +16,14 @@ let sink = (line: string): void => {
 /** An unknown name leaves the level as it is: other programs read LOG_LEVEL too, with names of their own. */
 export function setLogLevel(name: string | undefined): void {
   const index = LOG_LEVELS.indexOf(name?.toLowerCase() as LogLevel);
-  if (index >= 0) threshold = index;
+  if (index < 0) return;
+  threshold = index;
+  isChosen = true;
+}
+
+/** Keeps only errors, unless the user chose a level. */
+export function quietLog(): void {
+  if (!isChosen) threshold = LOG_LEVELS.indexOf("error");
 }
 
 /** Sends the log elsewhere than stderr, for a process that has none or draws on it. */

@@ -31,3 +31,7 @@ export function redact(text: string): string {
   pattern ??= anyOf(known);
   return text.replace(pattern, MASK);
 }
+
+export function knownSecrets(): ReadonlySet<string> {
+  return known;
+}

@@ -2,6 +2,7 @@ import { mkdir, readlink, realpath, stat } from "node:fs/promises";
 import { basename, dirname, join, resolve } from "node:path";
 import { writeFile } from "atomically";
 import { lock } from "proper-lockfile";
+import { delay } from "./clock.ts";
 import { errnoOf, explain, ProxyError } from "./error.ts";
 
 const LOCK_STALE_MS = 5000;
@@ -43,7 +44,7 @@ export async function withLock<T>(path: string, work: () => Promise<T>, waitMs =
       release = await lock(await targetOf(path), { realpath: false, stale: LOCK_STALE_MS, onCompromised: () => {} });
     } catch (cause) {
       if (errnoOf(cause) !== "ELOCKED" || Date.now() > deadline) throw cannotWrite(path, cause);
-      await new Promise((done) => setTimeout(done, 10 + Math.random() * 40));
+      await delay(10 + Math.random() * 40);
     }
   }
   try {

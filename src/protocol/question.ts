@@ -1,0 +1,32 @@
+import type { JsonObject } from "../system/json.ts";
+import { RPC } from "./eras.ts";
+import type { Members, Raw } from "./raw.ts";
+import { itemsOf, membersOf } from "./split.ts";
+
+/** Elicitation, sampling or roots. */
+export interface Question {
+  method: string;
+  params: Members;
+}
+
+/** The capabilities that `question` needs and the client lacks, or undefined when it can be asked. */
+export function missingCapability(question: Question, capabilities: JsonObject): JsonObject | undefined {
+  const name = question.method.slice(0, question.method.indexOf("/"));
+  const declared = capabilities[name] as JsonObject | undefined;
+  const { params } = question;
+  if (name === "elicitation") {
+    if (params.get("mode") === '"url"') return declared?.url ? undefined : { elicitation: { url: {} } };
+    // https://modelcontextprotocol.io/specification/2025-11-25/client/elicitation#capabilities: empty means forms.
+    if (declared?.url && !declared.form) return { elicitation: { form: {} } };
+  }
+  if (name === "sampling" && params.has("tools") && !declared?.tools) return { sampling: { tools: {} } };
+  return declared ? undefined : { [name]: {} };
+}
+
+/** The URL elicitations that a 2025-11-25 error asks for before the request is tried again. */
+export function urlElicitationsOf(error: Raw): Question[] {
+  const members = membersOf(error);
+  if (members?.get("code") !== String(RPC.urlElicitationRequired)) return [];
+  const elicitations = itemsOf(membersOf(members.get("data"))?.get("elicitations")) ?? [];
+  return elicitations.map((item) => ({ method: "elicitation/create", params: membersOf(item) ?? new Map() }));
+}

@@ -1,0 +1,25 @@
+/** Milliseconds on a clock that is never set back. Unlike `performance.now` it loads no module. */
+export function elapsedMs(): number {
+  return process.uptime() * 1000;
+}
+
+export function delay(ms: number): Promise<void> {
+  return new Promise((done) => setTimeout(done, ms));
+}
+
+/** Waits for `work`, but no longer than `ms`. */
+export function atMost(ms: number, work: Promise<unknown>): Promise<void> {
+  return new Promise((done) => {
+    const timer = setTimeout(done, ms);
+    const finish = (): void => {
+      clearTimeout(timer);
+      done();
+    };
+    work.then(finish, finish);
+  });
+}
+
+/** Seconds as a timer's delay. Node fires at once for a delay past 2^31. */
+export function timerMs(seconds: number): number {
+  return Math.min(seconds * 1000, 2 ** 31 - 1);
+}
