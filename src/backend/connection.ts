@@ -1,0 +1,213 @@
+import type { BackendConfig } from "../config/model.ts";
+import type { Call, Caller, Settle } from "../protocol/call.ts";
+import type { Era } from "../protocol/eras.ts";
+import { localCaller } from "../protocol/local-call.ts";
+import {
+  type Id,
+  type Invalid,
+  type Message,
+  type Notification,
+  notificationText,
+  type Request,
+  requestText,
+} from "../protocol/message.ts";
+import { faultOutcome, type Outcome } from "../protocol/outcome.ts";
+import { byteLength, decode, encodeMembers, joinMembers, type Members, type Raw } from "../protocol/raw.ts";
+import { elapsedMs } from "../system/clock.ts";
+import { type ErrorCode, ProxyError } from "../system/error.ts";
+import type { JsonObject } from "../system/json.ts";
+import type { Link, LinkEvents } from "./link.ts";
+import { ModernBackend } from "./modern.ts";
+
+const SWEEP_MS = 100;
+/** A backend that has stopped reading gets no more than this queued for it. */
+const MAX_BACKLOG_BYTES = 192 << 20;
+
+export interface ConnectionEvents {
+  request(request: Request, during: Id | undefined): void;
+  notification(notification: Notification, during: Id | undefined): void;
+  /** We stopped waiting for this caller's request, but the backend may still be working on it. */
+  gaveUp(caller: Caller): void;
+  renewed(): void;
+  closed(error: ProxyError): void;
+}
+
+interface Pending {
+  call: Call;
+  settle: Settle;
+  seconds: number;
+  deadline: number;
+}
+
+/** The requests in flight to one running backend: ids, progress, deadlines and cancellation. */
+export class Connection implements LinkEvents {
+  era: Era = "legacy";
+  /** False until the handshake is over: nothing but the handshake may be sent before that. */
+  isOpen = false;
+  private link: Link | undefined;
+  private readonly modern: ModernBackend;
+  private readonly pending = new Map<Id, Pending>();
+  private nextId = 1;
+  private sweeper: NodeJS.Timeout | undefined;
+  private ended: ProxyError | undefined;
+
+  constructor(
+    private readonly config: () => BackendConfig,
+    /** What the backend is told that its client can do. */
+    readonly capabilities: JsonObject,
+    private readonly events: ConnectionEvents,
+  ) {
+    this.modern = new ModernBackend(config().name, config().forwardRoots);
+  }
+
+  get pid(): number | undefined {
+    return this.link?.pid;
+  }
+
+  attach(link: Link): void {
+    this.link = link;
+    if (this.ended) void link.close();
+  }
+
+  setFlowing(flowing: boolean): void {
+    this.link?.setFlowing?.(flowing);
+  }
+
+  *callers(): Iterable<Caller> {
+    for (const { call } of this.pending.values()) yield call.caller;
+  }
+
+  callerOf(id: Id): Caller | undefined {
+    return this.pending.get(id)?.call.caller;
+  }
+
+  /** Sends a request once, whatever happens to it. `seconds` is how long it may go without progress. */
+  send(call: Call, settle: Settle, seconds: number = this.config().callTimeout): Id | undefined {
+    const { link, era } = this;
+    const { method, params, caller, tool } = call;
+    if (this.ended || !link) return void settle(this.fault("unavailable", "is not running."));
+    const id = String(this.nextId++);
+    const wantsProgress = caller.wantsProgress || (this.config().asksProgress && tool !== undefined);
+    if (caller.meta || wantsProgress || era === "modern") {
+      const meta: Members = new Map(caller.meta);
+      if (wantsProgress) meta.set("progressToken", id);
+      if (era === "modern") this.modern.addRequestMeta(meta, caller);
+      params.set("_meta", joinMembers(meta));
+    }
+    const text = requestText(id, method, params);
+    params.delete("_meta");
+    if (link.backlog + byteLength(text) > MAX_BACKLOG_BYTES) {
+      return void settle(this.fault("unavailable", "is not reading its input, so the request was not sent."));
+    }
+    this.pending.set(id, { call, settle, seconds, deadline: elapsedMs() + seconds * 1000 });
+    this.sweeper ??= setInterval(() => this.sweep(), SWEEP_MS);
+    caller.abort = (reason) => this.cancel(id, reason);
+    link.send(text, { era, method, id, params, tool });
+    return id;
+  }
+
+  /** A request of the proxy's own. */
+  ask(method: string, params: JsonObject = {}, seconds: number = this.config().timeout): Promise<Outcome> {
+    const call = { method, params: encodeMembers(params), caller: localCaller(this.capabilities) };
+    return new Promise((settle) => this.send(call, settle, seconds));
+  }
+
+  notify(method: string, params?: JsonObject): void {
+    this.write(notificationText(method, params && encodeMembers(params)), method);
+  }
+
+  write(message: Raw, method?: string): void {
+    if (!this.ended) this.link?.send(message, { era: this.era, method });
+  }
+
+  /** Fails what is in flight and lets go of the backend. */
+  async close(why: ProxyError): Promise<void> {
+    this.ended ??= why;
+    clearInterval(this.sweeper);
+    for (const id of [...this.pending.keys()]) this.take(id)?.settle(faultOutcome(why));
+    await this.link?.close();
+  }
+
+  message(message: Message, during?: Id): void {
+    if (message.kind === "result") {
+      const { result } = message;
+      this.take(message.id)?.settle(
+        this.era === "modern" ? this.modern.readResult(result) : { kind: "result", result },
+      );
+    } else if (message.kind === "error") {
+      // A server that cannot make sense of our opening request may answer without an id.
+      const pending = this.take(message.id ?? during ?? (this.isOpen ? undefined : String(this.nextId - 1)));
+      const { error } = message;
+      pending?.settle(
+        this.era === "modern" ? this.modern.readError(pending.call.method, error) : { kind: "error", error },
+      );
+    } else if (message.kind === "request") this.events.request(message, during);
+    else if (message.kind === "batch") for (const item of message.messages) this.message(item, during);
+    else if (message.kind === "invalid") this.refuse(message, during);
+    else if (message.method === "notifications/progress") this.progress(message.params);
+    else this.events.notification(message, during);
+  }
+
+  failed(id: Id, { code, message, hint }: ProxyError): void {
+    const text = this.isOpen ? `Backend "${this.config().name}": ${message}` : message;
+    this.take(id)?.settle(faultOutcome(new ProxyError(code, text, { hint })));
+  }
+
+  renewed(): void {
+    this.events.renewed();
+  }
+
+  closed(error: ProxyError): void {
+    if (!this.ended) this.events.closed(error);
+  }
+
+  private take(id: Id | undefined): Pending | undefined {
+    if (id === undefined) return undefined;
+    // Some servers give our 7 back as "7" or 7.0.
+    const key = this.pending.has(id) ? id : String(Number(id.replaceAll('"', "")));
+    const pending = this.pending.get(key);
+    if (pending && this.pending.delete(key)) pending.call.caller.abort = undefined;
+    return pending;
+  }
+
+  private progress(params: Members): void {
+    const pending = this.pending.get(String(decode(params.get("progressToken"))));
+    if (!pending) return;
+    pending.deadline = elapsedMs() + pending.seconds * 1000;
+    if (pending.call.caller.wantsProgress) pending.call.caller.progress(params);
+  }
+
+  private refuse({ id, isRequest, problem }: Invalid, during: Id | undefined): void {
+    if (isRequest) return;
+    const what = problem === "size" ? "is over the limit of 128 MiB" : "is not valid JSON-RPC";
+    this.take(id ?? during)?.settle(this.fault("lost", `sent an answer that ${what}.`));
+  }
+
+  private cancel(id: Id, reason: string | undefined): Pending | undefined {
+    const pending = this.take(id);
+    if (!pending) return undefined;
+    this.events.gaveUp(pending.call.caller);
+    if (!this.link?.abandon(id) && this.isOpen)
+      this.notify("notifications/cancelled", { requestId: Number(id), reason });
+    return pending;
+  }
+
+  private sweep(): void {
+    if (this.pending.size === 0) {
+      clearInterval(this.sweeper);
+      this.sweeper = undefined;
+    }
+    const now = elapsedMs();
+    for (const [id, pending] of this.pending) {
+      // Time that a person takes over a question is not the backend's.
+      if (pending.call.caller.isAsked) pending.deadline = now + pending.seconds * 1000;
+      if (pending.deadline > now) continue;
+      const silence = `gave no answer to ${pending.call.method} and no progress for ${pending.seconds} s`;
+      this.cancel(id, "timed out")?.settle(this.fault("timeout", `${silence}, so the request timed out.`));
+    }
+  }
+
+  private fault(code: ErrorCode, predicate: string): Outcome {
+    return faultOutcome(new ProxyError(code, `Backend "${this.config().name}" ${predicate}`));
+  }
+}

@@ -1,0 +1,86 @@
+import type { BackendConfig } from "../config/model.ts";
+import { type Catalog, LIST_NAMES } from "../protocol/catalog.ts";
+import type { Era } from "../protocol/eras.ts";
+import { log } from "../system/log.ts";
+import type { Fetched } from "./fetch-list.ts";
+import { type Snapshot, SnapshotFile } from "./snapshot.ts";
+
+const EMPTY: Catalog = { capabilities: {}, problems: {}, tools: [], resources: [], resourceTemplates: [], prompts: [] };
+
+/** What one process said of itself, and the circumstances in which it said it. */
+export interface Occasion {
+  capabilities: Catalog["capabilities"];
+  instructions: string | undefined;
+  told: string;
+  stamp: string;
+  speaks: Era | undefined;
+}
+
+function isSame(a: unknown, b: unknown): boolean {
+  return a === b || JSON.stringify(a) === JSON.stringify(b);
+}
+
+/** What a backend is known to offer: its snapshot at first, then whatever it lists while it runs. */
+export class Listing {
+  readonly file: SnapshotFile;
+  /** Replaced only when it really differs, so that identity tells whether to compile again. */
+  catalog: Catalog | undefined;
+  /** False while some lists of a backend with no snapshot are still on their way. */
+  isComplete: boolean;
+  private saved: Snapshot | undefined;
+  private takenAt: number;
+
+  constructor(
+    private readonly config: BackendConfig,
+    private readonly changed: () => void,
+  ) {
+    this.file = new SnapshotFile(config);
+    const snapshot = config.enabled && config.launch.type !== "broken" ? this.file.read() : undefined;
+    this.saved = snapshot;
+    this.catalog = snapshot?.catalog;
+    this.isComplete = snapshot !== undefined;
+    this.takenAt = snapshot?.takenAt ?? 0;
+  }
+
+  get speaks(): Era | undefined {
+    return this.saved?.speaks;
+  }
+
+  /** With `told`, lists taken under another introduction count as stale too. */
+  isStale(ttlSeconds: number, told?: string): boolean {
+    return (
+      Math.abs(Date.now() - this.takenAt) >= ttlSeconds * 1000 || (told !== undefined && told !== this.saved?.told)
+    );
+  }
+
+  update({ capabilities, instructions }: Occasion, lists: Fetched[]): void {
+    const before = this.catalog ?? EMPTY;
+    const next: Catalog = { ...before, capabilities, instructions, problems: { ...before.problems } };
+    for (const { name, items, problems, exactNumbers } of lists) {
+      if (!isSame(items, before[name])) Object.assign(next, { [name]: items });
+      if (problems.length > 0) next.problems[name] = problems;
+      else delete next.problems[name];
+      for (const problem of problems) log.warn(`Backend "${this.config.name}": ${problem}`);
+      if (Object.keys(exactNumbers).length > 0) next.exactNumbers = { ...next.exactNumbers, ...exactNumbers };
+    }
+    const small = ["capabilities", "instructions", "problems", "exactNumbers"] as const;
+    const isUnchanged =
+      LIST_NAMES.every((n) => next[n] === before[n]) && small.every((k) => isSame(next[k], before[k]));
+    if (this.catalog && isUnchanged) return;
+    this.catalog = next;
+    this.changed();
+  }
+
+  /** Records that the lists are whole and true now. */
+  confirm({ told, stamp, speaks }: Occasion): void {
+    const { catalog, saved, isComplete } = this;
+    if (!catalog) return;
+    this.isComplete = true;
+    this.takenAt = Date.now();
+    this.saved = { catalog, told, speaks, stamp };
+    const isOnDisk =
+      saved?.catalog === catalog && saved.told === told && saved.speaks === speaks && saved.stamp === stamp;
+    if (!isOnDisk || !this.file.touch()) this.file.write(this.saved);
+    if (!isComplete) this.changed();
+  }
+}

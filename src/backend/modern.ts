@@ -1,0 +1,69 @@
+import type { Caller } from "../protocol/call.ts";
+import { META, MODERN_VERSION, RPC } from "../protocol/eras.ts";
+import { dropMeta } from "../protocol/meta.ts";
+import { failure, type Outcome, readError, recode } from "../protocol/outcome.ts";
+import { decodeString, encode, type Members, type Raw } from "../protocol/raw.ts";
+import { membersOf } from "../protocol/split.ts";
+import type { JsonObject } from "../system/json.ts";
+import { PRODUCT } from "../system/product.ts";
+import { relayedCapabilities } from "./introduction.ts";
+
+const VERSION = encode(MODERN_VERSION);
+const CACHE_HINTS = ["ttlMs", "cacheScope"];
+
+/** Translates between the internal call shape and a backend that speaks the modern era. */
+export class ModernBackend {
+  private readonly told = new WeakMap<JsonObject, Raw>();
+
+  constructor(
+    private readonly name: string,
+    private readonly forwardRoots: boolean,
+  ) {}
+
+  /** https://modelcontextprotocol.io/specification/2026-07-28/basic#_meta */
+  addRequestMeta(meta: Members, caller: Caller): void {
+    let capabilities = this.told.get(caller.capabilities);
+    if (capabilities === undefined) {
+      capabilities = encode(relayedCapabilities(caller.capabilities, this.forwardRoots));
+      this.told.set(caller.capabilities, capabilities);
+    }
+    meta.set(META.version, VERSION);
+    meta.set(META.capabilities, capabilities);
+    meta.set(META.clientInfo, encode(caller.clientInfo ?? PRODUCT));
+    if (caller.logLevel) meta.set(META.logLevel, encode(caller.logLevel));
+  }
+
+  readResult(result: Members): Outcome {
+    const type = result.get("resultType");
+    result.delete("resultType");
+    dropMeta(result, META.serverInfo);
+    if (type === '"input_required"') {
+      if (this.forwardRoots || !asksForRoots(result)) return { kind: "input", result };
+      return failure(RPC.internal, `Backend "${this.name}" asked for the client's roots, but its forwardRoots is off.`);
+    }
+    if (type !== undefined && type !== '"complete"') {
+      return failure(RPC.internal, `Backend "${this.name}" answered with a resultType that was not negotiated.`);
+    }
+    let cache: Members | undefined;
+    for (const hint of CACHE_HINTS) {
+      const value = result.get(hint);
+      if (value !== undefined && result.delete(hint)) cache = (cache ?? new Map()).set(hint, value);
+    }
+    return { kind: "result", result, cache };
+  }
+
+  readError(method: string, error: Raw): Outcome {
+    const { code, message } = readError(error);
+    if (method !== "server/discover" && (code === RPC.headerMismatch || code === RPC.unsupportedVersion)) {
+      // These describe our hop. Passed on, they would send the client to mend a request of its own that was right.
+      return failure(RPC.internal, `Backend "${this.name}" refused the proxy's request: ${message}`);
+    }
+    const notFound = method === "resources/read" && code === RPC.invalidParams;
+    return { kind: "error", error: notFound ? recode(error, RPC.resourceNotFound) : error };
+  }
+}
+
+function asksForRoots(result: Members): boolean {
+  const requests = membersOf(result.get("inputRequests"))?.values() ?? [];
+  return [...requests].some((request) => decodeString(membersOf(request)?.get("method")) === "roots/list");
+}

@@ -1,0 +1,130 @@
+import { inheritBasics } from "../config/environment.ts";
+import type { BackendConfig } from "../config/model.ts";
+import type { Audience, Caller, Owner } from "../protocol/call.ts";
+import { delay } from "../system/clock.ts";
+import { Backend, type Clientele } from "./backend.ts";
+import { ANY_CLIENT, type Introduction } from "./introduction.ts";
+import type { Run } from "./run.ts";
+import { Upkeep } from "./upkeep.ts";
+
+const DRAIN_POLL_MS = 50;
+
+interface Lease {
+  key: string;
+  holders: number;
+  /** For `isolate`: each client's own process. */
+  isolated: Map<Owner, Backend>;
+}
+
+/** Variables that differ between any two shells, and say nothing of who the caller is. */
+const INCIDENTAL = new Set(["_", "PWD", "OLDPWD", "SHLVL"]);
+
+/** The inherited variables that can carry a caller's own credentials or settings. */
+function beyondBasics(inherited: Record<string, string>): [string, string][] {
+  const basics = inheritBasics(inherited).inherited;
+  return Object.entries(inherited)
+    .filter(([name]) => !(name in basics) && !INCIDENTAL.has(name))
+    .sort();
+}
+
+/** What makes two entries the same process. Timeouts and the like can change under a running one. */
+function keyOf({ name, enabled, launch, forwardRoots, isolate, maxTools }: BackendConfig, scope: string): string {
+  const identity = launch.type === "stdio" ? { ...launch, inherited: beyondBasics(launch.inherited) } : launch;
+  return JSON.stringify([scope, name, enabled, identity, forwardRoots, isolate, maxTools]);
+}
+
+/** The backends of one process of ours. Equal entries share a backend for as long as anyone holds it. */
+export class Pool implements Clientele {
+  introduction: Introduction = ANY_CLIENT;
+  audience: Audience | undefined;
+  readonly upkeep = new Upkeep((backend) => this.leases.has(backend));
+  private readonly byKey = new Map<string, Backend>();
+  private readonly leases = new Map<Backend, Lease>();
+  private readonly all = new Set<Backend>();
+  private isFlowing = true;
+
+  /** A shared pool serves many clients, so its backends are told every capability. */
+  constructor(readonly isShared: boolean) {}
+
+  /** Has backends that start from now on told what the one client can do. A shared pool takes no notice. */
+  introduce(introduction: Introduction, audience?: Audience): void {
+    if (this.isShared) return;
+    this.introduction = introduction;
+    this.audience = audience;
+  }
+
+  /** Only holders with the same `scope` share a backend. */
+  acquire(config: BackendConfig, configDir: string, scope = ""): Backend {
+    const key = keyOf(config, scope);
+    const backend = this.byKey.get(key) ?? this.adopt(new Backend(config, configDir, this));
+    const lease = this.leases.get(backend) ?? { key, holders: 0, isolated: new Map() };
+    lease.holders++;
+    this.byKey.set(key, backend);
+    this.leases.set(backend, lease);
+    for (const each of this.processesOf(backend)) each.reconfigure(config);
+    return backend;
+  }
+
+  /** A backend that nobody holds finishes its calls and stops. */
+  release(backend: Backend): void {
+    const lease = this.leases.get(backend);
+    if (!lease || --lease.holders > 0) return;
+    for (const each of this.processesOf(backend)) void this.retire(each, "it is no longer needed");
+    this.leases.delete(backend);
+    this.byKey.delete(lease.key);
+  }
+
+  /** The backend that serves this caller: the common one, or with `isolate` a process of the caller's own. */
+  serving(backend: Backend, caller: Caller): Backend {
+    const isolated = backend.config.isolate && this.isShared ? this.leases.get(backend)?.isolated : undefined;
+    if (!isolated) return backend;
+    const { owner } = caller;
+    let own = isolated.get(owner);
+    if (!own) {
+      const clientele = { introduction: ANY_CLIENT, audience: owner.audience, isShared: false };
+      const created = this.adopt(new Backend(backend.config, backend.configDir, clientele, backend));
+      owner.onClose.add(() => {
+        isolated.delete(owner);
+        void this.retire(created, "its client left");
+      });
+      isolated.set(owner, created);
+      own = created;
+    }
+    return own;
+  }
+
+  /** The backend and any isolated processes of it. */
+  processesOf(backend: Backend): Backend[] {
+    return [backend, ...(this.leases.get(backend)?.isolated.values() ?? [])];
+  }
+
+  /** Acts on the running backends that work for this client alone. */
+  forOwnRuns(owner: Owner, act: (run: Run) => void): void {
+    for (const [backend, { isolated }] of this.leases) (this.isShared ? isolated.get(owner) : backend)?.whileReady(act);
+  }
+
+  /** Stops or resumes reading from every backend. Only for a pool with one client, whose pace is then everyone's. */
+  setFlowing(flowing: boolean): void {
+    this.isFlowing = flowing;
+    for (const backend of this.all) backend.whileReady((run) => run.connection.setFlowing(flowing));
+  }
+
+  async close(): Promise<void> {
+    this.leases.clear();
+    this.byKey.clear();
+    await Promise.all([...this.all].map((backend) => backend.close("the proxy ended")));
+  }
+
+  private adopt(backend: Backend): Backend {
+    this.all.add(backend);
+    this.upkeep.watchIdleness(backend);
+    backend.watchers.add(() => this.isFlowing || backend.whileReady((run) => run.connection.setFlowing(false)));
+    return backend;
+  }
+
+  private async retire(backend: Backend, why: string): Promise<void> {
+    while (backend.isBusy) await delay(DRAIN_POLL_MS);
+    await backend.close(why);
+    this.all.delete(backend);
+  }
+}

@@ -1,0 +1,71 @@
+import { type ChildProcess, spawn } from "node:child_process";
+import type { Socket } from "node:net";
+import { delay } from "../system/clock.ts";
+import { log } from "../system/log.ts";
+
+const TERM_GRACE_MS = 1500;
+const POLL_MS = 25;
+
+/**
+ * Reads the current list of process groups a line at a time, and ends the last list when the pipe closes. It is a shell
+ * because only another process can act after our SIGKILL, and a second Node would cost 40 MB.
+ */
+const REAPER = `trap '' HUP INT TERM
+while read -r line; do groups=$line; done
+[ -n "$groups" ] || exit 0
+for group in $groups; do kill -s TERM -- "-$group"; done
+sleep 1
+for group in $groups; do kill -s KILL -- "-$group"; done`;
+
+const groups = new Set<number>();
+let reaper: ChildProcess | undefined;
+
+function tellReaper(): void {
+  if (!reaper) {
+    const env = { PATH: `/usr/bin:/bin:${process.env.PATH}` };
+    reaper = spawn("/bin/sh", ["-c", REAPER], { stdio: ["pipe", "ignore", "ignore"], detached: true, cwd: "/", env });
+    reaper.on("error", (error) => log.warn(`Backends may outlive a killed proxy: ${error.message}`));
+    reaper.on("exit", () => {
+      reaper = undefined;
+      if (groups.size > 0) tellReaper();
+    });
+    reaper.unref();
+    (reaper.stdin as Socket | null)?.on("error", () => {}).unref();
+  }
+  reaper.stdin?.write(`${[...groups].join(" ")}\n`);
+}
+
+/** Sees to it that the group led by `pid` ends with us, however we end. On Windows Node's job object does that. */
+export function guardGroup(pid: number): void {
+  if (process.platform === "win32") return;
+  groups.add(pid);
+  tellReaper();
+}
+
+function signalGroup(pid: number, signal: NodeJS.Signals | 0): boolean {
+  try {
+    return process.kill(-pid, signal);
+  } catch {
+    return false;
+  }
+}
+
+/** Ends a child and all that it started: politely, then by force. */
+export async function endGroup(child: ChildProcess): Promise<void> {
+  const { pid } = child;
+  if (pid === undefined) return;
+  if (process.platform === "win32") {
+    // Once the child has exited, its id may be another program's.
+    if (child.exitCode !== null || child.signalCode !== null) return;
+    const killer = spawn("taskkill", ["/pid", String(pid), "/T", "/F"], { stdio: "ignore", windowsHide: true });
+    await new Promise((done) => killer.on("exit", done).on("error", done));
+    return;
+  }
+  let alive = signalGroup(pid, "SIGTERM");
+  for (let waited = 0; alive && waited < TERM_GRACE_MS; waited += POLL_MS) {
+    await delay(POLL_MS);
+    alive = signalGroup(pid, 0);
+  }
+  if (alive) signalGroup(pid, "SIGKILL");
+  if (groups.delete(pid)) tellReaper();
+}

@@ -1,0 +1,135 @@
+import type { Audience, Caller } from "../protocol/call.ts";
+import { RPC } from "../protocol/eras.ts";
+import { isLocal } from "../protocol/local-call.ts";
+import { errorText, type Id, type Notification, type Request, resultText } from "../protocol/message.ts";
+import { failure, type Outcome, success } from "../protocol/outcome.ts";
+import { missingCapability, urlElicitationsOf } from "../protocol/question.ts";
+import { decodeString, type Raw } from "../protocol/raw.ts";
+import { elapsedMs } from "../system/clock.ts";
+import type { Connection } from "./connection.ts";
+
+/** How long a cancelled call is still counted as one that the backend may be speaking of. */
+const AFTER_CANCEL_MS = 10_000;
+const MAX_URL_ELICITATIONS = 1000;
+const QUESTIONS = new Set(["elicitation/create", "sampling/createMessage", "roots/list"]);
+
+export interface Bystanders {
+  /** Callers that wait for the backend to start, whose client its first question is for. */
+  waitingCallers(): Iterable<Caller>;
+  /** The one client that this backend serves, if it can hear things outside a call. */
+  sole(): Audience | undefined;
+}
+
+/** Takes a backend's questions and logs to the client that they are for, or refuses them. It never guesses. */
+export class Questions {
+  /** True once the backend has asked for roots when no client was there to give them. */
+  missedRoots = false;
+  /** Settles when the latest question about roots has been answered. */
+  rootsAnswered: Promise<void> | undefined;
+  private readonly open = new Map<Id, () => void>();
+  private readonly cancelled = new Map<object, { caller: Caller; at: number }>();
+  private readonly urlElicitations = new Map<string | undefined, Audience>();
+
+  constructor(
+    private readonly connection: Connection,
+    private readonly bystanders: Bystanders,
+  ) {}
+
+  gaveUp(caller: Caller): void {
+    if (isLocal(caller)) return;
+    this.forgetOldCancellations();
+    this.cancelled.delete(caller.connection);
+    this.cancelled.set(caller.connection, { caller, at: elapsedMs() });
+  }
+
+  request({ id, method, params }: Request, during: Id | undefined): void {
+    const reply = (outcome: Outcome): void => {
+      this.open.delete(id);
+      this.connection.write(outcome.kind === "error" ? errorText(id, outcome.error) : resultText(id, outcome.result));
+    };
+    if (method === "ping") return reply(success({}));
+    const isRoots = method === "roots/list";
+    if (!QUESTIONS.has(method) || (isRoots && !this.connection.capabilities.roots)) {
+      return reply(failure(RPC.methodNotFound, `The client does not support ${method}.`));
+    }
+    const question = { method, params };
+    const audience = this.audiences(during)[0];
+    if (!audience) {
+      this.missedRoots ||= isRoots;
+      return reply(failure(RPC.internal, `mcp-proxy cannot tell which client this ${method} is for.`));
+    }
+    if (missingCapability(question, audience.capabilities)) {
+      return reply(failure(RPC.methodNotFound, `The client does not support this ${method}.`));
+    }
+    if (params.has("elicitationId")) this.expectCompletion(params.get("elicitationId"), audience);
+    const answered = new Promise<void>((done) => {
+      let isOpen = true;
+      const withdraw = audience.ask(question, (outcome) => {
+        isOpen = false;
+        reply(outcome);
+        done();
+      });
+      if (isOpen) this.open.set(id, withdraw);
+    });
+    if (isRoots) this.rootsAnswered = answered;
+  }
+
+  /** An error can ask for URL elicitations too. */
+  noteError(error: Raw, caller: Caller): void {
+    for (const { params } of urlElicitationsOf(error)) this.expectCompletion(params.get("elicitationId"), caller);
+  }
+
+  notification({ method, params }: Notification, during: Id | undefined): void {
+    if (method === "notifications/cancelled") {
+      const id = String(params.get("requestId"));
+      this.open.get(id)?.();
+      this.open.delete(id);
+    } else if (method === "notifications/message") {
+      const audiences = this.audiences(during);
+      (audiences.find((audience) => audience.logLevel !== undefined) ?? audiences[0])?.log(params);
+    } else if (method === "notifications/elicitation/complete") {
+      const id = decodeString(params.get("elicitationId"));
+      this.urlElicitations.get(id)?.tell(method, params);
+      this.urlElicitations.delete(id);
+    } else this.audiences(during)[0]?.tell(method, params);
+  }
+
+  withdrawAll(): void {
+    for (const withdraw of this.open.values()) withdraw();
+    this.open.clear();
+  }
+
+  /** Notes who is told when a URL elicitation ends, which can be long after its call. */
+  private expectCompletion(elicitationId: Raw | undefined, audience: Audience): void {
+    const { urlElicitations } = this;
+    urlElicitations.set(decodeString(elicitationId), audience);
+    if (urlElicitations.size > MAX_URL_ELICITATIONS) urlElicitations.delete(urlElicitations.keys().next().value);
+  }
+
+  private forgetOldCancellations(): void {
+    for (const [key, { at }] of this.cancelled) {
+      if (elapsedMs() - at < AFTER_CANCEL_MS) break;
+      this.cancelled.delete(key);
+    }
+  }
+
+  /** The calls that a message may belong to, the likeliest first. All are one client's, or there are none. */
+  private audiences(during: Id | undefined): Audience[] {
+    const named = during === undefined ? undefined : this.connection.callerOf(during);
+    if (during !== undefined && !(named && isLocal(named))) return named ? [named] : [];
+    const callers = [...this.connection.callers(), ...this.bystanders.waitingCallers()].filter(
+      (caller) => !isLocal(caller),
+    );
+    // A call that waits for its client's answer is seldom the one that speaks.
+    const working = callers.filter((caller) => !caller.isAsked);
+    const candidates = (working.length > 0 ? working : callers).reverse();
+    const [first] = candidates;
+    if (!first) return [this.bystanders.sole() ?? []].flat();
+    this.forgetOldCancellations();
+    const quiet = [...callers, ...[...this.cancelled.values()].map(({ caller }) => caller)];
+    const isOneClient =
+      candidates.every((caller) => caller.connection === first.connection) &&
+      quiet.every((caller) => caller.owner === first.owner);
+    return isOneClient ? candidates : [];
+  }
+}

@@ -1,0 +1,113 @@
+import type { ListName, Lists } from "../protocol/catalog.ts";
+import type { Era } from "../protocol/eras.ts";
+import { headerProblem } from "../protocol/header-params.ts";
+import { isResolvable } from "../protocol/schema-refs.ts";
+import { isObject, isTooDeep, type Json, type JsonObject, MAX_DEPTH } from "../system/json.ts";
+
+export interface Source {
+  era: Era;
+  isRemote: boolean;
+}
+
+type Check = (value: Json) => boolean;
+const isString: Check = (value) => typeof value === "string";
+const isBoolean: Check = (value) => typeof value === "boolean";
+const isIconList: Check = (value) =>
+  Array.isArray(value) && value.every((i) => isObject(i) && typeof i.src === "string");
+
+const COMMON = { title: isString, description: isString, annotations: isObject, _meta: isObject, icons: isIconList };
+const HINTS = {
+  title: isString,
+  readOnlyHint: isBoolean,
+  destructiveHint: isBoolean,
+  idempotentHint: isBoolean,
+  openWorldHint: isBoolean,
+};
+
+/** Clients refuse a whole list over one optional field of the wrong type, most often a `null`. */
+function dropMistyped(item: JsonObject, checks: Record<string, Check>): void {
+  for (const [key, check] of Object.entries(checks)) {
+    const value = item[key];
+    if (value !== undefined && !check(value)) delete item[key];
+  }
+}
+
+function repairMembers(schema: JsonObject): void {
+  dropMistyped(schema, { properties: isObject, required: Array.isArray, $schema: isString });
+  if (Array.isArray(schema.required)) schema.required = schema.required.filter(isString);
+  if (!isObject(schema.properties)) return;
+  for (const [name, property] of Object.entries(schema.properties)) {
+    if (!isObject(property)) schema.properties[name] = property === false ? { not: {} } : {};
+  }
+}
+
+function repairTool(tool: JsonObject, source: Source): string | undefined {
+  dropMistyped(tool, { outputSchema: isObject, execution: isObject });
+  if (isObject(tool.annotations)) dropMistyped(tool.annotations, HINTS);
+  if (isObject(tool.execution)) {
+    if (tool.execution.taskSupport === "required") return "it runs only as a task, and tasks are not relayed";
+    delete tool.execution.taskSupport;
+    if (Object.keys(tool.execution).length === 0) delete tool.execution;
+  }
+  const input = tool.inputSchema ?? {};
+  if (!isObject(input) || ![input.type ?? "object"].flat().includes("object"))
+    return "its inputSchema is not for an object";
+  input.type = "object";
+  repairMembers(input);
+  input.properties ??= {};
+  tool.inputSchema = input;
+  if (isObject(tool.outputSchema)) {
+    repairMembers(tool.outputSchema);
+    if (source.era === "legacy") tool.outputSchema.type ??= "object";
+    // The official client compiles every output schema as it lists, and fails the list if one does not compile.
+    if (!isResolvable(tool.outputSchema)) delete tool.outputSchema;
+  }
+  return source.isRemote ? headerProblem(input) : undefined;
+}
+
+function repairResource(resource: JsonObject): undefined {
+  dropMistyped(resource, { name: isString, mimeType: isString, size: (value) => typeof value === "number" });
+  resource.name ??= resource.uri ?? resource.uriTemplate;
+}
+
+function repairPrompt(prompt: JsonObject): undefined {
+  dropMistyped(prompt, { arguments: Array.isArray });
+  if (!Array.isArray(prompt.arguments)) return;
+  const named = prompt.arguments.filter(isObject).filter((argument) => typeof argument.name === "string");
+  for (const argument of named) dropMistyped(argument, { description: isString, required: isBoolean });
+  prompt.arguments = named;
+}
+
+const KINDS: Record<ListName, { key: string; repair(item: JsonObject, source: Source): string | undefined }> = {
+  tools: { key: "name", repair: repairTool },
+  resources: { key: "uri", repair: repairResource },
+  resourceTemplates: { key: "uriTemplate", repair: repairResource },
+  prompts: { key: "name", repair: repairPrompt },
+};
+
+/** Mends, in place, what would make a client drop our whole list, and leaves out what is past mending. */
+export function repairList<Name extends ListName>(
+  name: Name,
+  items: Json[],
+  source: Source,
+): { kept: Lists[Name]; problems: string[] } {
+  const { key, repair } = KINDS[name];
+  const kept = new Map<string, JsonObject>();
+  const problems: string[] = [];
+  for (const item of items) {
+    const id = isObject(item) ? item[key] : undefined;
+    if (!isObject(item) || typeof id !== "string" || id === "") {
+      problems.push(`One of its ${name} is left out: it has no ${key}.`);
+      continue;
+    }
+    dropMistyped(item, COMMON);
+    let problem: string | undefined;
+    if (kept.has(id)) problem = "it is listed twice, and the first is used";
+    else if (Object.values(item).some((field) => isTooDeep(field)))
+      problem = `it nests deeper than ${MAX_DEPTH} levels`;
+    else problem = repair(item, source);
+    if (problem) problems.push(`"${id}" is left out: ${problem}.`);
+    else kept.set(id, item);
+  }
+  return { kept: [...kept.values()] as Lists[Name], problems };
+}

@@ -1,0 +1,173 @@
+import type { BackendConfig } from "../config/model.ts";
+import type { Call, Settle } from "../protocol/call.ts";
+import { LIST_NAMES, LISTS, type ListName, type Topic } from "../protocol/catalog.ts";
+import { type Era, RPC, SEVERITIES } from "../protocol/eras.ts";
+import { failure } from "../protocol/outcome.ts";
+import { atMost, delay } from "../system/clock.ts";
+import { explain, ProxyError } from "../system/error.ts";
+import { log } from "../system/log.ts";
+import { Changes } from "./changes.ts";
+import { Connection } from "./connection.ts";
+import { type Fetched, fetchList } from "./fetch-list.ts";
+import { shakeHands } from "./handshake.ts";
+import { type Introduction, relayedCapabilities } from "./introduction.ts";
+import type { Link } from "./link.ts";
+import type { Listing, Occasion } from "./listing.ts";
+import type { OutputLog } from "./output-log.ts";
+import { type Bystanders, Questions } from "./questions.ts";
+import { openStdio } from "./stdio-link.ts";
+import type { Subscribers } from "./subscribers.ts";
+
+/** Changes announced within this time are fetched together. */
+const BURST_MS = 30;
+const ROOTS_ANSWER_MS = 2000;
+/** Servers apply roots some file-system calls after they get them, and say nothing when they are done. */
+const ROOTS_APPLY_MS = 50;
+
+/** What a run needs of the backend that it belongs to. */
+export interface RunHost extends Bystanders {
+  readonly config: BackendConfig;
+  readonly listing: Listing;
+  readonly output: OutputLog;
+  readonly subscribers: Subscribers;
+  /** The topics whose changes may be shown to every client. */
+  readonly sharedTopics: Topic[];
+  lost(run: Run, error: ProxyError): void;
+}
+
+/** One process of a backend, or one connection to a remote one, from its handshake to its end. */
+export class Run {
+  readonly connection: Connection;
+  readonly questions: Questions;
+  changes: Changes | undefined;
+  /** Settles when the lists last asked for have all come or failed. */
+  listed: Promise<void> = Promise.resolve();
+  hasTriedLegacy = false;
+  private occasion: Occasion | undefined;
+  private logLevel = SEVERITIES.length;
+  private readonly changed = new Set<Topic>();
+  private isClosed = false;
+
+  constructor(
+    private readonly host: RunHost,
+    private readonly introduction: Introduction,
+  ) {
+    const capabilities = relayedCapabilities(introduction.capabilities, host.config.forwardRoots);
+    this.connection = new Connection(() => host.config, capabilities, {
+      request: (request, during) => this.questions.request(request, during),
+      notification: (notification, during) => {
+        if (!this.changes?.hear(notification)) this.questions.notification(notification, during);
+      },
+      gaveUp: (caller) => this.questions.gaveUp(caller),
+      renewed: () => {
+        this.logLevel = SEVERITIES.length;
+        this.changes?.renew();
+        for (const topic of host.sharedTopics) this.listChanged(topic);
+      },
+      closed: (error) => host.lost(this, error),
+    });
+    this.questions = new Questions(this.connection, host);
+  }
+
+  /** Resolves once the tools are listed, so that a lock is checked before any call. The other lists follow. */
+  async open(told: string, known: Era | undefined): Promise<void> {
+    const { connection, host } = this;
+    const { listing } = host;
+    const stamp = listing.file.stamp();
+    connection.attach(await this.openLink());
+    const first = known ?? this.introduction.era;
+    this.hasTriedLegacy = first === "legacy";
+    const isPatient = known === "modern" || host.config.launch.type !== "stdio";
+    const greeting = await shakeHands(connection, { first, isPatient, legacyVersion: this.introduction.legacyVersion });
+    const occasion = { ...greeting, told, stamp, speaks: connection.era === first ? known : connection.era };
+    this.occasion = occasion;
+    this.changes = new Changes(connection, greeting.capabilities, {
+      uris: () => host.subscribers.uris(),
+      listChanged: (topic) => host.sharedTopics.includes(topic) && this.listChanged(topic),
+      updated: (params) => host.subscribers.notify(params),
+    });
+    this.changes.renew();
+    const tools = this.fetch("tools").then((list) => listing.update(occasion, [list]));
+    this.listed = tools.then(
+      () => this.relist(LIST_NAMES.filter((name) => name !== "tools")),
+      () => {},
+    );
+    await tools;
+    if (!this.questions.rootsAnswered) return;
+    await atMost(ROOTS_ANSWER_MS, this.questions.rootsAnswered);
+    await delay(ROOTS_APPLY_MS);
+  }
+
+  send(call: Call, settle: Settle): void {
+    const { caller, params } = call;
+    if (this.connection.era === "legacy" && params.has("requestState")) {
+      // It can only be a handle of ours that has lapsed, and its call has been sent once already.
+      return settle(
+        failure(RPC.invalidParams, "This requestState is unknown, used or expired. Start the request again."),
+      );
+    }
+    if (caller.logLevel !== undefined) this.wantLogs(caller.logLevel);
+    this.connection.send(call, settle);
+  }
+
+  /** A legacy backend has one level for all, so it is only ever lowered; each client's own is applied on the way out. */
+  wantLogs(level: string): void {
+    const severity = SEVERITIES.indexOf(level);
+    if (severity >= this.logLevel || this.connection.era === "modern" || !this.occasion?.capabilities.logging) return;
+    this.logLevel = severity;
+    void this.connection.ask("logging/setLevel", { level });
+  }
+
+  /** Fetches every list again. Rejects if the tools cannot be listed. */
+  async refresh(): Promise<void> {
+    await this.listed;
+    const tools = await this.fetch("tools");
+    if (this.occasion) this.host.listing.update(this.occasion, [tools]);
+    await this.relist(LIST_NAMES.filter((name) => name !== "tools"));
+  }
+
+  close(why: ProxyError): Promise<void> {
+    this.isClosed = true;
+    this.changes?.stop();
+    this.questions.withdrawAll();
+    return this.connection.close(why);
+  }
+
+  private async openLink(): Promise<Link> {
+    const { config, output } = this.host;
+    const { launch } = config;
+    if (launch.type === "broken") throw new ProxyError("config", launch.reason);
+    if (launch.type === "stdio") return openStdio(config, launch, output, this.connection);
+    const { openRemote } = await import("./remote/open-remote.ts");
+    return openRemote(config, launch, this.connection);
+  }
+
+  private fetch(name: ListName): Promise<Fetched> {
+    return fetchList(this.connection, this.host.config, this.occasion?.capabilities ?? {}, name);
+  }
+
+  /** A list that fails keeps its last known content. */
+  private async relist(names: ListName[]): Promise<void> {
+    const { config, listing } = this.host;
+    const lists: Fetched[] = [];
+    for (const attempt of await Promise.allSettled(names.map((name) => this.fetch(name)))) {
+      if (attempt.status === "fulfilled") lists.push(attempt.value);
+      else if (!this.isClosed) log.warn(`Backend "${config.name}" was not listed whole: ${explain(attempt.reason)}`);
+    }
+    if (this.isClosed || !this.occasion) return;
+    listing.update(this.occasion, lists);
+    listing.confirm(this.occasion);
+  }
+
+  private listChanged(topic: Topic): void {
+    const isQueued = this.changed.size > 0;
+    this.changed.add(topic);
+    if (isQueued) return;
+    this.listed = this.listed.then(async () => {
+      await delay(BURST_MS);
+      const names = LIST_NAMES.filter((name) => this.changed.has(LISTS[name].topic));
+      this.changed.clear();
+      await this.relist(names);
+    });
+  }
+}

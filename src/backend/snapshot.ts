@@ -1,0 +1,120 @@
+import { existsSync, readFileSync, rmSync, statSync, utimesSync } from "node:fs";
+import { join, resolve } from "node:path";
+import type { BackendConfig } from "../config/model.ts";
+import { type Catalog, LIST_NAMES } from "../protocol/catalog.ts";
+import type { Era } from "../protocol/eras.ts";
+import { digest } from "../system/digest.ts";
+import { explain } from "../system/error.ts";
+import { platformFolders } from "../system/folders.ts";
+import { log } from "../system/log.ts";
+import { conceal, reveal } from "./concealment.ts";
+
+const FORMAT_VERSION = 1;
+/** Data files are not counted: a database that a backend is pointed at changes with every call. */
+const SCRIPT = /\.(?:[cm]?[jt]s|py|rb|php|pl|sh|ps1|jar|dll|exe|cmd|bat|go)$|[\\/][\w-]+$/i;
+
+export interface Snapshot {
+  catalog: Catalog;
+  /** A fingerprint of what the backend was told, on which its lists may depend. */
+  told: string;
+  /** Set once the backend has refused the other era. */
+  speaks?: Era;
+  /** The scripts' modification times when the process that gave these lists was started. */
+  stamp: string;
+}
+
+export function snapshotFolder(): string {
+  return join(platformFolders().cache, "snapshots");
+}
+
+/** One backend's lists on disk, tied to how it is launched. The file's modification time says when they were true. */
+export class SnapshotFile {
+  private readonly path: string;
+  private readonly scripts: string[] = [];
+  private writing: Promise<void> = Promise.resolve();
+
+  constructor(private readonly config: BackendConfig) {
+    const { launch } = config;
+    let identity: unknown = launch;
+    if (launch.type === "stdio") {
+      const named = [launch.command, ...launch.args].filter((word) => word.length < 1024 && SCRIPT.test(word));
+      this.scripts = named.map((word) => resolve(launch.cwd, word));
+      identity = [
+        launch.command,
+        launch.args,
+        launch.env,
+        launch.hasOwnCwd && launch.cwd,
+        this.stamp().length && this.scripts,
+      ];
+    }
+    this.path = join(snapshotFolder(), digest(JSON.stringify([identity, config.maxTools])));
+  }
+
+  get lastStartFailed(): boolean {
+    return existsSync(`${this.path}.failed`);
+  }
+
+  /** The modification times of the scripts that the backend names. */
+  stamp(): string {
+    const times = this.scripts.flatMap((script) => {
+      try {
+        const stats = statSync(script, { throwIfNoEntry: false });
+        return stats?.isFile() ? [stats.mtimeMs] : [];
+      } catch {
+        return [];
+      }
+    });
+    return times.join();
+  }
+
+  /** A snapshot that is missing, damaged, from another format or from before a script changed is no snapshot. */
+  read(): (Snapshot & { takenAt: number }) | undefined {
+    try {
+      const file = `${this.path}.json`;
+      const stored = JSON.parse(reveal(readFileSync(file, "utf8")) ?? "{}");
+      const isWhole =
+        stored.version === FORMAT_VERSION && LIST_NAMES.every((name) => Array.isArray(stored.catalog[name]));
+      return isWhole && stored.stamp === this.stamp() ? { ...stored, takenAt: statSync(file).mtimeMs } : undefined;
+    } catch {
+      return undefined;
+    }
+  }
+
+  write({ catalog, told, speaks, stamp }: Snapshot): void {
+    const text = JSON.stringify({ version: FORMAT_VERSION, stamp, told, speaks, catalog });
+    this.save(".json", conceal(text));
+  }
+
+  /** Marks the stored lists as confirmed now. False when they are no longer there. */
+  touch(): boolean {
+    try {
+      utimesSync(`${this.path}.json`, new Date(), new Date());
+      return true;
+    } catch {
+      return false;
+    }
+  }
+
+  recordStart(succeeded: boolean): void {
+    if (succeeded === !this.lastStartFailed) return;
+    if (succeeded) this.queue(async () => rmSync(`${this.path}.failed`, { force: true }));
+    else this.save(".failed", "");
+  }
+
+  /** Resolves once all that was asked for is on disk. */
+  settled(): Promise<void> {
+    return this.writing;
+  }
+
+  private save(extension: string, text: string): void {
+    this.queue(async () =>
+      (await import("../system/write-file.ts")).writeAtomically(this.path + extension, text, false),
+    );
+  }
+
+  private queue(work: () => Promise<void>): void {
+    this.writing = this.writing
+      .then(work)
+      .catch((error) => log.warn(`The snapshot of "${this.config.name}" was not saved. ${explain(error)}`));
+  }
+}

@@ -1,0 +1,18 @@
+import type { ErrorCode } from "../system/error.ts";
+
+export type BackendState =
+  | { kind: "disabled" }
+  | { kind: "stopped" }
+  /** `since` is a `Date.now()` time. */
+  | { kind: "starting"; since: number }
+  | { kind: "ready"; since: number; pid: number | undefined }
+  /** `reason` is one redacted line, and `error` the whole message with its hint and the end of stderr. */
+  | { kind: "failed"; code: ErrorCode; reason: string; error: string };
+
+const FIRST_DELAY_MS = 250;
+const LONGEST_DELAY_MS = 30_000;
+
+/** How long to wait before a start, after this many failures in a row. One failure costs no wait. */
+export function backOffMs(failures: number): number {
+  return failures < 2 ? 0 : Math.min(LONGEST_DELAY_MS, FIRST_DELAY_MS * 2 ** (failures - 2));
+}

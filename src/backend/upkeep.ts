@@ -1,0 +1,79 @@
+import { delay, elapsedMs, timerMs } from "../system/clock.ts";
+import type { Backend } from "./backend.ts";
+
+/** Checks wait until the client has had its first list and first result, which they would otherwise slow. */
+const CHECK_DELAY_MS = 1000;
+const CHECKS_AT_ONCE = 2;
+/** A backend started for its first lists stays a moment: the call that follows them need not start it again. */
+const LINGER_MS = 3000;
+/** A backend that cannot start is not tried again for every list that a client asks for. */
+const RETRY_MS = 30_000;
+
+/** What is done for backends that no call asks for: first lists, checks of old snapshots, and stopping the idle. */
+export class Upkeep {
+  private readonly due = new Set<Backend>();
+  private readonly triedAt = new WeakMap<Backend, number>();
+  private readonly listing = new Set<Backend>();
+  private checkers = 0;
+
+  constructor(private readonly isInUse: (backend: Backend) => boolean) {}
+
+  /** Sees to it that the backend's lists are known and, in time, fresh. It never waits. */
+  attend(backend: Backend): void {
+    const { state, config, listing } = backend;
+    if (state.kind === "disabled" || config.launch.type === "broken" || this.listing.has(backend)) return;
+    if (state.kind === "failed" && elapsedMs() - (this.triedAt.get(backend) ?? -RETRY_MS) < RETRY_MS) return;
+    if (!listing.isComplete || (config.start === "eager" && !this.triedAt.has(backend)))
+      void this.list(backend, LINGER_MS);
+    else if (this.isStale(backend) && !this.due.has(backend)) {
+      this.due.add(backend);
+      if (this.checkers < CHECKS_AT_ONCE) void this.check();
+    }
+  }
+
+  /** Stops a backend that has been without requests for its `idleTimeout`. */
+  watchIdleness(backend: Backend): void {
+    let timer: NodeJS.Timeout | undefined;
+    const review = (): void => {
+      clearTimeout(timer);
+      const { idleTimeout } = backend.config;
+      if (idleTimeout === undefined || backend.state.kind !== "ready") return;
+      const isNeeded = backend.isBusy || backend.subscribers.uris().length > 0;
+      const left = timerMs(idleTimeout) - (isNeeded ? 0 : elapsedMs() - backend.lastActive);
+      if (isNeeded || left > 0) timer = setTimeout(review, Math.max(left, 50)).unref();
+      else void backend.stop(`it was idle for ${idleTimeout} s`);
+    };
+    backend.watchers.add(review);
+  }
+
+  private isStale(backend: Backend): boolean {
+    // A running process was told what it was told; listing it again would not change that.
+    return backend.listing.isStale(backend.config.cacheTtl, backend.state.kind === "ready" ? undefined : backend.told);
+  }
+
+  private async check(): Promise<void> {
+    this.checkers++;
+    await delay(CHECK_DELAY_MS);
+    for (const backend of this.due) {
+      this.due.delete(backend);
+      if (this.isInUse(backend) && this.isStale(backend)) await this.list(backend, 0);
+    }
+    this.checkers--;
+  }
+
+  private async list(backend: Backend, lingerMs: number): Promise<void> {
+    if (this.listing.has(backend)) return;
+    this.listing.add(backend);
+    this.triedAt.set(backend, elapsedMs());
+    const wasRunning = backend.state.kind === "ready" || backend.state.kind === "starting";
+    // The backend has logged its own failure, and what was known of it stays served.
+    await backend.refresh().catch(() => {});
+    this.listing.delete(backend);
+    if (wasRunning || (backend.config.start === "eager" && !backend.config.isolate)) return;
+    const { state } = backend;
+    setTimeout(() => {
+      if (backend.state === state && !backend.isUsed && !backend.isBusy)
+        void backend.stop("it was started only to be listed");
+    }, lingerMs).unref();
+  }
+}
