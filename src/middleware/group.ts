@@ -1,5 +1,5 @@
 import type { Diagnostic, GroupConfig, ToolEntry } from "../config/model.ts";
-import type { Lists, Tool } from "../protocol/catalog.ts";
+import type { Lists, Tool, Topic } from "../protocol/catalog.ts";
 import type { Raw } from "../protocol/raw.ts";
 
 /** Turns the agent's arguments into the backend's, or throws a `ProxyError` that tells the agent what is wrong. */
@@ -30,15 +30,17 @@ export interface Unavailable {
   message: string;
 }
 
-/** The backends to try, in order, for one resource URI, URI template or prompt name. */
-export interface Chain {
+/** One backend's offer of a resource URI, a URI template or a prompt name. */
+export interface Offer {
   key: string;
-  servers: string[];
+  server: string;
+  /** Its place among all offers, which is its priority. */
+  order: number;
   /** True when it came from a `*` entry, which is never a fallback. */
   fromWildcard: boolean;
 }
 
-export interface TemplateChain extends Chain {
+export interface TemplateOffer extends Offer {
   matches(uri: string): boolean;
 }
 
@@ -47,18 +49,23 @@ export interface CompiledGroup {
   groups: GroupConfig[];
   /** Every enabled backend that an entry names or matches, in order of first use. */
   servers: string[];
+  /** The same, by the lists that each can add to. */
+  serversByTopic: Record<Topic, Set<string>>;
   /** By exposed name, in list order. */
   tools: Map<string, ToolRoute>;
   /** Tools that lost their name to an earlier entry. */
   shadowed: ToolRoute[];
   /** By the name that each would have. */
   unavailable: Map<string, Unavailable>;
-  resources: Map<string, Chain>;
-  templates: TemplateChain[];
-  prompts: Map<string, Chain>;
+  /** `chains.ts` turns offers into the backends to try. */
+  resources: Map<string, Offer[]>;
+  templates: TemplateOffer[];
+  prompts: Map<string, Offer[]>;
   /** What a client is given in `full` mode. */
   lists: Lists;
   instructions: string | undefined;
+  /** See `Catalog.exactNumbers`. */
+  exactNumbers: Record<string, string>;
   /** What is wrong between the entries and the backends' lists; faults in the files alone are the config's. */
   diagnostics: Diagnostic[];
 }

@@ -1,0 +1,141 @@
+import type { GroupConfig, PromptEntry, ResourceEntry } from "../../config/model.ts";
+import type { Catalog, Prompt, Resource, ResourceTemplate } from "../../protocol/catalog.ts";
+import { asObject, type JsonObject } from "../../system/json.ts";
+import { didYouMean } from "../../system/nearest.ts";
+import type { Offer, TemplateOffer, ToolRoute } from "../group.ts";
+import { isTemplate, templateMatcher } from "../uri-template.ts";
+import type { Context } from "./context.ts";
+
+/** The offers for one kind of thing, and the single listing of each key. */
+class Shelf<Item extends JsonObject> {
+  readonly offers = new Map<string, Offer[]>();
+  private readonly listings = new Map<string, { item: Item | undefined; isReal: boolean; overrides: JsonObject }>();
+
+  get items(): Item[] {
+    return [...this.listings.values()].flatMap(({ item, overrides }) => (item ? [{ ...item, ...overrides }] : []));
+  }
+
+  /** `item` is the backend's own listing; `standIn` is listed until some backend in the chain gives one. */
+  add(offer: Offer, overrides: JsonObject, item: Item | undefined, standIn?: Item): void {
+    const offers = this.offers.get(offer.key) ?? [];
+    if (offer.fromWildcard && offers.length > 0) {
+      offers.push(offer);
+      return;
+    }
+    this.offers.set(offer.key, [...offers, offer]);
+    const listing = this.listings.get(offer.key);
+    if (listing?.isReal) return;
+    const shown = item ?? listing?.item ?? standIn;
+    this.listings.set(offer.key, {
+      item: shown,
+      isReal: item !== undefined,
+      overrides: listing?.overrides ?? overrides,
+    });
+  }
+}
+
+const indexes = new WeakMap<JsonObject[], Map<unknown, JsonObject>>();
+
+function find<Item extends JsonObject>(items: Item[] | undefined, field: string, key: string): Item | undefined {
+  if (!items) return undefined;
+  const index = indexes.get(items) ?? new Map(items.map((item) => [item[field], item]));
+  indexes.set(items, index);
+  return index.get(key) as Item | undefined;
+}
+
+/** Gathers what the groups' resource and prompt entries offer, in order of priority. */
+export class Offers {
+  readonly resources = new Shelf<Resource>();
+  readonly templates = new Shelf<ResourceTemplate>();
+  readonly prompts = new Shelf<Prompt>();
+  private count = 0;
+
+  constructor(
+    private readonly context: Context,
+    tools: Iterable<ToolRoute>,
+  ) {
+    for (const group of context.input.groups) {
+      for (const entry of group.resources) {
+        for (const server of context.serversFor(entry.serverName, "resources")) this.addResource(group, entry, server);
+      }
+      for (const entry of group.prompts) {
+        for (const server of context.serversFor(entry.serverName, "prompts")) this.addPrompt(group, entry, server);
+      }
+    }
+    for (const route of tools) this.addApp(route);
+  }
+
+  get templateOffers(): TemplateOffer[] {
+    return [...this.templates.offers].flatMap(([template, offers]) => {
+      let matcher: ((uri: string) => boolean) | undefined;
+      const matches = (uri: string): boolean => {
+        matcher ??= templateMatcher(template) ?? (() => false);
+        return matcher(uri);
+      };
+      return offers.map((offer) => ({ ...offer, matches }));
+    });
+  }
+
+  private offer(key: string, server: string, fromWildcard: boolean): Offer {
+    return { key, server, fromWildcard, order: this.count++ };
+  }
+
+  private addResource(group: GroupConfig, { uri, overrides, place }: ResourceEntry, server: string): void {
+    const catalog = this.context.input.catalogOf(server);
+    if (uri === "*") {
+      for (const item of catalog?.resources ?? []) this.resources.add(this.offer(item.uri, server, true), {}, item);
+      for (const item of catalog?.resourceTemplates ?? [])
+        this.templates.add(this.offer(item.uriTemplate, server, true), {}, item);
+      return;
+    }
+    const offer = this.offer(uri, server, false);
+    const listed = find(catalog?.resources, "uri", uri);
+    if (isTemplate(uri) && !listed) {
+      const item = find(catalog?.resourceTemplates, "uriTemplate", uri);
+      this.templates.add(offer, overrides, item, { uriTemplate: uri, name: uri });
+      return;
+    }
+    this.resources.add(offer, overrides, listed, { uri, name: uri });
+    if (catalog && !listed && !isTemplated(catalog, uri)) {
+      const meant = didYouMean(
+        uri,
+        catalog.resources.slice(0, 1000).map((item) => item.uri),
+      );
+      this.context.report(
+        "warning",
+        group,
+        place,
+        `Backend "${server}" lists no resource or template for ${uri}.${meant}`,
+        "uri",
+      );
+    }
+  }
+
+  private addPrompt(group: GroupConfig, { name, overrides, place }: PromptEntry, server: string): void {
+    const prompts = this.context.input.catalogOf(server)?.prompts;
+    if (name === "*") {
+      for (const item of prompts ?? []) this.prompts.add(this.offer(item.name, server, true), {}, item);
+      return;
+    }
+    const item = find(prompts, "name", name);
+    this.prompts.add(this.offer(name, server, false), overrides, item);
+    if (!prompts || item) return;
+    const meant = didYouMean(
+      name,
+      prompts.slice(0, 1000).map((prompt) => prompt.name),
+    );
+    this.context.report("error", group, place, `Backend "${server}" has no prompt "${name}".${meant}`, "name");
+  }
+
+  /** The page of an MCP App is readable, unlisted, wherever its tool is exposed. */
+  private addApp({ definition, server }: ToolRoute): void {
+    const meta = asObject(definition._meta);
+    const uri = asObject(meta.ui).resourceUri ?? meta["ui/resourceUri"];
+    if (typeof uri === "string" && !this.resources.offers.has(uri))
+      this.resources.add(this.offer(uri, server, true), {}, undefined);
+  }
+}
+
+function isTemplated({ resourceTemplates }: Catalog, uri: string): boolean {
+  return resourceTemplates.some(({ uriTemplate }) => templateMatcher(uriTemplate)?.(uri));
+}

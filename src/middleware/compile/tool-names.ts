@@ -1,0 +1,45 @@
+import { digest } from "../../system/digest.ts";
+
+const MAX_LENGTH = 64;
+const MAX_SERVER_LENGTH = 24;
+const MARK_LENGTH = 6;
+
+function plain(name: string): string {
+  return name.replace(/[^\w-]+/g, "_");
+}
+
+/** Each name in safe characters. One that had to change, and then clashes or says nothing, gets a mark of its own. */
+function distinct(names: Iterable<string>): Map<string, string> {
+  const safe = new Map(Array.from(names, (name) => [name, plain(name)]));
+  const uses = new Map<string, number>();
+  for (const name of safe.values()) uses.set(name, (uses.get(name) ?? 0) + 1);
+  for (const [name, simple] of safe) {
+    const isUnclear = uses.get(simple) !== 1 || !/[a-z\d]/i.test(simple);
+    if (simple !== name && isUnclear) safe.set(name, `${simple.replace(/_$/, "")}_${digest(name, MARK_LENGTH)}`);
+  }
+  return safe;
+}
+
+/** `name` cut to length, with a mark that only this tool of this backend gets. */
+export function markedName(name: string, server: string, tool: string): string {
+  return `${name.slice(0, MAX_LENGTH - MARK_LENGTH - 1)}_${digest(JSON.stringify([server, tool]), MARK_LENGTH)}`;
+}
+
+/**
+ * Names the tools that patterns bring in `<server>__<tool>`. A name depends on the configured backends and on its own
+ * backend's tools, never on list order or on which other backends are up, so clients' permission rules keep matching.
+ */
+export function patternNamer(servers: Iterable<string>): (server: string, tools: string[]) => (tool: string) => string {
+  let safeServers: Map<string, string> | undefined;
+  return (server, tools) => {
+    safeServers ??= distinct(servers);
+    const prefix = safeServers.get(server) as string;
+    const safeTools = distinct(tools);
+    return (tool) => {
+      const own = safeTools.get(tool) as string;
+      if (prefix.length + 2 + own.length <= MAX_LENGTH) return `${prefix}__${own}`;
+      // The tool's own name says more than the end of its server's.
+      return markedName(`${prefix.slice(0, MAX_SERVER_LENGTH)}__${own}`, server, tool);
+    };
+  };
+}

@@ -1,0 +1,97 @@
+import type { Backend } from "../backend/backend.ts";
+import type { Call, Settle } from "../protocol/call.ts";
+import { RPC } from "../protocol/eras.ts";
+import { setMeta } from "../protocol/meta.ts";
+import { failure, type Outcome, readError } from "../protocol/outcome.ts";
+import { decodeString, encode, type Members } from "../protocol/raw.ts";
+import { timerMs } from "../system/clock.ts";
+import { log } from "../system/log.ts";
+import type { Hub } from "./hub.ts";
+
+/** The key in a result's `_meta` that names the backend which answered in place of the first. */
+const FALLBACK_KEY = "mcp-proxy/backend";
+const STATE_PREFIX = /^fallback:(\d+):(=?)/;
+
+interface Miss {
+  server: string;
+  code: number;
+  message: string;
+}
+
+/** A question's answer must go back to the backend that asked it, so its place in the chain travels in the state. */
+function tagState(result: Members, position: number): void {
+  const state = decodeString(result.get("requestState"));
+  result.set("requestState", encode(`fallback:${position}:${state === undefined ? "" : `=${state}`}`));
+}
+
+function untagState(params: Members): { position: number; params: Members } | undefined {
+  const state = decodeString(params.get("requestState")) ?? "";
+  const [prefix, position, hasState] = STATE_PREFIX.exec(state) ?? [];
+  if (prefix === undefined) return undefined;
+  const own = new Map(params);
+  if (hasState) own.set("requestState", encode(state.slice(prefix.length)));
+  else own.delete("requestState");
+  return { position: Number(position), params: own };
+}
+
+/** One attempt, which ends in an error if the backend takes longer than its `timeout`. */
+function attempt(backend: Backend, call: Call, settle: Settle): void {
+  const { caller } = call;
+  const { timeout } = backend.config;
+  const timer = setTimeout(() => {
+    if (caller.isCancelled) return;
+    if (caller.isAsked) return void timer.refresh();
+    caller.abort?.("timed out");
+    settle(failure(RPC.internal, `no answer within ${timeout} s`));
+  }, timerMs(timeout)).unref();
+  backend.handle(call, (outcome) => {
+    clearTimeout(timer);
+    settle(outcome);
+  });
+}
+
+function allFailed(misses: Miss[]): Outcome {
+  const [first] = misses;
+  const code = first && misses.every((miss) => miss.code === first.code) ? first.code : RPC.internal;
+  return failure(
+    code,
+    `Every backend failed.\n${misses.map(({ server, message }) => `${server}: ${message}`).join("\n")}`,
+  );
+}
+
+/** Sends a read, a prompt or a completion to each backend in turn until one answers. None of these has effects. */
+export function tryInTurn(hub: Hub, servers: string[], call: Call, settle: Settle): void {
+  const backends = servers.map((server) => hub.pool.serving(hub.backends.get(server) as Backend, call.caller));
+  if (backends.length === 1) return backends[0]?.handle(call, settle);
+  const resumed = untagState(call.params);
+  const afresh = new Map([...call.params].filter(([key]) => key !== "requestState" && key !== "inputResponses"));
+  const misses: Miss[] = [];
+
+  const tryFrom = (position: number): void => {
+    const backend = backends[position];
+    if (!backend) return settle(allFailed(misses));
+    const server = backend.config.name;
+    if (backend.isDown && position < backends.length - 1) {
+      misses.push({ server, code: RPC.internal, message: backend.lastError?.error ?? "it is down" });
+      // No request waits for it, but it may be back for the next.
+      backend.start();
+      return tryFrom(position + 1);
+    }
+    attempt(backend, { ...call, params: position === resumed?.position ? resumed.params : afresh }, (outcome) => {
+      if (outcome.kind === "error") {
+        misses.push({ server, ...readError(outcome.error) });
+        return tryFrom(position + 1);
+      }
+      if (outcome.kind === "input") tagState(outcome.result, position);
+      else if (position > 0) {
+        setMeta(outcome.result, FALLBACK_KEY, encode(server));
+        // Error texts stay out of the log: they can quote the request's arguments.
+        log.warn(
+          `${call.method} was answered by the fallback "${server}", after ${servers.slice(0, position).join(", ")} failed.`,
+        );
+      }
+      settle(outcome);
+    });
+  };
+  tryFrom(resumed?.position ?? 0);
+}

@@ -1,0 +1,49 @@
+import { type Raw, toText } from "../../protocol/raw.ts";
+import { ProxyError } from "../../system/error.ts";
+import { asObject, type JsonObject } from "../../system/json.ts";
+import { didYouMean } from "../../system/nearest.ts";
+import { declaredParameters, rootSchemas } from "./parameters.ts";
+import { validatorOf } from "./validate.ts";
+
+function countMembers(json: string): number {
+  let count = 0;
+  let inString = false;
+  for (const [token] of json.matchAll(/\\.|[":]/g)) {
+    if (token === '"') inString = !inString;
+    else if (token === ":" && !inString) count++;
+  }
+  return count;
+}
+
+/** Holds the agent to an `inputSchema` override. Arguments that pass go on as their bytes. */
+export function enforceSchema(schema: JsonObject): (args: Raw) => Raw {
+  const declared = declaredParameters(schema);
+  const roots = [...rootSchemas(schema)];
+  const isOpen = roots.some((root) => root.additionalProperties ?? root.unevaluatedProperties);
+  const patterns = roots.flatMap((root) =>
+    Object.keys(asObject(root.patternProperties)).map((text) => new RegExp(text, "u")),
+  );
+  const required = new Set(roots.flatMap((root) => root.required ?? []));
+  const validate = validatorOf(schema, true);
+  return (args) => {
+    const text = toText(args);
+    const value: JsonObject = JSON.parse(text);
+    const isShown = (name: string): boolean =>
+      declared.has(name) || required.has(name) || patterns.some((p) => p.test(name));
+    const unknown = isOpen ? undefined : Object.keys(value).find((name) => !isShown(name));
+    if (unknown !== undefined) {
+      throw new ProxyError(
+        "refused",
+        `This tool has no parameter "${unknown}".${didYouMean(unknown, declared.keys())}`,
+      );
+    }
+    // We checked the last of two equal keys, and the backend might read the first.
+    if (countMembers(text) !== countMembers(JSON.stringify(value))) {
+      throw new ProxyError("refused", "The arguments have the same key twice.");
+    }
+    const problems = validate(value);
+    if (problems.length > 0)
+      throw new ProxyError("refused", `The arguments do not fit the tool's schema.\n${problems.join("\n")}`);
+    return args;
+  };
+}

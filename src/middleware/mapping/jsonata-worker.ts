@@ -1,0 +1,36 @@
+import { parentPort } from "node:worker_threads";
+import jsonata from "jsonata";
+import { decodeExact, encodeExact } from "../../protocol/exact.ts";
+import type { Json } from "../../system/json.ts";
+
+/** An expression, and its input as a `Raw` string. */
+export type Job = [expression: string, input: string];
+/** `ready` comes once, then an answer for each job in turn. No `output` means that the expression gave nothing. */
+export type Answer = "ready" | { output?: string; error?: string };
+
+const MAX_COMPILED = 1000;
+const compiled = new Map<string, jsonata.Expression>();
+
+/** JSONata's functions are objects with these marks, and would otherwise be written out as data. */
+function isFunction(value: unknown): boolean {
+  const marks = value as { _jsonata_lambda?: true; _jsonata_function?: true } | null;
+  return typeof value === "function" || Boolean(marks?._jsonata_lambda ?? marks?._jsonata_function);
+}
+
+async function evaluate([expression, input]: Job): Promise<Answer> {
+  try {
+    if (compiled.size > MAX_COMPILED) compiled.clear();
+    const program = compiled.get(expression) ?? jsonata(expression);
+    compiled.set(expression, program);
+    const value: Json | undefined = await program.evaluate(decodeExact(input));
+    return value === undefined || isFunction(value) ? {} : { output: encodeExact(value) };
+  } catch (error) {
+    return { error: String((error as { message?: string }).message ?? error) };
+  }
+}
+
+let queue: Promise<unknown> = Promise.resolve();
+parentPort?.on("message", (jobs: Job[]) => {
+  for (const job of jobs) queue = queue.then(async () => parentPort?.postMessage(await evaluate(job)));
+});
+parentPort?.postMessage("ready" satisfies Answer);

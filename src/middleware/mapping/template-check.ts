@@ -1,0 +1,36 @@
+import type { TemplateMapping } from "../../config/model.ts";
+import type { Tool } from "../../protocol/catalog.ts";
+import { didYouMean } from "../../system/nearest.ts";
+import { declaredParameters, shownName } from "./parameters.ts";
+
+export interface MappingProblem {
+  /** A `fault` keeps the tool from being served. An `error` makes its calls fail at the backend. */
+  severity: "fault" | "error" | "warning";
+  parameter: string;
+  message: string;
+}
+
+/** What does not fit between a template's rules and the backend's own schema. */
+export function checkTemplate({ rules }: TemplateMapping, { inputSchema }: Tool): MappingProblem[] {
+  const declared = declaredParameters(inputSchema);
+  const required = [inputSchema.required ?? []].flat();
+  const problems: MappingProblem[] = [];
+  for (const [parameter, rule] of rules) {
+    const report = (severity: MappingProblem["severity"], message: string): number =>
+      problems.push({ severity, parameter, message });
+    const shown = shownName(rule);
+    if (!declared.has(parameter) && !(rule.type === "constant" && rule.undeclared)) {
+      const message = `The backend has no parameter "${parameter}".${didYouMean(parameter, declared.keys())}`;
+      // If the backend renamed it, serving the tool would hand the agent a choice that the user had fixed.
+      if (rule.type === "constant") report("fault", `${message} To send it all the same, add "undeclared": true.`);
+      else report("warning", message);
+    }
+    if (rule.type === "omit" && required.includes(parameter)) {
+      report("error", `"${parameter}" is required, so it cannot be omitted. Give it a constant.`);
+    }
+    if (shown !== undefined && declared.has(shown) && !rules.has(shown)) {
+      report("fault", `"${parameter}" is shown as "${shown}", which is another of the backend's parameters.`);
+    }
+  }
+  return problems;
+}

@@ -1,0 +1,164 @@
+import type { MappingRule, TemplateMapping } from "../../config/model.ts";
+import { eachSchema, pointerOf, pruneDefinitions, resolvePointer } from "../../protocol/schema-refs.ts";
+import { asObject, canonicalJson, isObject, type Json, type JsonObject } from "../../system/json.ts";
+import { BRANCH_LISTS, BRANCHES, declaredParameters, shownName } from "./parameters.ts";
+
+type Rules = TemplateMapping["rules"];
+
+const NOTHING = { not: {} };
+
+/** Moves what references point at among the parameters into `$defs`, where a rule cannot rename or remove it. */
+function anchorReferences(root: JsonObject, rules: Rules): void {
+  const original = structuredClone(root);
+  const moved = new Map<string, string>();
+  const anchor = (schema: JsonObject): void => {
+    const pointer = pointerOf(schema.$ref);
+    const [section, name = ""] = pointer ?? [];
+    const isSafe = section === "$defs" || section === "definitions" || (section === "properties" && !rules.has(name));
+    const target = pointer && !isSafe ? resolvePointer(original, pointer) : undefined;
+    if (!isObject(target)) return;
+    const ref = schema.$ref as string;
+    if (!moved.has(ref)) {
+      const { $defs: _defs, definitions: _definitions, $schema: _dialect, $id: _id, ...copy } = structuredClone(target);
+      let key = `shared${moved.size + 1}`;
+      while (Object.hasOwn(asObject(root.$defs), key)) key += "_";
+      moved.set(ref, `#/$defs/${key}`);
+      root.$defs = { ...asObject(root.$defs), [key]: copy };
+      eachSchema(copy, anchor);
+    }
+    schema.$ref = moved.get(ref);
+  };
+  const schemas: JsonObject[] = [];
+  eachSchema(root, (schema) => schemas.push(schema));
+  for (const schema of schemas) anchor(schema);
+}
+
+function showProperty(property: Json | undefined, rule: MappingRule | undefined): Json {
+  if (!rule || !("source" in rule)) return property ?? {};
+  const shown = { ...asObject(property) };
+  if (rule.description !== undefined) shown.description = rule.description;
+  if (rule.type === "default") {
+    delete shown.default;
+    if (rule.shown !== undefined) shown.default = rule.shown;
+  }
+  return shown;
+}
+
+/** Whether a branch names values for a fixed parameter that leave out the constant, as a discriminator does. */
+function excludesConstant(property: Json | undefined, rule: MappingRule | undefined): boolean {
+  const { const: only, enum: allowed = only === undefined ? undefined : [only] } = asObject(property);
+  if (rule?.type !== "constant" || !Array.isArray(allowed)) return false;
+  const value = canonicalJson(JSON.parse(rule.json));
+  return !allowed.some((each) => canonicalJson(each) === value);
+}
+
+class Rewriter {
+  /** The references being inlined now, to stop at a cycle. */
+  private readonly inlining = new Set<Json | undefined>();
+
+  constructor(
+    private readonly root: JsonObject,
+    private readonly rules: Rules,
+  ) {}
+
+  /** One schema of the arguments object, in the agent's names. */
+  rewrite(source: JsonObject): JsonObject {
+    const { examples: _examples, default: _default, ...schema } = source;
+    if (isObject(schema.properties)) {
+      const shown = Object.entries(schema.properties).flatMap(([name, property]) =>
+        this.shown([name]).map((as) => [as, showProperty(property, this.rules.get(name))]),
+      );
+      schema.properties = Object.fromEntries(shown);
+    }
+    if (Array.isArray(schema.required)) schema.required = this.stillRequired(schema.required);
+    if (Array.isArray(schema.required) && schema.required.length === 0) delete schema.required;
+    for (const keyword of BRANCHES) if (isObject(schema[keyword])) schema[keyword] = this.branch(schema[keyword]);
+    for (const keyword of BRANCH_LISTS) {
+      const branches = schema[keyword];
+      if (!Array.isArray(branches)) continue;
+      const rewritten = branches.map((branch) => this.branch(branch));
+      const possible = rewritten.filter((branch) => branch !== NOTHING);
+      schema[keyword] = keyword === "allOf" || possible.length === 0 ? rewritten : possible;
+    }
+    this.rewriteDependencies(schema);
+    return this.inlineReference(schema);
+  }
+
+  private shown(names: Json[]): string[] {
+    return names.flatMap((name) => {
+      const rule = this.rules.get(String(name));
+      return (rule ? shownName(rule) : String(name)) ?? [];
+    });
+  }
+
+  private isSupplied(name: Json): boolean {
+    return "json" in (this.rules.get(String(name)) ?? {});
+  }
+
+  private stillRequired(names: Json[]): string[] {
+    return this.shown(names.filter((name) => !this.isSupplied(name)));
+  }
+
+  private branch(schema: Json): Json {
+    if (!isObject(schema)) return schema;
+    const needsOmitted = [schema.required ?? []].flat().some((name) => this.rules.get(String(name))?.type === "omit");
+    const properties = Object.entries(asObject(schema.properties));
+    const isRuledOut = properties.some(([name, property]) => excludesConstant(property, this.rules.get(name)));
+    return needsOmitted || isRuledOut ? NOTHING : this.rewrite(schema);
+  }
+
+  /** What depends on a parameter that is always sent holds always. */
+  private rewriteDependencies(schema: JsonObject): void {
+    for (const keyword of ["dependentRequired", "dependentSchemas", "dependencies"]) {
+      if (!isObject(schema[keyword])) continue;
+      const kept: [string, Json][] = [];
+      for (const [name, needs = {}] of Object.entries(schema[keyword])) {
+        const rewritten = this.branch(Array.isArray(needs) ? { required: needs } : needs);
+        if (this.isSupplied(name)) schema.allOf = [schema.allOf ?? [], rewritten].flat();
+        else
+          for (const as of this.shown([name])) {
+            if (!Array.isArray(needs)) kept.push([as, rewritten]);
+            else if (rewritten !== NOTHING) kept.push([as, this.stillRequired(needs)]);
+            else schema.allOf = [schema.allOf ?? [], { not: { required: [as] } }].flat();
+          }
+      }
+      schema[keyword] = Object.fromEntries(kept);
+    }
+  }
+
+  /** A definition may be used elsewhere too, so the rules go on a copy of it. */
+  private inlineReference(schema: JsonObject): JsonObject {
+    const { $ref, ...rest } = schema;
+    const pointer = pointerOf($ref);
+    const target = pointer && resolvePointer(this.root, pointer);
+    if (!isObject(target) || this.inlining.has($ref)) return schema;
+    this.inlining.add($ref);
+    const inlined = asObject(this.branch(target));
+    this.inlining.delete($ref);
+    const isEmpty = (value: Json | undefined): boolean => value === undefined || canonicalJson(value) === "{}";
+    if (inlined === NOTHING) return NOTHING;
+    const clashes = Object.keys(inlined).some((key) => !isEmpty(rest[key]) && rest[key] !== inlined[key]);
+    return clashes ? { ...rest, allOf: [rest.allOf ?? [], inlined].flat() } : { ...rest, ...inlined };
+  }
+}
+
+/** The schema that the agent sees for a template mapping. The backend's schema is left as it is. */
+export function templateSchema({ rules }: TemplateMapping, backendSchema: JsonObject): JsonObject {
+  const root = structuredClone(backendSchema);
+  anchorReferences(root, rules);
+  const schema: JsonObject = { type: "object", ...new Rewriter(root, rules).rewrite(root) };
+  const declared = declaredParameters(root);
+  const all = [...rules];
+  const added = all.flatMap(([name, rule]) =>
+    declared.has(name) || !shownName(rule) ? [] : [[shownName(rule), showProperty({}, rule)]],
+  );
+  schema.properties = { ...asObject(schema.properties), ...Object.fromEntries(added) };
+  const count = (type: string): number => all.filter(([, rule]) => rule.type === type).length;
+  if (typeof schema.minProperties === "number")
+    schema.minProperties = Math.max(0, schema.minProperties - count("constant"));
+  if (typeof schema.maxProperties === "number") {
+    schema.maxProperties = Math.max(0, schema.maxProperties - count("constant") - count("default"));
+  }
+  pruneDefinitions(schema);
+  return schema;
+}

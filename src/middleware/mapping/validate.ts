@@ -1,0 +1,32 @@
+import { type OutputUnit, type Schema, Validator } from "@cfworker/json-schema";
+import type { Json, JsonObject } from "../../system/json.ts";
+
+const MAX_PROBLEMS = 5;
+const MAX_PROBLEM_LENGTH = 300;
+
+/** The validator reports each failure again for every schema above it; only the innermost say what is wrong. */
+function describe(errors: OutputUnit[]): string[] {
+  const isWrapper = ({ keywordLocation }: OutputUnit, i: number): boolean =>
+    errors[i + 1]?.keywordLocation.startsWith(`${keywordLocation}/`) === true;
+  const lines = errors
+    .slice(0, 10 * MAX_PROBLEMS)
+    .filter((error, i) => !isWrapper(error, i))
+    .map(({ instanceLocation, keyword, error }) => {
+      const where = decodeURI(instanceLocation).slice(2).replaceAll("/", ".") || "arguments";
+      return `${where}: ${keyword === "false" ? "is not allowed." : error}`.slice(0, MAX_PROBLEM_LENGTH);
+    });
+  return [...new Set(lines)].slice(0, MAX_PROBLEMS);
+}
+
+/**
+ * Gives a function that lists how a value fails the schema. That function throws if the schema cannot be evaluated, as
+ * with a reference that leads nowhere.
+ */
+export function validatorOf(schema: JsonObject, formatAssertions: boolean): (value: Json) => string[] {
+  let validator: Validator | undefined;
+  return (value) => {
+    // The library writes its own notes into the schema that it is given.
+    validator ??= new Validator(structuredClone(schema) as Schema, { formatAssertions });
+    return describe(validator.validate(value).errors);
+  };
+}

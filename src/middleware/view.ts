@@ -1,0 +1,168 @@
+import type { Backend } from "../backend/backend.ts";
+import type { Subscriber } from "../backend/subscribers.ts";
+import { describeDiagnostic } from "../config/document.ts";
+import type { Config } from "../config/model.ts";
+import { selectGroups } from "../config/select-groups.ts";
+import type { Call, Caller, Settle } from "../protocol/call.ts";
+import type { Catalog, Lists, Tool, Topic } from "../protocol/catalog.ts";
+import { atMost, elapsedMs } from "../system/clock.ts";
+import { log } from "../system/log.ts";
+import { PRODUCT } from "../system/product.ts";
+import { compileGroup } from "./compile/compile.ts";
+import type { CompileInput } from "./compile/context.ts";
+import { compileShare } from "./compile/share.ts";
+import type { CompiledGroup } from "./group.ts";
+import type { Hub } from "./hub.ts";
+import { LinkedResources } from "./linked-resources.ts";
+import { routeCall } from "./route-call.ts";
+import { subscribeThrough } from "./subscription.ts";
+import type { Subscription, Surface } from "./surface.ts";
+
+const LIST_WAIT_MS = 8000;
+const LIST_WAIT_AFTER_FAILURE_MS = 2000;
+/** How long a tool list waits for the same backend's other lists, with which its snapshot is saved. */
+const OTHER_LISTS_MS = 500;
+const RECHECK_MS = 50;
+
+/** Merged groups, live, as `full` exposure shows them. */
+export class View implements Surface {
+  readonly name: string;
+  readonly watchers = new Set<() => void>();
+  readonly links = new LinkedResources();
+  private cached: { group: CompiledGroup; input: CompileInput; catalogs: (Catalog | undefined)[] } | undefined;
+  private isSuspect = false;
+  private isServing = false;
+  private readonly listDeadlines = new WeakMap<Backend, number>();
+  private attendedConfig: Config;
+  private logged = new Set<string>();
+
+  /** With `server`, only that backend's share of the groups. Throws if a group is unknown or faulty. */
+  constructor(
+    readonly hub: Hub,
+    readonly groupNames: string[],
+    private readonly server?: string,
+  ) {
+    this.name = [PRODUCT.name, ...(server === undefined ? new Set(groupNames) : [server])].join("-");
+    this.attendedConfig = hub.config;
+    this.requireGroups(hub.config);
+    hub.requirements.add(this.requireGroups);
+    hub.watchers.add(this.hubChanged);
+  }
+
+  /** Compiled on first use after a change, so that a burst of changes costs one compilation. */
+  get compiled(): CompiledGroup {
+    if (this.cached && (!this.isSuspect || this.isCurrent(this.cached))) {
+      this.isSuspect = false;
+      return this.cached.group;
+    }
+    const { config, guard, backends } = this.hub;
+    const catalogOf = (server: string): Catalog | undefined => backends.get(server)?.catalog;
+    const input = { config, guard, groups: selectGroups(config, this.groupNames), catalogOf };
+    const group = this.server === undefined ? compileGroup(input) : compileShare(input, this.server);
+    this.cached = { group, input, catalogs: group.servers.map(catalogOf) };
+    this.isSuspect = false;
+    if (this.isServing) this.logFaults(group);
+    return group;
+  }
+
+  get instructions(): string | undefined {
+    return this.compiled.instructions;
+  }
+
+  get exactNumbers(): Record<string, string> {
+    return this.compiled.exactNumbers;
+  }
+
+  lists(): Lists {
+    return this.compiled.lists;
+  }
+
+  tool(name: string): Tool | undefined {
+    return this.compiled.tools.get(name)?.definition;
+  }
+
+  readonly handle = (call: Call, settle: Settle): void => routeCall(this, call, settle);
+
+  subscribe(uri: string, caller: Caller, subscriber: Subscriber): Subscription {
+    return subscribeThrough(this, uri, caller, subscriber);
+  }
+
+  whenListed(topic: Topic): Promise<void> | undefined {
+    this.attend();
+    return this.unlisted(topic).length > 0 ? this.waitForLists(topic) : undefined;
+  }
+
+  /** The backends that may yet add to this topic's lists, because they are starting and have no snapshot. */
+  unlisted(topic: Topic): Backend[] {
+    const backends = [...this.compiled.serversByTopic[topic]].flatMap((name) => this.hub.backends.get(name) ?? []);
+    return backends.filter(
+      ({ listing, state }) => !listing.isComplete && (state.kind === "starting" || state.kind === "ready"),
+    );
+  }
+
+  /** Has the groups' backends listed if they never were, and checked if that was long ago. */
+  attend(): void {
+    if (!this.isServing) this.logFaults(this.compiled);
+    this.isServing = true;
+    for (const name of this.compiled.servers) this.hub.pool.upkeep.attend(this.hub.backends.get(name) as Backend);
+  }
+
+  /** Resolves at the next change of any backend or of the config, or after a moment in any case. */
+  async nextChange(): Promise<void> {
+    let wake = (): void => {};
+    const changed = new Promise<void>((resolve) => {
+      wake = resolve;
+    });
+    this.watchers.add(wake);
+    await atMost(RECHECK_MS, changed);
+    this.watchers.delete(wake);
+  }
+
+  close(): void {
+    this.hub.requirements.delete(this.requireGroups);
+    this.hub.watchers.delete(this.hubChanged);
+  }
+
+  private async waitForLists(topic: Topic): Promise<void> {
+    const toolsSeenAt = new Map<Backend, number>();
+    const isAwaited = (backend: Backend): boolean => {
+      const now = elapsedMs();
+      if (!this.listDeadlines.has(backend)) {
+        this.listDeadlines.set(
+          backend,
+          now + (backend.listing.file.lastStartFailed ? LIST_WAIT_AFTER_FAILURE_MS : LIST_WAIT_MS),
+        );
+      }
+      if (topic === "tools" && backend.catalog && !toolsSeenAt.has(backend)) toolsSeenAt.set(backend, now);
+      return (
+        now < (this.listDeadlines.get(backend) as number) && now < (toolsSeenAt.get(backend) ?? now) + OTHER_LISTS_MS
+      );
+    };
+    while (this.unlisted(topic).filter(isAwaited).length > 0) await this.nextChange();
+  }
+
+  private isCurrent({ group, input, catalogs }: NonNullable<View["cached"]>): boolean {
+    const { config, guard, backends } = this.hub;
+    return (
+      input.config === config &&
+      input.guard === guard &&
+      group.servers.every((name, i) => backends.get(name)?.catalog === catalogs[i])
+    );
+  }
+
+  private logFaults({ diagnostics, unavailable }: CompiledGroup): void {
+    const withheld = [...unavailable.values()].filter((tool) => tool.cause === "withheld").map((tool) => tool.message);
+    const lines = new Set([...diagnostics.map(describeDiagnostic), ...withheld]);
+    for (const line of lines) if (!this.logged.has(line)) log.warn(line);
+    this.logged = lines;
+  }
+
+  private readonly requireGroups = (config: Config): void => void selectGroups(config, this.groupNames);
+
+  private readonly hubChanged = (): void => {
+    this.isSuspect = true;
+    if (this.isServing && this.attendedConfig !== this.hub.config) queueMicrotask(() => this.attend());
+    this.attendedConfig = this.hub.config;
+    for (const watcher of this.watchers) watcher();
+  };
+}
