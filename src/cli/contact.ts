@@ -1,0 +1,58 @@
+import type { Backend } from "../backend/backend.ts";
+import { Pool } from "../backend/pool.ts";
+import type { ConfigLocation } from "../config/model.ts";
+import type { Hub } from "../middleware/hub.ts";
+import { openHub } from "../middleware/open-hub.ts";
+import { explain } from "../system/error.ts";
+import { quietLog } from "../system/log.ts";
+import { showProgress } from "./output.ts";
+
+const AT_ONCE = 12;
+
+/** Runs a command's work with the config's backends at hand, and ends whichever it started. */
+export async function withHub<T>(location: ConfigLocation, work: (hub: Hub) => T | Promise<T>): Promise<T> {
+  // The command reports failures itself, in its own order.
+  quietLog();
+  const pool = new Pool(true);
+  const hub = await openHub(location, pool);
+  try {
+    return await work(hub);
+  } finally {
+    await Promise.all([pool.close(), hub.close()]);
+  }
+}
+
+/**
+ * Asks backends for their lists, with progress on a terminal: `always`, or only those with no snapshot or a `stale` one.
+ * Returns why each that failed did; its snapshot, if any, stays in use.
+ */
+export async function contactBackends(
+  hub: Hub,
+  names: Iterable<string>,
+  when: "always" | "stale",
+): Promise<Map<string, string>> {
+  const queue = [...names]
+    .flatMap((name) => hub.backends.get(name) ?? [])
+    .filter(({ config, listing }) => config.enabled && (when === "always" || listing.isStale(config.cacheTtl)));
+  const total = queue.length;
+  const active = new Set<string>();
+  const failures = new Map<string, string>();
+  const show = (): void =>
+    showProgress(
+      `Contacting backends, ${total - queue.length - active.size} of ${total} done: ${[...active].join(", ")}`,
+    );
+  const contact = async (backend: Backend | undefined): Promise<void> => {
+    if (!backend) return;
+    const { name } = backend.config;
+    active.add(name);
+    show();
+    await backend.refresh().catch((error) => failures.set(name, explain(error)));
+    active.delete(name);
+    show();
+    void backend.stop("it was started only to be listed");
+    await contact(queue.shift());
+  };
+  await Promise.all(Array.from({ length: AT_ONCE }, () => contact(queue.shift())));
+  if (total > 0) showProgress("");
+  return failures;
+}

@@ -1,0 +1,40 @@
+import { joinAncestry } from "../backend/ancestry.ts";
+import type { Exposure } from "../config/model.ts";
+import { serveStream } from "../frontend/stream.ts";
+import type { Hub } from "../middleware/hub.ts";
+import { openSurface } from "../middleware/open-surface.ts";
+import { logFaults } from "../middleware/reload.ts";
+import { log } from "../system/log.ts";
+import type { GlobalOptions } from "./location.ts";
+import { exitAfter, surviveFaults, whenSignalled } from "./shutdown.ts";
+
+/** The flags that `serve` and `wrap` share. */
+export interface ServeOptions extends GlobalOptions {
+  exposure?: Exposure;
+  transport?: "stdio" | "http" | "sse" | "streamable-http";
+  host?: string;
+  port?: number;
+  /** False with `--no-auth`. */
+  auth?: boolean;
+  allowHost?: string[];
+}
+
+export function isHttp({ transport = "stdio" }: ServeOptions): boolean {
+  return transport !== "stdio";
+}
+
+/** Serves groups until the client leaves or a signal comes, then ends every backend and exits. */
+export async function serveHub(hub: Hub, groups: string[], options: ServeOptions): Promise<void> {
+  const { config, pool } = hub;
+  joinAncestry(
+    JSON.stringify([config.location.dir, groups, config.files.length || [...config.backends.values()][0]?.display]),
+  );
+  const surface = await openSurface(hub, groups, { exposure: options.exposure });
+  logFaults(config);
+  surviveFaults();
+  const signalled = whenSignalled();
+  if (process.stdin.isTTY)
+    log.info(`Serving ${groups.join(", ")} on stdio, which is for an MCP client to run. Ctrl+C stops it.`);
+  await Promise.race([serveStream(process.stdin, process.stdout, surface, pool), signalled]);
+  await exitAfter(Promise.all([pool.close(), hub.close()]));
+}

@@ -1,0 +1,104 @@
+import type { Call, Caller, Owner, Settle } from "../../protocol/call.ts";
+import { SEVERITIES } from "../../protocol/eras.ts";
+import { errorText, type Id, notificationText, resultText } from "../../protocol/message.ts";
+import { internalFailure, type Outcome, readError } from "../../protocol/outcome.ts";
+import type { Question } from "../../protocol/question.ts";
+import { decodeString, type Members, type Raw } from "../../protocol/raw.ts";
+import { explain } from "../../system/error.ts";
+import type { JsonObject } from "../../system/json.ts";
+import { log } from "../../system/log.ts";
+import type { Outlet } from "./outlet.ts";
+import type { Peer } from "./peer.ts";
+
+/** The request on which a call's answer is awaited. A modern call goes through several when it asks questions. */
+export interface Leg {
+  peer: Peer;
+  id: Id;
+  outlet: Outlet;
+  progressToken: Raw | undefined;
+}
+
+export function isLoudEnough(params: Members, level: string | undefined): boolean {
+  return (
+    level === undefined || SEVERITIES.indexOf(decodeString(params.get("level")) ?? "") >= SEVERITIES.indexOf(level)
+  );
+}
+
+/** One client request on its way through the proxy: what the two eras' adapters share. */
+export abstract class Exchange implements Caller {
+  abstract readonly capabilities: JsonObject;
+  abstract readonly clientInfo: JsonObject | undefined;
+  abstract readonly logLevel: string | undefined;
+  abstract readonly isAsked: boolean;
+  readonly owner: Owner;
+  readonly connection: object;
+  readonly wantsProgress: boolean;
+  isCancelled = false;
+  abort: ((reason?: string) => void) | undefined;
+  protected leg: Leg | undefined;
+
+  constructor(
+    leg: Leg,
+    protected readonly method: string,
+    protected readonly params: Members,
+    readonly meta: Members | undefined,
+  ) {
+    this.owner = leg.peer.owner;
+    this.connection = leg.peer;
+    this.wantsProgress = leg.progressToken !== undefined;
+    this.attach(leg);
+  }
+
+  abstract log(params: Members): void;
+  abstract ask(question: Question, answer: Settle): () => void;
+  abstract tell(method: string, params: Members): void;
+  abstract readonly settle: Settle;
+
+  /** Hands the request to `handle`. A fault of our own then fails this request and no other. */
+  run(handle: (call: Call, settle: Settle) => void, params: Members = this.params): void {
+    try {
+      handle({ method: this.method, params, caller: this }, this.settle);
+    } catch (error) {
+      log.error(`${this.method} failed: ${error instanceof Error ? error.stack : explain(error)}`);
+      this.settle(internalFailure(error));
+    }
+  }
+
+  progress(params: Members): void {
+    const token = this.leg?.progressToken;
+    if (token !== undefined) this.notify("notifications/progress", params.set("progressToken", token));
+  }
+
+  /** After this the client is sent nothing more about the request. */
+  cancel(reason?: string): void {
+    this.isCancelled = true;
+    this.detach()?.outlet.finish();
+    this.abort?.(reason);
+  }
+
+  notify(method: string, params: Members): void {
+    this.leg?.outlet.send(notificationText(method, params));
+  }
+
+  protected attach(leg: Leg): void {
+    this.leg = leg;
+    leg.peer.inFlight.set(leg.id, this);
+  }
+
+  protected detach(): Leg | undefined {
+    const { leg } = this;
+    this.leg = undefined;
+    leg?.peer.inFlight.delete(leg.id);
+    return leg;
+  }
+
+  protected answer(outcome: Outcome): void {
+    const leg = this.detach();
+    if (leg) reply(leg.outlet, leg.id, outcome);
+  }
+}
+
+export function reply(outlet: Outlet, id: Id | undefined, outcome: Outcome): void {
+  if (outcome.kind === "error") outlet.finish(errorText(id, outcome.error), readError(outcome.error).code);
+  else outlet.finish(resultText(id as Id, outcome.result));
+}

@@ -1,0 +1,59 @@
+import type { Owner } from "../../protocol/call.ts";
+import { decodeExact } from "../../protocol/exact.ts";
+import { decodeString, type Members } from "../../protocol/raw.ts";
+import { canonicalJson } from "../../system/json.ts";
+
+/** Long enough for a person to fill in a form or sign in somewhere. */
+const HOLD_MS = 10 * 60_000;
+const MAX_HELD = 1000;
+
+interface Held<Call> {
+  call: Call;
+  owner: Owner;
+  method: string;
+  params: Members;
+  timer: NodeJS.Timeout;
+}
+
+/** What a retry must repeat, however the client spells it the second time. */
+function identityOf(method: string, params: Members): string {
+  return canonicalJson([method, ...["name", "uri", "arguments"].map((key) => decodeExact(params.get(key) ?? "{}"))]);
+}
+
+/**
+ * Calls that wait for a modern client to come back with answers, each under a random, single-use, expiring handle that
+ * is tied to the caller and the request.
+ */
+export class HeldCalls<Call extends { cancel(reason: string): void }> {
+  private readonly held = new Map<string, Held<Call>>();
+
+  hold(call: Call, owner: Owner, method: string, params: Members): string {
+    if (this.held.size >= MAX_HELD) this.drop(this.held.keys().next().value as string);
+    const handle = crypto.randomUUID();
+    const timer = setTimeout(() => this.drop(handle), HOLD_MS).unref();
+    this.held.set(handle, { call, owner, method, params, timer });
+    return handle;
+  }
+
+  /** Undefined when the state is no live handle of ours, and `mismatch` when it is another caller's or request's. */
+  take(owner: Owner, method: string, params: Members): Call | "mismatch" | undefined {
+    const handle = decodeString(params.get("requestState"));
+    const held = handle === undefined ? undefined : this.held.get(handle);
+    if (!held) return undefined;
+    if (held.owner !== owner || identityOf(held.method, held.params) !== identityOf(method, params)) return "mismatch";
+    clearTimeout(held.timer);
+    this.held.delete(handle as string);
+    return held.call;
+  }
+
+  dropAll(owner: Owner): void {
+    for (const [handle, held] of this.held) if (held.owner === owner) this.drop(handle);
+  }
+
+  private drop(handle: string): void {
+    const held = this.held.get(handle);
+    this.held.delete(handle);
+    clearTimeout(held?.timer);
+    held?.call.cancel("The client did not answer.");
+  }
+}

@@ -1,0 +1,119 @@
+import type { Subscription } from "../../middleware/surface.ts";
+import type { Call, Settle } from "../../protocol/call.ts";
+import { type ListName, TOPICS } from "../../protocol/catalog.ts";
+import { LATEST_LEGACY_VERSION, LEGACY_VERSIONS, RPC, SEVERITIES } from "../../protocol/eras.ts";
+import { failure, type Outcome, success } from "../../protocol/outcome.ts";
+import { decode, decodeString, type Members } from "../../protocol/raw.ts";
+import { asObject } from "../../system/json.ts";
+import { PRODUCT } from "../../system/product.ts";
+import type { Leg } from "./exchange.ts";
+import type { LegacyClient } from "./legacy-client.ts";
+import { LegacyExchange } from "./legacy-exchange.ts";
+import { legacyTools } from "./legacy-output.ts";
+import { answerList, ListWatch, listNameOf, listText } from "./lists.ts";
+import { MAX_SUBSCRIPTIONS, methodNotFound, ROUTED_METHODS, SERVER_CAPABILITIES } from "./methods.ts";
+import type { Peer } from "./peer.ts";
+
+/** Serves a client of 2024-11-05 to 2025-11-25. */
+export class LegacyAdapter {
+  /** Set by `initialize`. */
+  version: string | undefined;
+  private watch: ListWatch | undefined;
+  private readonly subscriptions = new Map<string, Subscription>();
+
+  constructor(
+    private readonly peer: Peer,
+    private readonly client: LegacyClient,
+  ) {}
+
+  request(leg: Leg, method: string, params: Members, meta: Members | undefined): void {
+    const exchange = new LegacyExchange(this.client, leg, method, params, meta);
+    exchange.run(ROUTED_METHODS.has(method) ? this.peer.surface.handle : this.answerOurselves);
+  }
+
+  rootsChanged(): void {
+    this.peer.pool.forOwnRuns(this.peer.owner, ({ connection }) => {
+      if (connection.era === "legacy" && connection.capabilities.roots)
+        connection.notify("notifications/roots/list_changed");
+    });
+  }
+
+  close(): void {
+    this.watch?.close();
+    for (const subscription of this.subscriptions.values()) subscription.end();
+    this.client.close();
+  }
+
+  private readonly answerOurselves = (call: Call, settle: Settle): void => {
+    const { method, params } = call;
+    const list = listNameOf(method);
+    if (list) this.list(list, params, settle);
+    else if (method === "initialize") settle(this.initialize(params));
+    else if (method === "ping") settle(success({}));
+    else if (method === "logging/setLevel") settle(this.setLevel(decodeString(params.get("level"))));
+    else if (method === "resources/subscribe" || method === "resources/unsubscribe") this.subscribe(call, settle);
+    else settle(methodNotFound(method));
+  };
+
+  private initialize(params: Members): Outcome {
+    const { client, peer } = this;
+    const { surface, pool, owner } = peer;
+    const asked = decodeString(params.get("protocolVersion")) ?? "";
+    const protocolVersion = LEGACY_VERSIONS.includes(asked) ? asked : LATEST_LEGACY_VERSION;
+    this.version = protocolVersion;
+    client.capabilities = asObject(decode(params.get("capabilities")));
+    const info = asObject(decode(params.get("clientInfo")));
+    client.info = typeof info.name === "string" && typeof info.version === "string" ? info : undefined;
+    pool.introduce({ era: "legacy", legacyVersion: protocolVersion, capabilities: client.capabilities }, client);
+    this.watch ??= new ListWatch(surface, owner, TOPICS, (topic) => client.tell(`notifications/${topic}/list_changed`));
+    const serverInfo = { name: surface.name, version: PRODUCT.version };
+    return success({
+      protocolVersion,
+      capabilities: SERVER_CAPABILITIES,
+      serverInfo,
+      instructions: surface.instructions,
+    });
+  }
+
+  private list(name: ListName, params: Members, settle: Settle): void {
+    const { surface, owner } = this.peer;
+    const answer = (): void => {
+      const lists = surface.lists(owner);
+      this.watch?.saw(name);
+      const text = listText(name === "tools" ? legacyTools(lists.tools) : lists[name], surface.exactNumbers);
+      settle({ kind: "result", result: new Map([[name, text]]) });
+    };
+    answerList(surface, name, params, answer, settle);
+  }
+
+  private setLevel(level: string | undefined): Outcome {
+    if (level === undefined || !SEVERITIES.includes(level))
+      return failure(RPC.invalidParams, `The level must be one of ${SEVERITIES.join(", ")}.`);
+    this.client.logLevel = level;
+    this.peer.pool.forOwnRuns(this.peer.owner, (run) => run.wantLogs(level));
+    return success({});
+  }
+
+  private subscribe({ method, params, caller }: Call, settle: Settle): void {
+    const { subscriptions } = this;
+    const uri = decodeString(params.get("uri"));
+    if (uri === undefined) return settle(failure(RPC.invalidParams, `${method} needs a "uri" that is a string.`));
+    const end = (): void => {
+      subscriptions.get(uri)?.end();
+      subscriptions.delete(uri);
+    };
+    if (method === "resources/unsubscribe") {
+      end();
+      return settle(success({}));
+    }
+    if (subscriptions.size >= MAX_SUBSCRIPTIONS)
+      return settle(failure(RPC.invalidParams, "There are too many subscriptions."));
+    const updated = (update: Members): void => this.client.tell("notifications/resources/updated", update);
+    const subscription = subscriptions.get(uri) ?? this.peer.surface.subscribe(uri, caller, updated);
+    subscriptions.set(uri, subscription);
+    void subscription.answer.then((outcome) => {
+      if (outcome.kind === "error" && subscriptions.get(uri) === subscription) end();
+      settle(outcome.kind === "error" ? outcome : success({}));
+    });
+  }
+}

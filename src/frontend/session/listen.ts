@@ -1,0 +1,74 @@
+import type { Subscription } from "../../middleware/surface.ts";
+import type { Settle } from "../../protocol/call.ts";
+import { TOPICS } from "../../protocol/catalog.ts";
+import { META, RPC } from "../../protocol/eras.ts";
+import type { Id } from "../../protocol/message.ts";
+import { setMeta } from "../../protocol/meta.ts";
+import { failure } from "../../protocol/outcome.ts";
+import { decode, encodeMembers, type Members } from "../../protocol/raw.ts";
+import { isObject, type JsonObject } from "../../system/json.ts";
+import type { Exchange } from "./exchange.ts";
+import { ListWatch } from "./lists.ts";
+import { MAX_SUBSCRIPTIONS } from "./methods.ts";
+import type { Peer } from "./peer.ts";
+
+/**
+ * Serves `subscriptions/listen`: acknowledges what can be honoured, then sends only that, tagged. While it lasts,
+ * `endings` holds a function that ends it gracefully.
+ * https://modelcontextprotocol.io/specification/2026-07-28/basic/patterns/subscriptions
+ */
+export function listen(
+  { surface, owner }: Peer,
+  exchange: Exchange,
+  id: Id,
+  params: Members,
+  settle: Settle,
+  endings: Set<() => void>,
+): void {
+  const filter = decode(params.get("notifications"));
+  const wanted = isObject(filter) ? (filter.resourceSubscriptions ?? []) : undefined;
+  if (!isObject(filter) || !Array.isArray(wanted) || wanted.length > MAX_SUBSCRIPTIONS) {
+    return settle(
+      failure(RPC.invalidParams, `"notifications" must be a filter of at most ${MAX_SUBSCRIPTIONS} resources.`),
+    );
+  }
+  const tagged = (members: Members): Members => setMeta(members, META.subscriptionId, id);
+  /** What happens before the acknowledgement is sent after it, each thing once. */
+  let early: Map<string, [string, Members]> | undefined = new Map();
+  const send = (method: string, members: Members = new Map()): void => {
+    if (early) early.set(method + members.get("uri"), [method, members]);
+    else exchange.notify(method, tagged(members));
+  };
+
+  const topics = TOPICS.filter((topic) => filter[`${topic}ListChanged`] === true);
+  const watch = new ListWatch(surface, owner, topics, (topic) => send(`notifications/${topic}/list_changed`));
+  const subscriptions = new Map<string, Subscription>();
+  for (const uri of new Set(wanted.filter((each) => typeof each === "string"))) {
+    subscriptions.set(
+      uri,
+      surface.subscribe(uri, exchange, (update) => send("notifications/resources/updated", update)),
+    );
+  }
+
+  const stop = (): void => {
+    endings.delete(end);
+    watch.close();
+    for (const subscription of subscriptions.values()) subscription.end();
+  };
+  const end = (): void => {
+    stop();
+    settle({ kind: "result", result: tagged(new Map()) });
+  };
+  exchange.abort = stop;
+  endings.add(end);
+
+  const answers = [...subscriptions].map(async ([uri, { answer }]) => ((await answer).kind === "result" ? [uri] : []));
+  void Promise.all(answers).then((accepted) => {
+    const notifications: JsonObject = Object.fromEntries(topics.map((topic) => [`${topic}ListChanged`, true]));
+    if (accepted.flat().length > 0) notifications.resourceSubscriptions = accepted.flat();
+    const held = [...(early?.values() ?? [])];
+    early = undefined;
+    send("notifications/subscriptions/acknowledged", encodeMembers({ notifications }));
+    for (const [method, members] of held) send(method, members);
+  });
+}

@@ -1,0 +1,97 @@
+import type { Surface } from "../../middleware/surface.ts";
+import type { Owner, Settle } from "../../protocol/call.ts";
+import { LIST_NAMES, LISTS, type ListName, type Topic } from "../../protocol/catalog.ts";
+import { RPC } from "../../protocol/eras.ts";
+import { replaceNumbers } from "../../protocol/exact.ts";
+import { failure, internalFailure } from "../../protocol/outcome.ts";
+import { decodeString, fromText, type Members } from "../../protocol/raw.ts";
+import type { JsonObject } from "../../system/json.ts";
+
+/** Changes that come within this time are announced once. */
+const BURST_MS = 20;
+
+const texts = new WeakMap<JsonObject[], string>();
+
+/** A list as bytes, made once however many clients ask. */
+export function listText(items: JsonObject[], exactNumbers: Record<string, string>): string {
+  let text = texts.get(items);
+  if (text === undefined) {
+    const json = JSON.stringify(items);
+    text = fromText(
+      Object.keys(exactNumbers).length > 0 ? replaceNumbers(json, (number) => exactNumbers[number]) : json,
+    );
+    texts.set(items, text);
+  }
+  return text;
+}
+
+export function listNameOf(method: string): ListName | undefined {
+  return LIST_NAMES.find((name) => LISTS[name].method === method);
+}
+
+/** Calls `answer` once the list is as whole as it will soon be. Lists come in one page, so no cursor is ours. */
+export function answerList(
+  surface: Surface,
+  name: ListName,
+  params: Members,
+  answer: () => void,
+  refuse: Settle,
+): void {
+  if (decodeString(params.get("cursor")))
+    return refuse(failure(RPC.invalidParams, "Unknown cursor: lists come in one page."));
+  const listed = surface.whenListed(LISTS[name].topic);
+  if (listed) listed.then(answer).catch((error) => refuse(internalFailure(error)));
+  else answer();
+}
+
+/** Tells one client when a list differs from what it last saw or was told of, and at no other time. */
+export class ListWatch {
+  private readonly known = new Map<ListName, JsonObject[]>();
+  private timer: NodeJS.Timeout | undefined;
+
+  constructor(
+    private readonly surface: Surface,
+    private readonly owner: Owner,
+    topics: Topic[],
+    private readonly announce: (topic: Topic) => void,
+  ) {
+    surface.watchers.add(this.changed);
+    // A backend's first lists are no change: a client that asked for them would wait for them too.
+    for (const topic of topics) {
+      const begin = (): void => {
+        for (const name of LIST_NAMES) if (LISTS[name].topic === topic && !this.known.has(name)) this.saw(name);
+      };
+      const listed = surface.whenListed(topic);
+      if (listed) void listed.then(begin);
+      else begin();
+    }
+  }
+
+  saw(name: ListName): void {
+    this.known.set(name, this.surface.lists(this.owner)[name]);
+  }
+
+  close(): void {
+    this.surface.watchers.delete(this.changed);
+    clearTimeout(this.timer);
+  }
+
+  private readonly changed = (): void => {
+    this.timer ??= setTimeout(() => this.compare(), BURST_MS);
+  };
+
+  private compare(): void {
+    this.timer = undefined;
+    if (this.known.size === 0) return;
+    const lists = this.surface.lists(this.owner);
+    const { exactNumbers } = this.surface;
+    const topics = new Set<Topic>();
+    for (const [name, before] of this.known) {
+      const now = lists[name];
+      if (now !== before && listText(now, exactNumbers) !== listText(before, exactNumbers))
+        topics.add(LISTS[name].topic);
+      this.known.set(name, now);
+    }
+    for (const topic of topics) this.announce(topic);
+  }
+}

@@ -1,0 +1,22 @@
+import { RPC } from "../../protocol/eras.ts";
+import { failure, type Outcome } from "../../protocol/outcome.ts";
+import type { JsonObject } from "../../system/json.ts";
+
+/** The requests that go to a backend, in both eras. */
+export const ROUTED_METHODS = new Set(["tools/call", "resources/read", "prompts/get", "completion/complete"]);
+
+/** Always all of them: the handshake never waits for backends, and a reload can add any kind of entry. */
+export const SERVER_CAPABILITIES: JsonObject = {
+  tools: { listChanged: true },
+  resources: { subscribe: true, listChanged: true },
+  prompts: { listChanged: true },
+  completions: {},
+  logging: {},
+};
+
+/** More than any client needs, and a bound on what one can make us hold. */
+export const MAX_SUBSCRIPTIONS = 10_000;
+
+export function methodNotFound(method: string): Outcome {
+  return failure(RPC.methodNotFound, `Method not found: ${method.slice(0, 200)}`);
+}

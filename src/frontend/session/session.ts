@@ -1,0 +1,138 @@
+import type { Pool } from "../../backend/pool.ts";
+import type { Surface } from "../../middleware/surface.ts";
+import type { Audience, Owner } from "../../protocol/call.ts";
+import { type Era, LEGACY_VERSIONS, META, RPC } from "../../protocol/eras.ts";
+import type { Invalid, Message, Notification, Request } from "../../protocol/message.ts";
+import { failure, type Outcome } from "../../protocol/outcome.ts";
+import { decodeString, joinItems, type Members, type Raw } from "../../protocol/raw.ts";
+import { membersOf } from "../../protocol/split.ts";
+import { reply } from "./exchange.ts";
+import { LegacyAdapter } from "./legacy.ts";
+import { LegacyClient } from "./legacy-client.ts";
+import { serveModern } from "./modern.ts";
+import { heldCalls } from "./modern-exchange.ts";
+import type { Outlet } from "./outlet.ts";
+import type { Peer } from "./peer.ts";
+
+const MAX_IN_FLIGHT = 20_000;
+
+export interface SessionOptions {
+  /** Takes the messages that belong to no request, which only a legacy client is sent. */
+  send?: (message: Raw) => void;
+  /** For a session that is one modern HTTP request: the token's owner, which outlives it. */
+  owner?: Owner;
+  /** When the transport has already decided. Otherwise each request's `_meta` does. */
+  era?: Era;
+}
+
+function refusal({ problem }: Invalid): Outcome {
+  if (problem === "syntax") return failure(RPC.parse, "Parse error: the message is not valid JSON.");
+  return failure(
+    RPC.invalidRequest,
+    problem === "size" ? "The message is over the limit of 128 MiB." : "Not a valid JSON-RPC message.",
+  );
+}
+
+/** One client's connection to a surface, on any transport and in either era. */
+export class Session implements Peer, Owner {
+  readonly owner: Owner;
+  readonly inFlight: Peer["inFlight"] = new Map();
+  readonly onClose = new Set<() => void>();
+  private readonly listens = new Set<() => void>();
+  private client: LegacyClient | undefined;
+  private adapter: LegacyAdapter | undefined;
+  private hasSpokenModern = false;
+
+  constructor(
+    readonly surface: Surface,
+    readonly pool: Pool,
+    private readonly options: SessionOptions = {},
+  ) {
+    this.owner = options.owner ?? this;
+  }
+
+  get audience(): Audience | undefined {
+    return this.legacyVersion === undefined ? undefined : this.client;
+  }
+
+  /** The revision agreed by `initialize`. */
+  get legacyVersion(): string | undefined {
+    return this.adapter?.version;
+  }
+
+  receive(message: Message, outlet: Outlet): void {
+    if (message.kind === "request") return this.request(message, outlet);
+    if (message.kind === "batch") return this.batch(message.messages, outlet);
+    if (message.kind === "notification") this.notification(message);
+    else if (message.kind !== "invalid") this.client?.answered(message.id, message);
+    else {
+      // A broken answer to a question of ours carries our id, which must not be taken for one of the client's.
+      const wasAnswer = !message.isRequest && this.client?.answered(message.id, refusal(message));
+      if (!wasAnswer) return reply(outlet, message.id, refusal(message));
+    }
+    outlet.finish();
+  }
+
+  /** Ends open `subscriptions/listen` requests with a result, as a server that is going away should. */
+  endListens(): void {
+    for (const end of [...this.listens]) end();
+  }
+
+  /** Cancels what is in flight and lets go of everything that was this client's. */
+  close(): void {
+    for (const exchange of [...this.inFlight.values()]) exchange.cancel("The client has gone.");
+    this.adapter?.close();
+    if (this.owner === this) heldCalls.dropAll(this);
+    for (const step of this.onClose) step();
+    this.onClose.clear();
+  }
+
+  private request({ id, method, params }: Request, outlet: Outlet): void {
+    if (this.inFlight.has(id))
+      return reply(outlet, id, failure(RPC.invalidRequest, "A request with this id is still in flight."));
+    if (this.inFlight.size >= MAX_IN_FLIGHT)
+      return reply(outlet, id, failure(RPC.internal, "Too many requests are in flight."));
+    const meta = membersOf(params.get("_meta"));
+    const leg = { peer: this, id, outlet, progressToken: meta?.get("progressToken") };
+    params.delete("_meta");
+    meta?.delete("progressToken");
+    if (this.eraOf(method, meta) === "modern") {
+      this.hasSpokenModern = true;
+      return serveModern(leg, method, params, meta, this.listens);
+    }
+    this.client ??= new LegacyClient(this.options.send ?? (() => {}));
+    this.adapter ??= new LegacyAdapter(this, this.client);
+    this.adapter.request(leg, method, params, meta?.size ? meta : undefined);
+  }
+
+  private eraOf(method: string, meta: Members | undefined): Era {
+    if (this.options.era) return this.options.era;
+    if (method === "initialize") return "legacy";
+    const isLegacySession = this.legacyVersion !== undefined;
+    const version = meta?.get(META.version);
+    if (version !== undefined)
+      return isLegacySession && LEGACY_VERSIONS.includes(decodeString(version) ?? "") ? "legacy" : "modern";
+    const looksModern = this.hasSpokenModern || method === "server/discover" || meta?.has(META.capabilities);
+    return looksModern && !isLegacySession ? "modern" : "legacy";
+  }
+
+  private notification({ method, params }: Notification): void {
+    if (method === "notifications/roots/list_changed") this.adapter?.rootsChanged();
+    if (method !== "notifications/cancelled") return;
+    this.inFlight.get(String(params.get("requestId")))?.cancel(decodeString(params.get("reason")));
+  }
+
+  /** 2025-03-26 alone has batches. Their answers go back together. */
+  private batch(messages: Message[], outlet: Outlet): void {
+    const answers: Raw[] = [];
+    let open = messages.length;
+    const gatherer: Outlet = {
+      send: (message) => outlet.send(message),
+      finish: (answer) => {
+        if (answer !== undefined) answers.push(answer);
+        if (--open === 0) outlet.finish(answers.length > 0 ? joinItems(answers) : undefined);
+      },
+    };
+    for (const message of messages) this.receive(message, gatherer);
+  }
+}

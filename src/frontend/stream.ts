@@ -1,0 +1,58 @@
+import type { Readable, Writable } from "node:stream";
+import type { Pool } from "../backend/pool.ts";
+import type { Surface } from "../middleware/surface.ts";
+import { LineReader } from "../protocol/line-reader.ts";
+import { LineWriter } from "../protocol/line-writer.ts";
+import type { Raw } from "../protocol/raw.ts";
+import { delay } from "../system/clock.ts";
+import { log } from "../system/log.ts";
+import type { Outlet } from "./session/outlet.ts";
+import { Session } from "./session/session.ts";
+
+/** With this much unread, the client's requests are left unread too, and so are backends that work only for it. */
+const PAUSE_BYTES = 16 << 20;
+/** Shared backends cannot be paused for one client, so one that falls this far behind is dropped. */
+const DROP_BYTES = 192 << 20;
+/** How long requests in flight may take once input has ended, as when a script pipes them in. */
+const DRAIN_MS = 2000;
+const DRAIN_POLL_MS = 10;
+
+/** Serves one client on newline-delimited streams: stdio, or the daemon's socket. Resolves when the client has gone. */
+export function serveStream(input: Readable, output: Writable, surface: Surface, pool: Pool): Promise<void> {
+  const writer = new LineWriter(output);
+  let isPaused = false;
+  const setFlowing = (flowing: boolean): void => {
+    isPaused = !flowing;
+    if (flowing) input.resume();
+    else input.pause();
+    if (!pool.isShared) pool.setFlowing(flowing);
+  };
+  const send = (message: Raw): void => {
+    if (pool.isShared && writer.backlog > DROP_BYTES) {
+      log.warn("A client that stopped reading was dropped.");
+      output.destroy();
+    }
+    writer.write(message);
+    if (!isPaused && writer.backlog > PAUSE_BYTES) setFlowing(false);
+  };
+  const outlet: Outlet = { send, finish: (answer) => answer === undefined || send(answer) };
+  const session = new Session(surface, pool, { send });
+  const reader = new LineReader((message) => session.receive(message, outlet));
+  output.on("drain", () => isPaused && setFlowing(true));
+  input.on("data", (chunk: Buffer) => reader.push(chunk)).resume();
+
+  return new Promise<void>((resolve) => {
+    const drain = async (): Promise<void> => {
+      reader.end();
+      session.endListens();
+      for (let waited = 0; session.inFlight.size > 0 && waited < DRAIN_MS; waited += DRAIN_POLL_MS)
+        await delay(DRAIN_POLL_MS);
+      resolve();
+    };
+    input.on("end", drain).on("error", () => resolve());
+    output.on("error", () => resolve()).on("close", resolve);
+  }).then(() => {
+    session.close();
+    writer.flush();
+  });
+}
