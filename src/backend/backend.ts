@@ -234,7 +234,9 @@ export class Backend implements RunHost {
     }
     this.failedStart = state.kind !== "ready";
     if (state.kind === "ready" && Date.now() - state.since > HEALTHY_MS) this.failures = 0;
-    this.retryAt = elapsedMs() + backOffMs(++this.failures);
+    // The first call after a login must work at once.
+    this.retryAt =
+      elapsedMs() + backOffMs(code === "login" && this.subscribers.uris().length === 0 ? 0 : ++this.failures);
     const what = this.failedStart ? `failed to start (${config.display})` : "stopped";
     const error = new ProxyError(code, `Backend "${config.name}" ${what}: ${message.replace(/\.?$/, ".")}`, {
       hint,

@@ -1,7 +1,7 @@
 import { basename, resolve } from "node:path";
 import type { Config, GroupConfig, StdioLaunch } from "../config/model.ts";
+import { matchesPattern } from "../config/patterns.ts";
 import { configFolder } from "../system/folders.ts";
-import { matchesPattern } from "./compile/patterns.ts";
 import { isTemplate, templateMatcher } from "./uri-template.ts";
 
 const OUR_NAMES = /^(?:mcp-proxy(?:\.cmd)?|mcp-group-proxy(?:@.*)?)$/;

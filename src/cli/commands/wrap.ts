@@ -1,38 +1,27 @@
-import { existsSync } from "node:fs";
-import { split } from "shlex";
 import { Pool } from "../../backend/pool.ts";
 import { ALL } from "../../config/groups.ts";
 import type { Config, ConfigLocation } from "../../config/model.ts";
 import { expand, variablesOf } from "../../config/variables.ts";
 import { wrappedConfig } from "../../config/wrapped.ts";
 import { openWrappingHub } from "../../middleware/open-hub.ts";
-import { explain, ProxyError } from "../../system/error.ts";
+import { ProxyError } from "../../system/error.ts";
+import { parseHeaders, splitCommand } from "../backend-arguments.ts";
 import { locationOf } from "../location.ts";
 import { isHttp, type ServeOptions, serveHub } from "../serve-hub.ts";
 
 /** A header's value may name variables, so that a token need not stand in the command line. */
 function headersOf(lines: string[], location: ConfigLocation): Record<string, string> {
-  const entries = lines.map((line) => {
-    const colon = line.indexOf(":");
-    if (colon < 1) throw new ProxyError("usage", 'Write a header as "Name: value".');
-    const { text, unset } = expand(line.slice(colon + 1).trim(), variablesOf(location, {}));
+  const entries = Object.entries(parseHeaders(lines)).map(([name, value]) => {
+    const { text, unset } = expand(value, variablesOf(location));
     if (unset.length > 0) throw new ProxyError("config", `The variable ${unset[0]} in --header is not set.`);
-    return [line.slice(0, colon).trim(), text];
+    return [name, text];
   });
   return Object.fromEntries(entries);
 }
 
-function splitCommand(line: string): string[] {
-  try {
-    // On Windows a backslash separates folders and escapes nothing.
-    return existsSync(line) ? [line] : split(process.platform === "win32" ? line.replaceAll("\\", "/") : line);
-  } catch (cause) {
-    throw new ProxyError("usage", `The command cannot be split into words: ${explain(cause)}`, { cause });
-  }
-}
-
 function commandConfig(given: string[], location: ConfigLocation): Config {
-  const words = given.length === 1 ? given.flatMap(splitCommand) : given;
+  const line = splitCommand(given);
+  const words = [line.command, ...line.args];
   // As in a shell, assignments before the program are its environment.
   const start = words.findIndex((word) => !/^[A-Za-z_]\w*=/.test(word));
   const [command, ...args] = start < 0 ? [] : words.slice(start);

@@ -1,6 +1,6 @@
 import type { Config, Diagnostic, GroupConfig, Place } from "../../config/model.ts";
+import { matchesPattern } from "../../config/patterns.ts";
 import type { Catalog, Tool, Topic } from "../../protocol/catalog.ts";
-import { matchesPattern } from "./patterns.ts";
 
 /** Holds locked groups to what was accepted. */
 export interface Guard {

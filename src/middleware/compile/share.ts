@@ -1,8 +1,8 @@
 import type { GroupConfig } from "../../config/model.ts";
+import { matchesPattern } from "../../config/patterns.ts";
 import type { CompiledGroup, ToolRoute } from "../group.ts";
 import { compileGroup } from "./compile.ts";
 import type { CompileInput } from "./context.ts";
-import { matchesPattern } from "./patterns.ts";
 
 /**
  * One backend's share of merged groups, for a client that wants an entry for each backend: its tools under their own

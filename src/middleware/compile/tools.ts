@@ -1,10 +1,11 @@
 import { isPattern } from "../../config/entries.ts";
 import type { GroupConfig, ToolEntry } from "../../config/model.ts";
+import { matchesPattern } from "../../config/patterns.ts";
 import type { Catalog, Tool } from "../../protocol/catalog.ts";
 import { didYouMean } from "../../system/nearest.ts";
 import type { CompiledGroup, ToolRoute, Unavailable } from "../group.ts";
 import type { Context } from "./context.ts";
-import { isNamedBy, matchesPattern } from "./patterns.ts";
+import { isNamedBy } from "./patterns.ts";
 import { shapeTool } from "./shape-tool.ts";
 import { markedName, patternNamer } from "./tool-names.ts";
 
