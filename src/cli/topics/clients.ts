@@ -1,3 +1,32 @@
-import type { Command } from "commander";
+import { type Command, Option } from "commander";
+import { CLIENT_IDS } from "../../config/clients/table.ts";
+import { examples, lazily } from "../action.ts";
 
-export function addClientsCommands(_program: Command): void {}
+function withTarget(command: Command): Command {
+  return command
+    .requiredOption("--client <id>", `one of ${CLIENT_IDS.join(", ")}`)
+    .addOption(
+      new Option("--scope <scope>", "the user's file, or this project's").choices(["user", "project"]).default("user"),
+    )
+    .option("--dry-run", "show what would change, and write nothing")
+    .option("--json", "print JSON");
+}
+
+export function addClientsCommands(program: Command): void {
+  program
+    .command("import")
+    .summary("copy backends from clients and other proxies")
+    .description("Copy backends from clients and other proxies. No entry is overwritten, and nothing is started.")
+    .argument("[source...]", `a file, or one of ${CLIENT_IDS.join(", ")}; with none, all that can be found`)
+    .option("--dry-run", "show what would be copied, and write nothing")
+    .option("--json", "print JSON")
+    .addHelpText("after", examples("mcp-proxy import", "mcp-proxy import cursor ./servers.json --dry-run"))
+    .action(lazily(() => import("../commands/import.ts")));
+
+  withTarget(program.command("uninstall"))
+    .summary("take groups out of a client")
+    .description("Take groups out of a client, and put back the entries that install --replace took out.")
+    .argument("<group...>", "the groups, as they were given to install")
+    .addHelpText("after", examples("mcp-proxy uninstall triage --client cursor"))
+    .action(lazily(() => import("../commands/uninstall.ts")));
+}

@@ -1,0 +1,36 @@
+import { clientById } from "../../config/clients/table.ts";
+import { applyUninstall, isNothingToUndo, planUninstall } from "../../config/clients/uninstall.ts";
+import { oneLine } from "../../system/printable.ts";
+import { type ClientOptions, printChange, printOutcome } from "../client-change.ts";
+import { warn } from "../editing.ts";
+import { locationOf } from "../location.ts";
+import { print, printJson } from "../output.ts";
+
+export async function run(groups: string[], options: ClientOptions): Promise<void> {
+  const client = clientById(options.client);
+  const plan = planUninstall([...new Set(groups)], client, options.scope, locationOf(options));
+  const { target, names, restored, blocked, diff } = plan;
+  const changed = !isNothingToUndo(plan);
+  const backup = changed && !options.dryRun ? await applyUninstall(plan) : undefined;
+
+  for (const name of blocked)
+    warn(`"${name}" was not put back, because another entry has its name. Rename that one, and uninstall again.`);
+  if (options.json) {
+    const { dryRun = false } = options;
+    printJson({
+      client: client.id,
+      file: target.path,
+      dryRun,
+      changed,
+      entries: names,
+      restored,
+      blocked,
+      backup,
+      diff,
+    });
+  } else if (changed) {
+    printChange(plan);
+    const back = restored.length > 0 ? `, and put back ${restored.join(", ")}` : "";
+    printOutcome(`Took ${plan.groups.join("-")} out of ${client.title}${back}. Restart it to finish.`, backup, options);
+  } else print(oneLine(`${plan.groups.join("-")} is not installed in ${target.path}. Nothing was changed.`));
+}

@@ -1,0 +1,96 @@
+import { existsSync, readdirSync } from "node:fs";
+import { homedir } from "node:os";
+import { dirname, posix, win32 } from "node:path";
+import { ProxyError } from "../../system/error.ts";
+import type { ConfigLocation } from "../model.ts";
+import type { Client } from "./table.ts";
+
+export type Scope = "user" | "project";
+
+/** What decides where other programs keep their files. */
+export interface Machine extends Pick<ConfigLocation, "env" | "cwd"> {
+  platform?: NodeJS.Platform;
+}
+
+export interface ClientFile {
+  client: Client;
+  scope: Scope;
+  path: string;
+}
+
+/** The Microsoft Store's Claude keeps its own copy of %APPDATA%, in a folder named after its publisher. */
+function claudeStoreFolder(packages: string): string | undefined {
+  const name = existsSync(packages) ? readdirSync(packages).find((entry) => entry.startsWith("Claude_")) : undefined;
+  return name && `${packages}/${name}/LocalCache/Roaming/Claude`;
+}
+
+function folders({ env, platform = process.platform }: Machine): Record<string, string | undefined> {
+  const home = (platform === "win32" ? env.USERPROFILE : env.HOME) || homedir();
+  const xdg = env.XDG_CONFIG_HOME || `${home}/.config`;
+  const everywhere = { home, xdg, claude: env.CLAUDE_CONFIG_DIR || home, codex: env.CODEX_HOME || `${home}/.codex` };
+  const processor = "@hughescr/mcp-proxy-processor";
+  if (platform === "win32") {
+    const apps = env.APPDATA || `${home}/AppData/Roaming`;
+    const local = env.LOCALAPPDATA || `${home}/AppData/Local`;
+    return {
+      ...everywhere,
+      apps,
+      zed: `${apps}/Zed`,
+      "claude-store": claudeStoreFolder(`${local}/Packages`),
+      "processor-config": `${apps}/${processor}/Config`,
+      "processor-data": `${local}/${processor}/Data`,
+    };
+  }
+  if (platform === "darwin") {
+    const apps = `${home}/Library/Application Support`;
+    return {
+      ...everywhere,
+      apps,
+      zed: `${home}/.config/zed`,
+      "processor-config": `${home}/Library/Preferences/${processor}`,
+      "processor-data": `${apps}/${processor}`,
+    };
+  }
+  return {
+    ...everywhere,
+    apps: xdg,
+    zed: `${xdg}/zed`,
+    "processor-config": `${xdg}/${processor}`,
+    "processor-data": `${env.XDG_DATA_HOME || `${home}/.local/share`}/${processor}`,
+  };
+}
+
+/** Fills in the `<folder>` that a template starts with. One that this platform lacks gives no path. */
+function pathsOf(templates: string[], machine: Machine): string[] {
+  const { resolve } = (machine.platform ?? process.platform) === "win32" ? win32 : posix;
+  const known = folders(machine);
+  return templates.flatMap((template) => {
+    const [, name, rest = ""] = /^(?:<(.+?)>\/?)?(.*)$/.exec(template) ?? [];
+    const folder = name ? known[name] : machine.cwd;
+    return folder ? resolve(machine.cwd, folder, rest) : [];
+  });
+}
+
+export function processorFolders(machine: Machine): string[] {
+  return pathsOf(["<processor-config>", "<processor-data>"], machine);
+}
+
+export function filesInScope(client: Client, scope: Scope, machine: Machine): ClientFile[] {
+  const templates = scope === "user" ? client.userFiles : client.projectFiles;
+  return pathsOf(templates, machine).map((path) => ({ client, scope, path }));
+}
+
+/** The client's files that exist. In the home folder one file can be of both scopes, and counts as the user's. */
+export function existingFiles(client: Client, machine: Machine): ClientFile[] {
+  const files = [...filesInScope(client, "user", machine), ...filesInScope(client, "project", machine)];
+  return files.filter(({ path }, i) => files.findIndex((file) => file.path === path) === i && existsSync(path));
+}
+
+/** The file that `install` writes: the one in use, else one whose folder the client has made, else the usual one. */
+export function fileToWrite(client: Client, scope: Scope, machine: Machine): ClientFile {
+  const files = filesInScope(client, scope, machine);
+  const file = files.find(({ path }) => existsSync(path)) ?? files.find(({ path }) => existsSync(dirname(path)));
+  const chosen = file ?? files[0];
+  if (chosen) return chosen;
+  throw new ProxyError("usage", `${client.title} has no file for a project.`, { hint: "Leave out --scope project." });
+}

@@ -1,0 +1,94 @@
+import { asObject, canonicalJson, isObject, type Json, type JsonObject } from "../../system/json.ts";
+import { applyEdits, type Edit } from "../edits.ts";
+import { parseJsonc } from "../jsonc.ts";
+import type { Candidate, ImportPlan, Roots } from "./import.ts";
+import type { Origin } from "./origins.ts";
+
+/** What an import does to backend-servers.json and groups.json. Nothing that is there is changed. */
+export interface ImportEdits {
+  backends: Edit[];
+  groups: Edit[];
+  groupNames: string[];
+  notes: string[];
+}
+
+/** A group's text with its entries pointing at the names that their backends have here. */
+function withServerNames(text: string, names: Map<Json | undefined, string>): string {
+  const group = asObject(parseJsonc(text).value);
+  const edits = ["tools", "resources", "prompts"].flatMap((list) =>
+    [group[list] ?? []].flat().flatMap((entry, i): Edit[] => {
+      const value = names.get(asObject(entry).serverName);
+      return value === undefined ? [] : [{ op: "set", path: [list, i, "serverName"], value }];
+    }),
+  );
+  return applyEdits(text, edits);
+}
+
+function addGroups(origin: Origin, names: Map<string, string>, known: Map<string, string>, edits: ImportEdits): void {
+  for (const { path, text } of origin.groups) {
+    const name = path.at(-1) ?? "";
+    const json = withServerNames(text, names);
+    const content = canonicalJson(parseJsonc(json).value);
+    if (!known.has(name)) {
+      known.set(name, content);
+      edits.groups.push({ op: "set", path, json });
+      edits.groupNames.push(name);
+    } else if (known.get(name) !== content) edits.notes.push(`The group "${name}" exists already, and was kept.`);
+  }
+}
+
+/** Pattern lists add up. Any other setting is taken only if neither file has it. */
+function addSettings(settings: JsonObject[], roots: Roots, edits: ImportEdits): void {
+  const root = new Map(Object.entries(roots.backends));
+  for (const [key, value] of settings.flatMap((each) => Object.entries(each))) {
+    const current = root.get(key);
+    if (Array.isArray(value)) root.set(key, [...new Set([current ?? [], value].flat())]);
+    else if (current === undefined && roots.groups[key] === undefined) root.set(key, value);
+    else if (canonicalJson(current ?? roots.groups[key]) !== canonicalJson(value))
+      edits.notes.push(`"${key}" is set already, and was kept.`);
+  }
+  for (const [key, value = null] of root) {
+    const before = roots.backends[key];
+    if (value === before || value === null) continue;
+    const added = Array.isArray(value) ? value.filter((item) => ![before].flat().includes(item)) : [value];
+    if (added.length === 0) continue;
+    if (Array.isArray(before))
+      for (const item of added) edits.backends.push({ op: "append", path: [key], value: item });
+    else edits.backends.push({ op: "set", path: [key], value });
+    const shown = isObject(value) ? Object.keys(value) : added;
+    edits.notes.push(`"${key}" at the root of backend-servers.json gains ${shown.join(", ")}.`);
+  }
+}
+
+/** A file's groups and root settings come along unless all that it offered was turned down. */
+export function importEdits(plan: ImportPlan, chosen: Candidate[], roots: Roots): ImportEdits {
+  const edits: ImportEdits = { backends: [], groups: [], groupNames: [], notes: [] };
+  const isChosen = new Set(chosen);
+  const settings: JsonObject[] = [];
+  for (const { name, entry, hiddenTools } of chosen) {
+    edits.backends.push({ op: "set", path: ["mcpServers", name], value: entry });
+    if (hiddenTools.length > 0) settings.push({ excludeTools: hiddenTools.map((tool) => `${name}__${tool}`) });
+  }
+  const groups = Object.entries(asObject(roots.groups.groups));
+  const known = new Map(groups.map(([name, group]) => [name, canonicalJson(group)]));
+  for (const origin of plan.origins) {
+    const offered = plan.candidates.filter((candidate) => candidate.origin === origin);
+    if (offered.some(({ status }) => status === "new") && !offered.some((each) => isChosen.has(each))) continue;
+    const here = offered.filter((each) => isChosen.has(each) || each.status === "present");
+    const names = new Map(here.filter((each) => each.name !== each.originalName).map((e) => [e.originalName, e.name]));
+    addGroups(origin, names, known, edits);
+    settings.push(origin.settings, ...renamedPatterns(origin.settings, names));
+  }
+  addSettings(settings, roots, edits);
+  return edits;
+}
+
+/** A rule that hides `<server>__<tool>` must follow its server to a new name. */
+function renamedPatterns({ excludeTools }: JsonObject, names: Map<string, string>): JsonObject[] {
+  const patterns = [excludeTools ?? []].flat().map(String);
+  return Array.from(names, ([from, to]) => ({
+    excludeTools: patterns
+      .filter((pattern) => pattern.toLowerCase().startsWith(`${from.toLowerCase()}__`))
+      .map((pattern) => to + pattern.slice(from.length)),
+  }));
+}

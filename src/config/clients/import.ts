@@ -1,0 +1,142 @@
+import { explain } from "../../system/error.ts";
+import { asObject, canonicalJson, type Json, type JsonObject } from "../../system/json.ts";
+import { MASK } from "../../system/secrets.ts";
+import { displayOf, isSecretName, urlSecrets } from "../credentials.ts";
+import type { ConfigLocation } from "../model.ts";
+import { backendsFile, groupsFile } from "../sources.ts";
+import type { Listed } from "./listing.ts";
+import { type Origin, originReaders } from "./origins.ts";
+import { isThisProxy } from "./recognise.ts";
+import { readInstallations } from "./record.ts";
+import { readServerFile } from "./server-file.ts";
+import { translateEntry } from "./translate.ts";
+
+/** A server found in another program's file. */
+export interface Candidate {
+  origin: Origin;
+  originalName: string;
+  /** The name that it would get, which no backend and no other candidate has. For `present`, the name it is here under. */
+  name: string;
+  /**
+   * Only `new` is imported unasked. `taken`: a different backend has its name; it can still be chosen, as `name`.
+   * `present`: it is a backend already, or an earlier candidate. `unusable`: see its notes.
+   */
+  status: "new" | "taken" | "present" | "unusable";
+  entry: JsonObject;
+  hiddenTools: string[];
+  /** Its command line or URL, with secrets masked. */
+  display: string;
+  notes: string[];
+}
+
+export interface ImportPlan {
+  origins: Origin[];
+  candidates: Candidate[];
+  /** Why each file that could not be read was left out. */
+  faults: string[];
+}
+
+/** The two files of the config that is imported into, parsed. */
+export interface Roots {
+  backends: JsonObject;
+  groups: JsonObject;
+}
+
+export const ENVIRONMENT_NOTE =
+  'Backends no longer inherit the whole environment. If one needs a variable, name it in its "env" or "inheritEnv".';
+
+export function readRoots(dir: string): Roots {
+  return { backends: readServerFile(backendsFile(dir)).root, groups: readServerFile(groupsFile(dir)).root };
+}
+
+/** Equal for two entries that start the same thing. */
+function identityOf(entry: Json | undefined): string {
+  const { command, args = [], env = {}, envFile, cwd, url, headers = {} } = asObject(entry);
+  return canonicalJson({ command, args, env, envFile, cwd, url, headers }).replaceAll("${env:", "${");
+}
+
+/** Hands out names, and knows what is behind those that are in use. */
+class Names {
+  readonly #configured: Set<string>;
+  readonly #used: Set<string>;
+  readonly #holders = new Map<string, Map<string, Origin | undefined>>();
+
+  constructor(backends: JsonObject) {
+    this.#configured = new Set(Object.keys(backends));
+    this.#used = new Set(this.#configured);
+    for (const [name, entry] of Object.entries(backends)) this.#hold(entry, name, undefined);
+  }
+
+  claim(wanted: string, entry: JsonObject, origin: Origin): Pick<Candidate, "name" | "status"> {
+    const holders = this.#holders.get(identityOf(entry));
+    if (holders?.has(wanted)) return { name: wanted, status: "present" };
+    // One file that lists a server twice wants two of it.
+    const [twin, twinOrigin] = holders?.entries().next().value ?? [];
+    if (twin !== undefined && twinOrigin !== origin) return { name: twin, status: "present" };
+
+    let name = wanted;
+    for (let n = 1; this.#used.has(name); n++) name = `${wanted}-${origin.id}${n > 1 ? `-${n}` : ""}`;
+    this.#used.add(name);
+    if (this.#configured.has(wanted)) return { name, status: "taken" };
+    this.#hold(entry, name, origin);
+    return { name, status: "new" };
+  }
+
+  #hold(entry: Json | undefined, name: string, origin: Origin | undefined): void {
+    const identity = identityOf(entry);
+    this.#holders.set(identity, (this.#holders.get(identity) ?? new Map()).set(name, origin));
+  }
+}
+
+function candidateOf(server: Listed, origin: Origin, names: Names, isForProject: boolean): Candidate {
+  const { entry, hiddenTools, notes } = translateEntry(server.written, origin.dialect, server.root);
+  const found = { origin, originalName: server.name, hiddenTools, notes };
+  const unusable: Candidate = { ...found, name: server.name, status: "unusable", entry: {}, display: "" };
+  if (!entry) return unusable;
+  const display = displayOf([entry.url ?? entry.command, entry.args ?? []].flat().map(String));
+  if (isForProject && (display.includes(MASK) || holdsSecret(entry)))
+    return { ...unusable, notes: ["It holds a secret, which a project's file must not. Import it without --project."] };
+  const { name, status } = names.claim(server.name, entry, origin);
+  if (status === "new" && name !== server.name) notes.unshift(`Another client has a different "${server.name}".`);
+  if (hiddenTools.length > 0) notes.push(`These tools stay off, through excludeTools: ${hiddenTools.join(", ")}.`);
+  if (entry.inheritEnv === true) notes.push('It keeps the whole environment, through "inheritEnv": true.');
+  if (entry.maxTools) notes.push("A list longer than maxTools is refused, not cut short.");
+  if (entry.enabled === false) notes.push("It is switched off, as it was there.");
+  return { ...found, name, status, entry, display };
+}
+
+function holdsSecret({ env, headers, oauth }: JsonObject): boolean {
+  const values = [env, headers, oauth].flatMap((members) => Object.entries(asObject(members)));
+  return values.some(
+    ([name, value]) =>
+      (isSecretName(name) || urlSecrets(String(value)).length > 0) && !/(?<!\$)\$\{/.test(String(value)),
+  );
+}
+
+/** Looks in the named clients and files, or everywhere when there are no names. Nothing is written or started. */
+export async function findImports(
+  sources: string[],
+  location: ConfigLocation,
+  roots: Roots = readRoots(location.projectDir ?? location.dir),
+): Promise<ImportPlan> {
+  const origins: Origin[] = [];
+  const faults: string[] = [];
+  for (const read of originReaders(sources, location)) {
+    try {
+      origins.push(await read());
+    } catch (error) {
+      faults.push(explain(error));
+    }
+  }
+  const names = new Names(asObject(roots.backends.mcpServers));
+  const installations = readInstallations();
+  const candidates = origins.flatMap((origin) =>
+    origin.servers.flatMap((server) => {
+      if (!isThisProxy(server, origin.path, installations))
+        return candidateOf(server, origin, names, location.projectDir !== undefined);
+      origin.notes.push(`"${server.name}" is this proxy itself, and is left out.`);
+      return [];
+    }),
+  );
+  return { origins, candidates, faults };
+}

@@ -1,0 +1,198 @@
+import { existsSync, statSync } from "node:fs";
+import { basename, dirname, resolve, sep } from "node:path";
+import { ProxyError } from "../../system/error.ts";
+import { asObject, isObject, type Json, type JsonObject } from "../../system/json.ts";
+import { didYouMean } from "../../system/nearest.ts";
+import { withoutBom } from "../jsonc.ts";
+import { backendsFile, groupsFile } from "../sources.ts";
+import { type ClientFile, existingFiles, filesInScope, type Machine, processorFolders } from "./files.ts";
+import { type Listed, listSection, listServers, withSwitches } from "./listing.ts";
+import {
+  type EntryText,
+  entryTexts,
+  isToml,
+  readServerFile,
+  readText,
+  type ServerFile,
+  unreadable,
+} from "./server-file.ts";
+import { CLIENT_IDS, CLIENTS, clientById, type Dialect } from "./table.ts";
+
+/** A file to import from. */
+export interface Origin {
+  /** The client's id or the proxy's name. */
+  id: string;
+  dialect: Dialect;
+  path: string;
+  servers: Listed[];
+  /** Rules for every group, and `cli`. */
+  settings: JsonObject;
+  groups: EntryText[];
+  notes: string[];
+}
+
+/** Reads a file when asked to, so that one that fails does not stop the rest. */
+export type OriginReader = () => Origin | Promise<Origin>;
+
+const PROCESSOR = "mcp-proxy-processor";
+const PATTERN_LISTS = ["excludeTools", "noCompressTools"];
+const SETTINGS = [...PATTERN_LISTS, "compressionFallbackBehavior", "cli"];
+/** Root keys that stand for a key in each entry, where they will not touch the backends that are here already. */
+const DEFAULTS = [
+  "defaultTimeout",
+  "inheritEnv",
+  "start",
+  "idleTimeout",
+  "cacheTtl",
+  "maxTools",
+  "cache_ttl",
+  "max_tools",
+];
+
+function pick(root: JsonObject, keys: string[]): JsonObject {
+  return Object.fromEntries(Object.entries(root).filter(([key]) => keys.includes(key)));
+}
+
+function clientOrigin(target: ClientFile, file: ServerFile, cwd: string): Origin {
+  const servers = withSwitches(listServers(target, file, cwd), file, cwd);
+  return {
+    id: target.client.id,
+    dialect: target.client,
+    path: file.path,
+    servers,
+    settings: {},
+    groups: [],
+    notes: [],
+  };
+}
+
+function proxyOrigin(file: ServerFile, dialect: Dialect, servers: Listed[], absent: JsonObject = {}): Origin {
+  const { defaultTimeout: timeout, ...shared } = pick(file.root, DEFAULTS);
+  const known = [...DEFAULTS, ...SETTINGS, "mcpServers", "servers", "$schema"];
+  const left = Object.keys(file.root).filter((key) => !known.includes(key));
+  return {
+    id: dialect.title,
+    dialect,
+    path: file.path,
+    servers: servers.map((server) => ({
+      ...server,
+      written: { ...absent, ...shared, timeout, ...asObject(server.written) },
+    })),
+    settings: pick(file.root, SETTINGS),
+    groups: [],
+    notes: left.length > 0 ? [`Not carried over: ${left.join(", ")}.`] : [],
+  };
+}
+
+function listNamed(file: ServerFile, key: string, entries: Json[]): Listed[] {
+  return entries.map((written, i) => {
+    const { name } = asObject(written);
+    if (typeof name !== "string" || !name) throw unreadable(`${file.path}: entry ${i + 1} of "${key}" has no "name".`);
+    return { name, path: [key, name], written };
+  });
+}
+
+/** A folder laid out as ours is, groups and all. */
+function folderOrigin(folder: string, title: string): Origin {
+  const backends = readServerFile(backendsFile(folder));
+  const origin = proxyOrigin(backends, { title, syntax: "ours" }, listSection(backends, ["mcpServers"]));
+  const groups = readServerFile(groupsFile(folder));
+  const settings = { ...origin.settings, ...pick(groups.root, SETTINGS) };
+  for (const key of PATTERN_LISTS) settings[key] = [backends.root[key] ?? [], groups.root[key] ?? []].flat();
+  const paths = listSection(groups, ["groups"]).map((group) => group.path);
+  return { ...origin, path: folder, settings, groups: entryTexts(groups, paths) };
+}
+
+async function readYaml(path: string): Promise<ServerFile> {
+  const { parseDocument } = await import("yaml");
+  const text = readText(path);
+  // Every value stays the text that was typed, so an argument such as 1.10 or 007 is not turned into a number.
+  const document = parseDocument(withoutBom(text ?? ""), { schema: "failsafe", merge: true });
+  const [error] = document.errors;
+  if (!error) return { path, text, root: asObject(document.toJS()) };
+  const { line, col } = error.linePos?.[0] ?? { line: 1, col: 1 };
+  throw unreadable(`${path}:${line}:${col}: Not valid YAML: ${error.message.replace(/ at line \d.*/s, "")}.`);
+}
+
+/** Known by where it lies: in a client's own place, or in that of any project. */
+function clientAt(path: string, machine: Machine): { target: ClientFile; cwd: string } | undefined {
+  for (const client of CLIENTS) {
+    const target = filesInScope(client, "user", machine).find((file) => file.path === path);
+    if (target) return { target, cwd: machine.cwd };
+    const ending = client.projectFiles.map((file) => sep + file.replaceAll("/", sep)).find((end) => path.endsWith(end));
+    if (ending) return { target: { client, scope: "project", path }, cwd: path.slice(0, -ending.length) || sep };
+  }
+  return undefined;
+}
+
+/** Known by a key or a file name that only one client uses. */
+function clientLike({ path, root }: ServerFile): string | undefined {
+  if (isToml(path)) return "codex";
+  if (!root.mcpServers)
+    return root.context_servers ? "zed" : root.servers ? "vscode" : root.mcp ? "opencode" : undefined;
+  const name = basename(path);
+  if (name === "settings.json") return "gemini";
+  return CLIENTS.find((client) => name !== "mcp.json" && client.userFiles[0]?.endsWith(`/${name}`))?.id;
+}
+
+async function fileOrigin(path: string, machine: Machine): Promise<Origin> {
+  if (statSync(path).isDirectory()) return folderOrigin(path, basename(path));
+  if (path === backendsFile(dirname(path)) || path === groupsFile(dirname(path)))
+    return folderOrigin(dirname(path), PROCESSOR);
+  const file = /\.ya?ml$/i.test(path) ? await readYaml(path) : readServerFile(path);
+  const { mcpServers, servers } = file.root;
+  const placed = clientAt(path, machine);
+  if (placed) return clientOrigin(placed.target, file, placed.cwd);
+  if (Array.isArray(mcpServers)) {
+    const dialect = { title: "mcp-compression-proxy", syntax: "ours" } as const;
+    return proxyOrigin(file, dialect, listNamed(file, "mcpServers", mcpServers), { inheritEnv: true });
+  }
+  if (Array.isArray(servers)) {
+    const dialect = { title: "mcp-compressor", syntax: "none", bareUrlIsSse: true } as const;
+    return proxyOrigin(file, dialect, listNamed(file, "servers", servers));
+  }
+  const isServer = (value: Json | undefined): boolean =>
+    ["transport", "command", "url"].some((key) => typeof asObject(value)[key] === "string");
+  if (!mcpServers && Object.values(file.root).some(isServer))
+    return proxyOrigin({ ...file, root: {} }, { title: "MCProxy", syntax: "none" }, listSection(file, []));
+  const like = clientLike(file);
+  if (like) return clientOrigin({ client: clientById(like), scope: "user", path }, file, machine.cwd);
+  if (isObject(mcpServers))
+    return proxyOrigin(file, { title: "file", syntax: "ours" }, listSection(file, ["mcpServers"]));
+  throw new ProxyError("config", `${path} lists no MCP servers in any form that import knows.`);
+}
+
+function processorReaders(machine: Machine): OriginReader[] {
+  return processorFolders(machine)
+    .filter((folder) => existsSync(backendsFile(folder)) || existsSync(groupsFile(folder)))
+    .map((folder) => () => folderOrigin(folder, PROCESSOR));
+}
+
+function clientReaders(id: string, machine: Machine): OriginReader[] {
+  return existingFiles(clientById(id), machine).map(
+    (target) => () => clientOrigin(target, readServerFile(target.path), machine.cwd),
+  );
+}
+
+function namedReaders(name: string, machine: Machine): OriginReader[] {
+  if (name === PROCESSOR || CLIENT_IDS.includes(name)) {
+    const readers = name === PROCESSOR ? processorReaders(machine) : clientReaders(name, machine);
+    if (readers.length > 0) return readers;
+    const scopes = name === PROCESSOR ? [] : (["user", "project"] as const);
+    const files = scopes.flatMap((scope) => filesInScope(clientById(name), scope, machine)).map((file) => file.path);
+    const paths = new Set(files.length > 0 ? files : processorFolders(machine));
+    throw new ProxyError("config", `${name} has no config here. Looked for ${[...paths].join(", ")}.`);
+  }
+  const path = resolve(machine.cwd, name);
+  if (existsSync(path)) return [() => fileOrigin(path, machine)];
+  const message = `"${name}" is neither a client nor a file.${didYouMean(name, CLIENT_IDS)}`;
+  const hint = `The clients are ${CLIENT_IDS.join(", ")}.`;
+  throw new ProxyError(/[./\\]/.test(name) ? "config" : "usage", message, { hint });
+}
+
+/** The files of the named clients and the named files; with no names, all that can be found. */
+export function originReaders(names: string[], machine: Machine): OriginReader[] {
+  if (names.length > 0) return [...new Set(names)].flatMap((name) => namedReaders(name, machine));
+  // Its groups name its backends, so those get first choice of a name.
+  return [...processorReaders(machine), ...CLIENT_IDS.flatMap((id) => clientReaders(id, machine))];
+}

@@ -1,0 +1,65 @@
+import { basename, sep } from "node:path";
+import { escapeVariables } from "../variables.ts";
+import type { Syntax } from "./table.ts";
+
+/** What each syntax takes for a reference. The first group that matched says what it refers to. */
+const REFERENCE: Record<Syntax, RegExp> = {
+  none: /(?!)/g,
+  ours: /(?<!\$)\$\{(input:[^{}]+|workspaceFolder|CLAUDE_PROJECT_DIR)\}/g,
+  editor: /\$\{((?:env|input|file|config|command):[^{}]+|userHome|workspaceFolder(?:Basename)?|pathSeparator|\/)\}/g,
+  gemini: /\$\{([A-Za-z_]\w*(?::-[^{}]*)?)\}|\$([A-Za-z_]\w*)/g,
+  opencode: /\{((?:env|file):[^{}]+)\}/g,
+};
+
+export interface Reading {
+  syntax: Syntax;
+  /** The project's folder, when the entry belongs to one. */
+  root: string | undefined;
+  note(message: string): void;
+}
+
+function translateReference(reference: string, { root, note }: Reading): string {
+  const [, kind, name = ""] = /^(env|input|file|config|command):(?!-)(.*)$/s.exec(reference) ?? [];
+  if (kind === "env") return /^[A-Za-z_]\w*$/.test(name) ? `\${${name}}` : `\${${reference}}`;
+  if (kind) {
+    const stem = kind === "file" ? basename(name) : name;
+    const variable = stem
+      .replace(/^\W+/, "")
+      .replace(/\W+/g, "_")
+      .replace(/^(?=\d|$)/, "_")
+      .toUpperCase();
+    note(`${reference} became the variable ${variable}. Set it in .env in the config folder.`);
+    return `\${${variable}}`;
+  }
+  if (reference === "pathSeparator" || reference === "/") return sep;
+  if (reference === "workspaceFolder" || reference === "CLAUDE_PROJECT_DIR")
+    return root === undefined ? "${workspaceFolder}" : escapeVariables(root);
+  if (reference !== "workspaceFolderBasename") return `\${${reference}}`;
+  if (root !== undefined) return escapeVariables(basename(root));
+  note("${workspaceFolderBasename} has no counterpart. Write the folder's name in its place.");
+  return `\${${reference}}`;
+}
+
+/** A string from another program's file, written so that it means the same in ours. */
+export function translateText(text: string, reading: Reading): string {
+  const between = (part: string): string => {
+    const kept = reading.syntax === "ours" ? part : escapeVariables(part);
+    if (kept !== part) reading.note("${…} was plain text there, so it is saved as $${…}. Drop one $ to expand it.");
+    return kept;
+  };
+  let translated = "";
+  let done = 0;
+  for (const match of text.matchAll(REFERENCE[reading.syntax])) {
+    translated += between(text.slice(done, match.index)) + translateReference(match[1] ?? match[2] ?? "", reading);
+    done = match.index + match[0].length;
+  }
+  return translated + between(text.slice(done));
+}
+
+/** How a file in that syntax names a variable, if it can. */
+export function referenceTo(variable: string, syntax: Syntax): string | undefined {
+  const plain = `\${${variable}}`;
+  return { none: undefined, ours: plain, gemini: plain, editor: `\${env:${variable}}`, opencode: `{env:${variable}}` }[
+    syntax
+  ];
+}

@@ -1,0 +1,118 @@
+import { readFileSync } from "node:fs";
+import { parse as parseToml, TomlError } from "smol-toml";
+import { explain, ProxyError } from "../../system/error.ts";
+import { asObject, isObject, type Json, type JsonObject } from "../../system/json.ts";
+import { Document, describeDiagnostic } from "../document.ts";
+import { applyEdits, textAt } from "../edits.ts";
+import { withoutBom } from "../jsonc.ts";
+import { readSourceFile, sizeFault } from "../source-file.ts";
+import { appendTomlTable, removeTomlTable, tomlTable, tomlTableText } from "./toml-edit.ts";
+
+/** Another program's file, in JSON with comments or in TOML. A missing one is empty. */
+export interface ServerFile {
+  path: string;
+  text: string | undefined;
+  root: JsonObject;
+}
+
+/** An entry as a file spells it, comments included. */
+export interface EntryText {
+  path: string[];
+  text: string;
+}
+
+export function isToml(path: string): boolean {
+  return /\.toml$/i.test(path);
+}
+
+export function unreadable(message: string): ProxyError {
+  return new ProxyError("config", message, { hint: "The file was left as it is." });
+}
+
+export function readText(path: string): string | undefined {
+  const { text, fault } = readSourceFile(path);
+  if (!fault) return text;
+  if (fault !== sizeFault(Number.POSITIVE_INFINITY)) throw unreadable(`${path}: ${fault}`);
+  try {
+    // Claude Code keeps its history beside its servers, so the limit on our own files does not hold.
+    return new TextDecoder("utf-8", { fatal: true, ignoreBOM: true }).decode(readFileSync(path));
+  } catch (error) {
+    throw unreadable(`${path}: ${explain(error)}`);
+  }
+}
+
+function parseRoot(path: string, text: string): JsonObject {
+  try {
+    // Most files are plain JSON, and the engine reads tens of megabytes of that in a moment.
+    const root = isToml(path) ? parseToml(text, { integersAsBigInt: "asNeeded" }) : JSON.parse(text);
+    if (isObject(root)) return root;
+  } catch (error) {
+    // The rest of the message quotes the lines around the fault, which may hold a secret.
+    if (error instanceof TomlError)
+      throw unreadable(`${path}:${error.line}:${error.column}: ${error.message.split("\n")[0]}.`);
+  }
+  const { root, fault } = new Document({ path, text });
+  if (fault) throw unreadable(describeDiagnostic(fault));
+  return root;
+}
+
+export function readServerFile(path: string): ServerFile {
+  const text = readText(path);
+  return { path, text, root: parseRoot(path, withoutBom(text ?? "")) };
+}
+
+export function valueAt(root: JsonObject, path: string[]): Json | undefined {
+  return path.reduce<Json | undefined>(
+    (value, key) => (isObject(value) && Object.hasOwn(value, key) ? value[key] : undefined),
+    root,
+  );
+}
+
+/** A new entry in the file's language. */
+export function spell(file: string, path: string[], entry: JsonObject): EntryText {
+  return { path, text: isToml(file) ? tomlTable(path, entry) : JSON.stringify(entry, null, 2) };
+}
+
+export function entryTexts(file: ServerFile, paths: string[][]): EntryText[] {
+  const text = withoutBom(file.text ?? "");
+  return paths.map((path) => {
+    const spelt = isToml(file.path) ? tomlTableText(text, path) : textAt(text, path);
+    return spelt ? { path, text: spelt } : spell(file.path, path, asObject(valueAt(file.root, path)));
+  });
+}
+
+function editToml(path: string, text: string, removed: string[][], written: EntryText[]): string {
+  const cleared = [...removed, ...written.map((entry) => entry.path)].reduce(removeTomlTable, text);
+  const edited = written.reduce((soFar, entry) => appendTomlTable(soFar, entry.text), cleared);
+  try {
+    const root = parseRoot(path, edited);
+    if (removed.every((entry) => valueAt(root, entry) === undefined)) return edited;
+  } catch {
+    // An inline table cannot be added to, which is what the message below says.
+  }
+  throw unreadable(`${path} has its servers in one inline table. Give each a [mcp_servers.<name>] table of its own.`);
+}
+
+/** The file's text with some entries taken out and others written. All the rest stays as it is. */
+export function editEntries({ path, text = "" }: ServerFile, removed: string[][], written: EntryText[]): string {
+  const body = withoutBom(text);
+  const bom = text.slice(0, text.length - body.length);
+  const isWritten = (entry: string[]): boolean => written.some((other) => samePath(other.path, entry));
+  const gone = removed.filter((entry) => !isWritten(entry));
+  if (isToml(path)) return bom + editToml(path, body, gone, written);
+  return (
+    bom +
+    applyEdits(body, [
+      ...written.map((entry) => ({ op: "set" as const, path: entry.path, json: entry.text })),
+      ...gone.map((entry) => ({ op: "remove" as const, path: entry })),
+    ])
+  );
+}
+
+export function samePath(a: string[], b: string[]): boolean {
+  return a.length === b.length && a.every((key, i) => key === b[i]);
+}
+
+export function parseEntry(file: string, { path, text }: EntryText): Json | undefined {
+  return isToml(file) ? valueAt(parseRoot(file, text), path) : parseRoot(file, text);
+}

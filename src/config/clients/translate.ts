@@ -1,0 +1,183 @@
+import { isAbsolute, resolve } from "node:path";
+import { asObject, isObject, type Json, type JsonObject } from "../../system/json.ts";
+import { escapeVariables } from "../variables.ts";
+import { type Reading, translateText } from "./references.ts";
+import type { Dialect } from "./table.ts";
+
+/** Another program's entry as one of ours. */
+export interface Translation {
+  /** Absent when there is nothing to start or to connect to. */
+  entry?: JsonObject;
+  /** Tools that the entry switched off. */
+  hiddenTools: string[];
+  /** What changed its form or was left behind. */
+  notes: string[];
+}
+
+/** Settings that only our own kind of file has. They are copied as they are. */
+const OWN_KEYS = ["inheritEnv", "start", "idleTimeout", "forwardRoots", "isolate"];
+/** Keys that say nothing about how a server runs. */
+const LABELS = ["name", "description", "source", "version", "gallery"];
+const OUR_CALL_TIMEOUT = 1800;
+
+function isEmpty(value: Json | undefined): boolean {
+  return !value || (typeof value === "object" && Object.keys(value).length === 0);
+}
+
+/** An entry's members, which remembers those that nobody asked for. */
+class Members {
+  readonly #unread: Map<string, Json | undefined>;
+  readonly #reading: Reading;
+
+  constructor(members: JsonObject, reading: Reading) {
+    this.#unread = new Map(Object.entries(members).filter(([key]) => !LABELS.includes(key)));
+    this.#reading = reading;
+  }
+
+  get unread(): string[] {
+    return [...this.#unread].flatMap(([key, value]) => (isEmpty(value) ? [] : key));
+  }
+
+  /** The value of the first of `keys` that is there and of the wanted kind. */
+  take(keys: string[], isWanted: (value: Json) => boolean = () => true): Json | undefined {
+    const key = keys.find((name) => this.#unread.get(name) != null && isWanted(this.#unread.get(name) ?? null));
+    const value = key === undefined ? undefined : this.#unread.get(key);
+    this.#unread.delete(key ?? "");
+    return value;
+  }
+
+  text(...keys: string[]): string | undefined {
+    const value = this.take(keys, (found) => typeof found === "string" && found !== "");
+    return value === undefined ? undefined : this.#translate(value);
+  }
+
+  list(...keys: string[]): string[] {
+    const items = this.take(keys, Array.isArray);
+    return Array.isArray(items) ? items.map((item) => this.#translate(item)) : [];
+  }
+
+  record(...keys: string[]): Record<string, string> {
+    const members = Object.entries(asObject(this.take(keys, isObject))).filter(([, value]) => value !== null);
+    return Object.fromEntries(members.map(([name, value]) => [name, this.#translate(value)]));
+  }
+
+  positive(unit: number, ...keys: string[]): number | undefined {
+    const value = this.take(keys, (found) => Number(found) > 0);
+    return value === undefined ? undefined : Number(value) / unit;
+  }
+
+  #translate(value: Json | undefined): string {
+    return translateText(typeof value === "object" ? JSON.stringify(value) : String(value), this.#reading);
+  }
+}
+
+/** An entry with `command` a string and `args` beside it, however the client nests them. */
+export function flatten(written: Json | undefined): JsonObject {
+  const { transport, ...rest } = asObject(written);
+  const entry: JsonObject = isObject(transport) ? { ...rest, ...transport } : { ...rest, transport };
+  const { command } = entry;
+  if (Array.isArray(command)) return { ...entry, command: command[0], args: command.slice(1) };
+  if (!isObject(command)) return entry;
+  const { path, ...inner } = command;
+  return { ...entry, ...inner, command: path };
+}
+
+function readStdio(command: string, members: Members, root: string | undefined): JsonObject {
+  const anchored = (path: string | undefined, folder = root && escapeVariables(root)): string | undefined =>
+    path === undefined || folder === undefined || /^[~$]/.test(path) || isAbsolute(path) ? path : resolve(folder, path);
+  // A client starts a project's servers in the project's folder, and any argument may be a path from there.
+  const cwd = anchored(members.text("cwd") ?? (root && "."));
+  const isPath = root !== undefined && /[\\/]/.test(command) && isAbsolute(cwd ?? "");
+  // Codex's list also takes `{ name, source }`.
+  const passed = [members.take(["env_vars"], Array.isArray) ?? []].flat().map((item) => asObject(item).name ?? item);
+  return {
+    command: isPath ? anchored(command, cwd) : command,
+    args: members.list("args"),
+    env: members.record("env", "environment"),
+    envFile: anchored(members.text("envFile")),
+    cwd,
+    inheritEnv: passed,
+  };
+}
+
+function readOAuth(members: Members, reading: Reading): JsonObject {
+  const oauth = new Members(asObject(members.take(["oauth", "auth"], isObject)), reading);
+  oauth.take(["enabled"]);
+  const settings = withoutEmpty({
+    clientId: oauth.text("clientId", "client_id", "CLIENT_ID"),
+    clientSecret: oauth.text("clientSecret", "client_secret", "CLIENT_SECRET"),
+    clientMetadataUrl: oauth.text("clientMetadataUrl"),
+    scopes: [...oauth.list("scopes"), ...members.list("scopes"), ...(oauth.text("scope", "scopes")?.split(" ") ?? [])],
+  });
+  if (oauth.unread.length > 0) reading.note(`Not carried over from oauth: ${oauth.unread.join(", ")}.`);
+  return settings;
+}
+
+function readRemote(url: string, isSse: boolean, members: Members, reading: Reading): JsonObject {
+  const headers = Object.entries(members.record("headers", "http_headers"));
+  for (const [name, variable] of Object.entries(members.record("env_http_headers")))
+    headers.push([name, `\${${variable}}`]);
+  const tokenVariable = members.text("bearer_token_env_var");
+  if (tokenVariable) headers.push(["Authorization", `Bearer \${${tokenVariable}}`]);
+  return {
+    type: isSse ? "sse" : "http",
+    url,
+    headers: Object.fromEntries(headers),
+    oauth: readOAuth(members, reading),
+  };
+}
+
+function readLaunch(members: Members, dialect: Dialect, reading: Reading): JsonObject | string {
+  const type = String(members.take(["type", "transport", "transportType"]) ?? "").toLowerCase();
+  if (!/^(|stdio|local|remote|sse|(streamable[-_]?)?http)$/.test(type)) return `Its type, "${type}", is not supported.`;
+  const command = /^(|stdio|local)$/.test(type) ? members.text("command") : undefined;
+  if (command) return readStdio(command, members, reading.root);
+  const httpUrl = members.text("httpUrl");
+  const url = httpUrl ?? members.text("url", "serverUrl");
+  if (!url) return "It names no command and no URL.";
+  return readRemote(url, !httpUrl && (type ? type === "sse" : dialect.bareUrlIsSse === true), members, reading);
+}
+
+function readLimits(members: Members, dialect: Dialect): JsonObject {
+  // Clients have one limit for starting and for calls, and ours for calls is longer than nearly any of theirs.
+  const timeout = members.positive(dialect.timeoutUnit ?? 1, "timeout");
+  const forCalls = timeout && timeout > OUR_CALL_TIMEOUT ? timeout : undefined;
+  const cacheTtl = members.take(["cacheTtl", "cache_ttl"], (value) => value !== "" && Number(value) >= 0);
+  return {
+    timeout: members.positive(1, "startup_timeout_sec") ?? members.positive(1000, "startup_timeout_ms") ?? timeout,
+    callTimeout: members.positive(1, "callTimeout", "tool_timeout_sec") ?? forCalls,
+    cacheTtl: cacheTtl === undefined ? undefined : Number(cacheTtl),
+    maxTools: members.positive(1, "maxTools", "max_tools"),
+  };
+}
+
+function withoutEmpty(members: JsonObject): JsonObject {
+  const isKept = (value: Json | undefined): boolean => value === false || value === 0 || !isEmpty(value);
+  return Object.fromEntries(Object.entries(members).filter(([, value]) => isKept(value)));
+}
+
+/** `root` is the project's folder, when the entry belongs to one. */
+export function translateEntry(written: Json | undefined, dialect: Dialect, root?: string): Translation {
+  const notes = new Set<string>();
+  const reading: Reading = { syntax: dialect.syntax, root, note: (message) => notes.add(message) };
+  const flat = flatten(written);
+  if (!isEmpty(flat.args) && !Array.isArray(flat.args))
+    return { hiddenTools: [], notes: ['Its "args" is not a list.'] };
+  const members = new Members(flat, reading);
+  const launch = readLaunch(members, dialect, reading);
+  if (typeof launch === "string") return { hiddenTools: [], notes: [launch] };
+
+  const isOff = [String(members.take(["enabled"])) === "false", String(members.take(["disabled"])) === "true"];
+  const entry = withoutEmpty({
+    ...launch,
+    ...readLimits(members, dialect),
+    ...withoutEmpty(Object.fromEntries(OWN_KEYS.map((key) => [key, members.take([key])]))),
+    enabled: isOff.includes(true) ? false : undefined,
+  });
+  const hiddenTools = members.list("excludeTools", "disabledTools", "disabled_tools");
+  const allowList = members.unread.find((key) => key === "includeTools" || key === "enabled_tools");
+  if (allowList)
+    notes.add(`${allowList} let only ${members.list(allowList).join(", ")} through. Pick those in a group.`);
+  if (members.unread.length > 0) notes.add(`Not carried over: ${members.unread.join(", ")}.`);
+  return { entry, hiddenTools, notes: [...notes] };
+}

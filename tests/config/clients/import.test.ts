@@ -1,0 +1,132 @@
+import { describe, expect, test } from "bun:test";
+import { findImports } from "../../../src/config/clients/import.ts";
+import { loadConfig } from "../../../src/config/load.ts";
+import { Scratch } from "./scratch.ts";
+
+const statuses = ({ candidates }: Awaited<ReturnType<Scratch["import"]>>) =>
+  candidates.map(({ name, status }) => `${name} ${status}`);
+
+test("a twin is imported once, a clash gets a longer name, and nothing is overwritten", async () => {
+  const space = new Scratch();
+  space.configure({ mcpServers: { mine: { command: "edited" } } });
+  space.write("home/.claude.json", { mcpServers: { a: { command: "one" }, mine: { command: "old" } } });
+  space.write("home/.cursor/mcp.json", { mcpServers: { a: { command: "two" }, b: { command: "one", args: [] } } });
+  const first = await space.import();
+  expect(statuses(first)).toEqual(["a new", "mine-claude-code taken", "a-cursor new", "a present"]);
+  expect(first.backends).toEqual({
+    mine: { command: "edited" },
+    a: { command: "one" },
+    "a-cursor": { command: "two" },
+  });
+  expect((await space.import()).edits.backends).toEqual([]);
+});
+
+test("this proxy is never imported, however it is started", async () => {
+  const space = new Scratch();
+  const mcpServers = {
+    global: { command: "/usr/bin/mcp-proxy", args: ["--config-dir", "/c", "serve", "g"] },
+    npx: { command: "npx", args: ["-y", "mcp-group-proxy@latest", "wrap", "--", "x"] },
+    script: { command: "node", args: ["/n/mcp-group-proxy/dist/cli.js", "serve", "g"] },
+    service: { url: "http://localhost/mcp", headers: { Authorization: "Bearer ${env:MCP_PROXY_TOKEN}" } },
+    namesake: { command: "mcp-proxy", args: ["http://localhost/sse"] },
+    other: { command: "node", args: ["/n/other/cli.js", "serve"] },
+  };
+  space.write("home/.cursor/mcp.json", { mcpServers });
+  expect(statuses(await space.import())).toEqual(["namesake new", "other new"]);
+});
+
+test("a broken file is reported with its place, and the others are imported", async () => {
+  const space = new Scratch();
+  space.write("home/.cursor/mcp.json", '{\n  "mcpServers": {');
+  space.write("home/.codex/config.toml", 'token = "do-not-show-me"\nbroken');
+  space.write("home/.gemini/settings.json", { mcpServers: { a: { command: "x" } } });
+  const { faults, backends } = await space.import();
+  expect(faults).toEqual([expect.stringContaining("mcp.json:2:18"), expect.stringContaining("config.toml:2:1")]);
+  expect(faults.join()).not.toContain("do-not-show-me");
+  expect(Object.keys(backends)).toEqual(["a"]);
+});
+
+test("Claude Code's servers for this folder come, and those of other folders do not", async () => {
+  const space = new Scratch();
+  const here = { mcpServers: { here: { command: "x" } }, disabledMcpServers: ["here"] };
+  space.write("home/.claude.json", {
+    projects: { [space.dir]: here, "/else": { mcpServers: { no: { command: "y" } } } },
+  });
+  expect((await space.import()).backends).toEqual({ here: { command: "x", cwd: space.dir, enabled: false } });
+});
+
+test("tools that a client switched off stay off", async () => {
+  const space = new Scratch();
+  space.write("config/backend-servers.json", { excludeTools: ["*__drop"] });
+  space.write("home/.gemini/settings.json", { mcpServers: { a: { command: "x", excludeTools: ["rm"] } } });
+  expect((await space.import()).root.excludeTools).toEqual(["*__drop", "a__rm"]);
+});
+
+test("any text is a name", async () => {
+  const space = new Scratch();
+  space.write("list.json", '{"mcpServers": {"__proto__": {"command": "a"}, "constructor": {"command": "b"}}}');
+  await space.import("list.json");
+  expect([...loadConfig(space.location).backends.keys()]).toEqual(["__proto__", "constructor"]);
+});
+
+test("a project's folder gets no entry that holds a secret", async () => {
+  const space = new Scratch();
+  const [a, b] = ["abc", "${env:KEY}"].map((value) => ({ command: "x", env: { API_KEY: value } }));
+  space.write("home/.cursor/mcp.json", { mcpServers: { a, b } });
+  const { candidates } = await findImports([], { ...space.location, projectDir: space.path(".mcp-proxy") });
+  expect(candidates.map(({ status }) => status)).toEqual(["unusable", "new"]);
+});
+
+describe("other proxies", () => {
+  test("mcp-compression-proxy", async () => {
+    const space = new Scratch();
+    const shared = { excludeTools: ["a__rm"], compressionFallbackBehavior: "blank", cli: { payloadThreshold: 9 } };
+    const mcpServers = [
+      { name: "a", command: "x", env: { K: "${K:-d}" } },
+      { name: "b", command: "y", inheritEnv: false, timeout: 5 },
+    ];
+    space.write("servers.json", { mcpServers, defaultTimeout: 70, model: {}, ...shared });
+    const { root, origins } = await space.import("servers.json");
+    expect(root).toEqual({
+      ...shared,
+      mcpServers: {
+        a: { command: "x", env: { K: "${K:-d}" }, timeout: 70, inheritEnv: true },
+        b: { command: "y", timeout: 5, inheritEnv: false },
+      },
+    });
+    expect(origins[0]?.notes).toEqual(["Not carried over: model."]);
+  });
+
+  test("mcp-compressor", async () => {
+    const space = new Scratch();
+    const yaml = `cache_ttl: 60 # all\nservers:\n  - name: a\n    command: x\n    args: [1.10, 007, no]\n    env:\n  - name: b\n    url: http://h/sse\n    cache_ttl: 0\n    max_tools: 5\n`;
+    space.write("config.yaml", yaml);
+    expect((await space.import("config.yaml")).backends).toEqual({
+      a: { command: "x", args: ["1.10", "007", "no"], cacheTtl: 60 },
+      b: { type: "sse", url: "http://h/sse", cacheTtl: 0, maxTools: 5 },
+    });
+  });
+
+  test("MCProxy", async () => {
+    const space = new Scratch();
+    space.write("mcpServers.json", { mcp: { transport: "stdio", command: "x" }, b: { transport: "sse", url: "u" } });
+    expect((await space.import("mcpServers.json")).backends).toEqual({
+      mcp: { command: "x" },
+      b: { type: "sse", url: "u" },
+    });
+  });
+
+  test("mcp-proxy-processor is found, and its groups keep their comments and follow their backends", async () => {
+    const space = new Scratch();
+    const folder = "home/.local/share/@hughescr/mcp-proxy-processor";
+    space.configure({ mcpServers: { clock: { command: "t" } }, groups: { kept: { description: "mine" } } });
+    space.write(`${folder}/backend-servers.json`, { mcpServers: { time: { command: "t" }, b: { command: "b" } } });
+    const tools = '[\n// the one\n{ "serverName": "time", "originalName": "now" }]';
+    space.write(`${folder}/groups.json`, `{ "groups": { "kept": {}, "g": { "tools": ${tools} } } }`);
+    expect((await space.import()).edits.notes).toEqual([expect.stringContaining('"kept" exists already')]);
+    const { groups } = loadConfig(space.location);
+    expect(groups.get("g")?.tools[0]?.serverName).toBe("clock");
+    expect(groups.get("kept")?.description).toBe("mine");
+    expect(space.read("config/groups.json")).toContain("// the one");
+  });
+});

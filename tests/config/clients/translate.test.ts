@@ -1,0 +1,81 @@
+import { expect, test } from "bun:test";
+import fc from "fast-check";
+import { clientById } from "../../../src/config/clients/table.ts";
+import { translateEntry } from "../../../src/config/clients/translate.ts";
+import { expand } from "../../../src/config/variables.ts";
+import type { Json } from "../../../src/system/json.ts";
+
+const translate = (id: string, entry: Json, root?: string) => translateEntry(entry, clientById(id), root);
+const argument = (id: string, text: string, root?: string) =>
+  (translate(id, { command: "x", args: [text] }, root).entry as { args: string[] }).args[0];
+
+test.each([
+  ["claude-desktop", "${A} $B", "$${A} $B"],
+  ["claude-code", "${A:-d} $B", "${A:-d} $B"],
+  ["cursor", "${env:A} ${B} ${userHome} ${workspaceFolder}", "${A} $${B} ${userHome} ${workspaceFolder}"],
+  ["vscode", "${input:api-key}", "${API_KEY}"],
+  ["gemini", "$A/${B}/${C:-d} 5$", "${A}/${B}/${C:-d} 5$"],
+  ["opencode", "{env:A} ${B}", "${A} $${B}"],
+  ["codex", "${A}", "$${A}"],
+])("%s: %s", (id, written, ours) => expect(argument(id, written)).toBe(ours));
+
+test("any text from a client without variables reaches the backend as it was", () => {
+  const text = fc.string({ unit: fc.constantFrom("$", "{", "}", "${", "A", ":-", "env:", "input:") });
+  const variables = { get: () => "value", home: () => "/home", cwd: "/" };
+  fc.assert(
+    fc.property(text, (written) => expand(argument("zed", written) ?? "", variables).text === written),
+    { seed: 5, numRuns: 500 },
+  );
+});
+
+test("a project's paths are tied to its folder", () => {
+  const entry = { command: "./bin/run", args: ["${workspaceFolder}/db"], envFile: ".env" };
+  expect(translate("vscode", entry, "/p").entry).toEqual({
+    command: "/p/bin/run",
+    args: ["/p/db"],
+    envFile: "/p/.env",
+    cwd: "/p",
+  });
+  expect(translate("gemini", { command: "node", cwd: "./tools" }, "/p").entry).toEqual({
+    command: "node",
+    cwd: "/p/tools",
+  });
+});
+
+test.each<[string, Json, object]>([
+  ["cline", { url: "u" }, { type: "sse", url: "u" }],
+  ["cline", { type: "streamableHttp", url: "u", timeout: 60 }, { type: "http", url: "u", timeout: 60 }],
+  ["cline", { command: "x", disabled: true }, { command: "x", enabled: false }],
+  ["gemini", { url: "u" }, { type: "sse", url: "u" }],
+  ["gemini", { httpUrl: "u", timeout: 45_000 }, { type: "http", url: "u", timeout: 45 }],
+  ["claude-code", { command: "x", timeout: 7_200_000 }, { command: "x", timeout: 7200, callTimeout: 7200 }],
+  ["windsurf", { serverUrl: "u" }, { type: "http", url: "u" }],
+  ["zed", { command: { path: "x", args: ["a"], env: null } }, { command: "x", args: ["a"] }],
+  ["codex", { command: "x", env_vars: ["A"], startup_timeout_sec: 9 }, { command: "x", inheritEnv: ["A"], timeout: 9 }],
+  [
+    "codex",
+    { url: "u", bearer_token_env_var: "T", env_http_headers: { B: "V" }, http_headers: { A: "a" } },
+    { type: "http", url: "u", headers: { A: "a", B: "${V}", Authorization: "Bearer ${T}" } },
+  ],
+  [
+    "opencode",
+    { type: "remote", url: "u", oauth: { clientId: "c", scope: "a b" } },
+    { type: "http", url: "u", oauth: { clientId: "c", scopes: ["a", "b"] } },
+  ],
+])("%s: %j", (id, written, entry) =>
+  expect(translate(id, written)).toEqual({ entry, hiddenTools: [], notes: [] } as never),
+);
+
+test("what is left behind is named", () => {
+  const entry = { command: "x", trust: true, alwaysAllow: [], includeTools: ["read"], env: { K: "${input:key}" } };
+  expect(translate("vscode", entry).notes).toEqual([
+    expect.stringContaining("input:key became the variable KEY"),
+    expect.stringContaining("includeTools let only read"),
+    "Not carried over: trust.",
+  ]);
+});
+
+test.each<[Json]>([[{ settings: {} }], [null], ["x"], [{ type: "ws", url: "u" }], [{ command: "x", args: "a b" }]])(
+  "%j is unusable, and says why",
+  (written) => expect(translate("zed", written)).toEqual({ hiddenTools: [], notes: [expect.any(String)] }),
+);
