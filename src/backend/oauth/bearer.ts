@@ -63,8 +63,8 @@ export class Bearer {
     if ((scope || resourceMetadataUrl) && canonicalJson(noted(known)) !== canonicalJson(known)) {
       await this.file.update(noted).catch((error) => log.warn(explain(error)));
     }
-    const { name, display } = this.config;
-    const command = `\`mcp-proxy login ${quote("isWrapped" in this.config ? display : name)}\``;
+    const { name, display, isWrapped } = this.config;
+    const command = `\`mcp-proxy login ${quote(isWrapped ? display : name)}\``;
     if (isStepUp) {
       const message = `The server wants more access than the login grants${scope ? ` (scope: ${oneLine(scope)})` : ""}.`;
       return new ProxyError("login", message, { hint: `Run ${command}, which will now ask for it, and try again.` });

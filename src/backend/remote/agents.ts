@@ -28,9 +28,15 @@ export function basicCredentials({ username, password }: URL): string | undefine
   return `Basic ${encoded}`;
 }
 
+/** To curl and most other tools a domain in NO_PROXY covers its subdomains, but not to the library. */
+function isInExemptDomain({ protocol, host }: URL): boolean {
+  const parents = [...host.matchAll(/\.(?=[a-z])/g)].map(({ index }) => host.slice(index + 1));
+  return parents.some((parent) => getProxyForUrl(`${protocol}//${parent}`) === "");
+}
+
 /** The forward proxy that the environment names for this URL. It could not reach our loopback, so it is never asked. */
 function proxyFor(url: URL): URL | undefined {
-  const named = isLoopback(url) ? "" : getProxyForUrl(url.href);
+  const named = isLoopback(url) || isInExemptDomain(url) ? "" : getProxyForUrl(url.href);
   if (named === "") return undefined;
   // The library gives a bare `host:port` the target's scheme, while curl and the people who write one mean plain HTTP.
   const isBare = !Object.values(process.env).includes(named);

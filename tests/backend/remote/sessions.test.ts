@@ -1,0 +1,188 @@
+import { describe, expect, test } from "bun:test";
+import { until } from "../../support/until.ts";
+import { event, json, legacyServer, listen, sseServer, stream } from "./mock-http.ts";
+import { Peer } from "./peer.ts";
+
+describe("a Streamable HTTP session", () => {
+  test("sends its id and the agreed version, and is deleted on close", async () => {
+    const server = await legacyServer();
+    const peer = await new Peer(server.url).open();
+    await peer.call();
+    await peer.link.close();
+    const expected = { "mcp-session-id": "session-1", "mcp-protocol-version": "2025-06-18" };
+    for (const { headers } of server.seen.slice(1)) expect(headers).toMatchObject(expected);
+    expect(server.got("DELETE")).toHaveLength(1);
+  });
+
+  test("holds requests until the handshake is accepted, and never sends one cancelled meanwhile", async () => {
+    const server = await legacyServer(({ body }) => body.method === "notifications/initialized");
+    const peer = await new Peer(server.url).open();
+    const [kept, cancelled] = [peer.send("tools/list"), peer.send("tools/call")];
+    const { response } = await until(() => server.got("notifications/initialized")[0]);
+    expect(server.seen).toHaveLength(2);
+    expect(peer.link.abandon(cancelled.id)).toBe(true);
+    response.writeHead(202).end();
+    expect(await kept.end).toHaveProperty("result");
+    expect(server.got("tools/call")).toEqual([]);
+  });
+
+  test("is renewed once for many requests, each of which runs once", async () => {
+    const server = await legacyServer();
+    const peer = await new Peer(server.url).open();
+    await peer.call();
+    server.sessions.clear();
+    const ends = await Promise.all(Array.from({ length: 20 }, (_, n) => peer.call("echo", { n })));
+    expect(ends.map(({ result }) => result.content[0].text)).toEqual(ends.map((_, n) => `{"n":${n}}`));
+    expect(server.got("tools/call").filter(({ headers }) => headers["mcp-session-id"] === "session-2")).toHaveLength(
+      20,
+    );
+    const [first, second, ...more] = server.got("initialize");
+    expect([second.text, second.headers["mcp-session-id"], more, peer.renewals]).toEqual([
+      first.text,
+      undefined,
+      [],
+      1,
+    ]);
+  });
+
+  test("resends only once", async () => {
+    const server = await legacyServer(
+      ({ body, response }) => body.method === "tools/call" && response.writeHead(404).end(),
+    );
+    expect((await (await new Peer(server.url).open()).call()).failed.code).toBe("rejected");
+    expect(server.got("tools/call")).toHaveLength(2);
+  });
+
+  test.each([
+    [2, 400, -32000, "Bad Request: No valid session ID provided"],
+    [2, 404, -32001, "Session not found"],
+    [1, 400, -32603, "The browser session not found"],
+    [1, 404, -32602, "No such session record"],
+  ])("sends a call %i times on HTTP %i with error %i", async (times, status, code, message) => {
+    const server = await legacyServer(
+      ({ body: { method, id }, response }) =>
+        method === "tools/call" && json(response, { id, error: { code, message } }, status),
+    );
+    expect(await (await new Peer(server.url).open()).call()).toEqual({ error: { code, message } });
+    expect(server.got("tools/call")).toHaveLength(times);
+  });
+
+  test("outlives a renewal that fails for a while, but not one that is refused", async () => {
+    let status = 0;
+    const server = await legacyServer(
+      ({ body, response }) => status && body.method === "initialize" && response.writeHead(status).end(),
+    );
+    const peer = await new Peer(server.url).open();
+    await peer.call();
+    server.sessions.clear();
+    status = 503;
+    expect((await peer.call()).failed.code).toBe("unavailable");
+    status = 0;
+    expect(await peer.call()).toHaveProperty("result");
+    server.sessions.clear();
+    status = 400;
+    void peer.call();
+    expect((await until(() => peer.closedBy)).message).toContain("400");
+  });
+});
+
+describe("a dropped stream", () => {
+  test("of a call is resumed from its last whole event", async () => {
+    let id = 0;
+    const server = await legacyServer(({ body, headers, response }) => {
+      id = body.id ?? id;
+      if (body.method === "tools/call")
+        return stream(response, 'id: a\nretry: 10\ndata:\n\nid: half\ndata: {"js').end();
+      if (headers["last-event-id"] === "a") return stream(response, event({ method: "step" }, "b")).end();
+      return headers["last-event-id"] === "b" && stream(response, event({ id, result: { done: true } }));
+    });
+    const peer = await new Peer(server.url).open();
+    expect((await peer.call()).result).toEqual({ done: true });
+    expect(peer.heard).toMatchObject([{ message: { method: "step" }, during: "2" }]);
+    expect(server.got("tools/call")).toHaveLength(1);
+  });
+
+  test("of a call that cannot be resumed loses the call", async () => {
+    const server = await legacyServer(
+      ({ body, response }) => body.method === "tools/call" && stream(response, "id: a\ndata:\n\n").end(),
+    );
+    expect((await (await new Peer(server.url).open()).call()).failed.code).toBe("lost");
+    expect(server.got("tools/call")).toHaveLength(1);
+  });
+
+  test("of notifications is reopened, in a new session if need be", async () => {
+    const server = await legacyServer(
+      ({ method, headers, response }) =>
+        method === "GET" &&
+        server.sessions.has(String(headers["mcp-session-id"])) &&
+        stream(response, event({ method: "hello" }, "7")),
+    );
+    const peer = await new Peer(server.url).open();
+    await until(() => peer.heard.length === 1);
+    server.got("GET")[0].response.socket?.destroy();
+    await until(() => peer.heard.length === 2);
+    expect([server.got("GET")[1].headers["last-event-id"], peer.heard[1].during, peer.renewals]).toEqual([
+      "7",
+      undefined,
+      0,
+    ]);
+    server.sessions.clear();
+    server.got("GET")[1].response.end();
+    await until(() => peer.heard.length === 3);
+    expect(peer.renewals).toBe(1);
+  });
+
+  test("that was never there is no lost session", async () => {
+    const server = await legacyServer(({ method, response }) => method === "GET" && response.writeHead(404).end());
+    const peer = await new Peer(server.url).open();
+    await until(() => server.got("GET").length > 0);
+    await peer.call();
+    await peer.call();
+    expect(server.got("initialize")).toHaveLength(1);
+  });
+});
+
+describe("HTTP+SSE", () => {
+  test.each(["http", "sse"])("is found with type %s after a modern probe", async (type) => {
+    const server = await sseServer();
+    const peer = new Peer(server.url, { type });
+    expect((await peer.ask("server/discover", {}, { era: "modern" })).failed.code).toBe("rejected");
+    await peer.open();
+    expect((await peer.call("echo", { a: 1 })).result.content[0].text).toBe('{"a":1}');
+    expect(server.got("/mcp")).toHaveLength(type === "sse" ? 1 : 3);
+  });
+
+  test.each([
+    [400, { error: { code: -32022, message: "Unsupported" } }],
+    [404, { error: { code: -32601, message: "Not found" } }],
+    [403, {}],
+  ])("is not tried after HTTP %i %j", async (status, body) => {
+    const server = await listen(({ response }) => json(response, body, status));
+    await new Peer(server.url).ask("initialize");
+    expect(server.got("GET")).toEqual([]);
+  });
+
+  test("leaves the first refusal to be reported when it fails too", async () => {
+    const server = await listen(({ method, response }) => response.writeHead(method === "GET" ? 500 : 404).end());
+    expect((await new Peer(server.url).ask("initialize")).failed).toMatchObject({ code: "rejected", status: 404 });
+  });
+
+  test("posts to no other origin", async () => {
+    const other = await listen(() => {});
+    const server = await sseServer(() => other.url);
+    expect((await new Peer(server.url).ask("initialize")).failed.message).toContain("another origin");
+    expect(other.seen).toEqual([]);
+  });
+
+  test("loses the calls in flight with its stream, and opens a new one unasked", async () => {
+    const server = await sseServer();
+    const peer = await new Peer(server.url).open();
+    const hanging = peer.call("hang");
+    await until(() => server.got("tools/call").length > 0);
+    server.streams[0].socket?.destroy();
+    expect((await hanging).failed.code).toBe("lost");
+    await until(() => peer.renewals === 1);
+    expect(await peer.call()).toHaveProperty("result");
+    expect(server.got("tools/call")).toHaveLength(2);
+  });
+});
