@@ -6,6 +6,7 @@ import { memoryMb } from "../kit/memory.mjs";
 
 const IN_FLIGHT = 32;
 const CALLS_EACH = 300;
+const SUSTAINED_MS = 1000;
 const TEXT_SIZE = 1_000_000;
 const ROW_COUNT = 20_000;
 
@@ -77,6 +78,17 @@ async function medianMs(call, times) {
   return samples.sort((a, b) => a - b)[times >> 1];
 }
 
+/** A burst is over before the JIT has settled, and is too short to show a difference of a few percent. */
+async function sustainedRate(call) {
+  const start = performance.now();
+  let calls = 0;
+  const keepCalling = async () => {
+    for (; performance.now() - start < SUSTAINED_MS; calls++) await call();
+  };
+  await Promise.all(Array.from({ length: IN_FLIGHT }, keepCalling));
+  return (calls * 1000) / (performance.now() - start);
+}
+
 const echo = caller("echo", { text: "hello" }, (result) => result.content[0].text === "hello");
 await echo();
 figures.firstResultMs = performance.now() - launched;
@@ -90,6 +102,7 @@ if (only !== "start") {
   await Promise.all(Array.from({ length: IN_FLIGHT }, () => medianMs(echo, CALLS_EACH)));
   figures.callsPerSecond = (IN_FLIGHT * CALLS_EACH * 1000) / (performance.now() - start);
   figures.ownMb = memoryMb(child.pid).own;
+  figures.sustainedPerSecond = await sustainedRate(echo);
 }
 
 if (!only) {

@@ -36,8 +36,8 @@ describe.each([...SDK_CLIENTS])("the SDK's %s client", (kind) => {
     return connectSdk(kind, { command: NODE, args: [CLI, "serve", "real"], env: space.env, cwd: space.dir }, answers);
   }
 
-  const serveEverything = (answers = {}) =>
-    serve(new Workspace(), { everything: installed("server-everything") }, whole("everything"), answers);
+  const serveEverything = (answers = {}, space = new Workspace()) =>
+    serve(space, { everything: installed("server-everything") }, whole("everything"), answers);
 
   test("uses a curated group of three servers", async () => {
     const space = new Workspace();
@@ -83,8 +83,9 @@ describe.each([...SDK_CLIENTS])("the SDK's %s client", (kind) => {
   });
 
   test("gets from server-everything what a direct client gets", async () => {
-    const { client, call } = await serveEverything();
-    const direct = await connectSdk("1.x", { ...installed("server-everything"), env: new Workspace().env });
+    const space = new Workspace();
+    const { client, call } = await serveEverything({}, space);
+    const direct = await connectSdk("1.x", { ...installed("server-everything"), env: space.env });
     const expectSame = async (method: string, key: string, params?: object) => {
       const expected = (await direct.client[method](params))[key];
       expect(expected).not.toBeEmpty();
@@ -96,7 +97,10 @@ describe.each([...SDK_CLIENTS])("the SDK's %s client", (kind) => {
       .filter((tool: Json) => tool.execution?.taskSupport !== "required")
       .map(({ execution: _, ...tool }: Json) => tool);
     expect((await client.listTools()).tools).toMatchObject(plainTools);
-    expect(client.getInstructions()).toContain(direct.client.getInstructions().trim());
+
+    // The handshake never waits for a backend, so its instructions come from the snapshot of an earlier session.
+    const instructions = await until(async () => (await serveEverything({}, space)).client.getInstructions());
+    expect(instructions).toContain(direct.client.getInstructions().trim());
 
     for (const [name, args] of Object.entries({
       echo: { message: 'a "quoted" line\n🙂' },
