@@ -23,6 +23,22 @@ export function addClientsCommands(program: Command): void {
     .addHelpText("after", examples("mcp-proxy import", "mcp-proxy import cursor ./servers.json --dry-run"))
     .action(lazily(() => import("../commands/import.ts")));
 
+  withTarget(program.command("install"))
+    .summary("add groups to a client")
+    .description("Add groups to a client as one server, after a backup of its file.")
+    .argument("<group...>", "the groups, merged in this order")
+    .option("--replace", "take out the client's own entries for the groups' backends")
+    .option("--url <url>", "point the client at a running service instead of starting the proxy")
+    .option("--per-backend", "with --url: an entry for each backend, and one for the schemas")
+    .addHelpText(
+      "after",
+      examples(
+        "mcp-proxy install triage --client cursor --replace",
+        "mcp-proxy install triage --client vscode --url http://127.0.0.1:8000/mcp",
+      ),
+    )
+    .action(lazily(() => import("../commands/install.ts")));
+
   withTarget(program.command("uninstall"))
     .summary("take groups out of a client")
     .description("Take groups out of a client, and put back the entries that install --replace took out.")

@@ -1,0 +1,87 @@
+import { groupAt, type ServiceAddress, serviceUrl } from "../../config/clients/entries.ts";
+import { applyInstall, type InstallPlan, planInstall } from "../../config/clients/install.ts";
+import { clientById } from "../../config/clients/table.ts";
+import type { ConfigLocation } from "../../config/model.ts";
+import type { Hub } from "../../middleware/hub.ts";
+import { type InstallReview, type Loss, reviewInstall } from "../../middleware/install-review.ts";
+import { View } from "../../middleware/view.ts";
+import { ProxyError } from "../../system/error.ts";
+import { oneLine, plural } from "../../system/printable.ts";
+import { MASK, registerSecret } from "../../system/secrets.ts";
+import { type ClientOptions, printChange, printOutcome } from "../client-change.ts";
+import { contactBackends, withHub } from "../contact.ts";
+import { warn } from "../editing.ts";
+import { locationOf } from "../location.ts";
+import { print, printJson } from "../output.ts";
+
+interface Options extends ClientOptions {
+  replace?: boolean;
+  url?: string;
+  perBackend?: boolean;
+}
+
+/** Asking for the token makes one if there is none, so it is asked for only when it will be written. */
+async function tokenFor(url: string, location: ConfigLocation, options: Options): Promise<string> {
+  if (options.dryRun || options.scope === "project") return MASK;
+  const token = await serviceToken(location, options.perBackend ? undefined : groupAt(url));
+  registerSecret(token);
+  return token;
+}
+
+async function workOut(hub: Hub, groups: string[], options: Options): Promise<InstallReview & { plan: InstallPlan }> {
+  const { config } = hub;
+  const { scope, replace = false, perBackend } = options;
+  const url = options.url === undefined ? undefined : serviceUrl(options.url, groups);
+  // A service elsewhere may have groups that this config lacks.
+  const foreign = url && !perBackend && !replace ? groups.filter((group) => !config.groups.has(group)) : [];
+  const view = new View(
+    hub,
+    groups.filter((group) => !foreign.includes(group)),
+  );
+  const backends = view.compiled.servers;
+  const service: ServiceAddress | undefined = url
+    ? { url, token: await tokenFor(url, config.location, options), backends: perBackend ? backends : undefined }
+    : undefined;
+  const plan = planInstall({ config, groups, backends, client: clientById(options.client), scope, replace, service });
+  if (plan.conflict) throw plan.conflict;
+
+  // A service takes its own snapshots, so for one the lists only tell which tools go.
+  const wanted = service ? plan.direct.flatMap((entry) => (replace ? entry.backend : [])) : backends;
+  const failures = await contactBackends(hub, new Set(options.dryRun ? [] : wanted), "stale");
+  const review = reviewInstall(plan, view.compiled, (server) => hub.backends.get(server)?.catalog);
+  const unknown = foreign.map((group) => `There is no group "${group}" in this config. The service must have it.`);
+  return { plan, ...review, warnings: [...unknown, ...failures.values(), ...review.warnings] };
+}
+
+function describeLoss({ entry, tools }: Loss): string {
+  if (!tools) return `${entry} goes. Its tools have not been listed yet, so those that the agent loses are not known.`;
+  if (tools.length === 0) return `${entry} goes, and the agent keeps all of its tools.`;
+  return `${entry} goes, and with it ${plural(tools.length, "tool")}: ${tools.join(", ")}`;
+}
+
+export async function run(names: string[], options: Options): Promise<void> {
+  const client = clientById(options.client);
+  if (options.perBackend && options.url === undefined) throw new ProxyError("usage", "--per-backend needs --url.");
+  const groups = [...new Set(names)];
+  const { plan, losses, warnings } = await withHub(locationOf(options), (hub) => workOut(hub, groups, options));
+  const { dryRun = false, replace } = options;
+  const backup = dryRun ? undefined : await applyInstall(plan);
+
+  const { target, names: entries, passed, diff, isUnchanged } = plan;
+  const replaced = replace ? losses : [];
+  if (options.json) {
+    const change = { changed: !isUnchanged, entries, replaced, passed, backup, diff, warnings };
+    return printJson({ client: client.id, file: target.path, dryRun, ...change });
+  }
+  if (!isUnchanged) printChange(plan);
+  for (const loss of replaced) print(oneLine(describeLoss(loss)));
+  for (const warning of warnings) warn(warning);
+  if (!replace && losses.length > 0) print("Add --replace to take out the direct entries; uninstall puts them back.");
+  if (isUnchanged) print(oneLine(`${groups.join("-")} is installed already in ${target.path}. Nothing was changed.`));
+  else printOutcome(`Installed ${entries.join(", ")} in ${client.title}. Restart it to finish.`, backup, options);
+}
+
+async function serviceToken({ env }: ConfigLocation, _group?: string): Promise<string> {
+  if (env.MCP_PROXY_TOKEN) return env.MCP_PROXY_TOKEN;
+  throw new ProxyError("config", "Set MCP_PROXY_TOKEN to the service's token.");
+}

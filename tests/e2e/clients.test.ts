@@ -1,0 +1,113 @@
+import { expect, test } from "bun:test";
+import { existsSync, readdirSync } from "node:fs";
+import { afterTest } from "../support/clean-up.ts";
+import { Client, type Json, textOf } from "../support/client.ts";
+import { CLI, NODE, Running } from "../support/processes.ts";
+import { Workspace } from "../support/workspace.ts";
+
+const CURSOR = "home/.cursor/mcp.json";
+const groups = { g: { tools: [{ serverName: "a", originalName: "echo" }] } };
+
+/** Starts an entry as a desktop app would: with next to no environment, in the root folder. */
+function start(space: Workspace, { command, args, env }: Json) {
+  const running = new Running(command, args, { cwd: "/", env: { HOME: space.home, PATH: "", ...env } });
+  afterTest(() => running.stop());
+  return new Client(running).open();
+}
+
+test("from a client's servers to a group in that client, and back", async () => {
+  const space = new Workspace();
+  const env = { XDG_CACHE_HOME: space.path("cache") };
+  const a = { ...space.backend("a", { tools: ["echo", "crash"] }), command: "node", env: { KEY: "hunter2-hunter2" } };
+  const before = `{\n  // mine\n  "mcpServers": { "a": ${JSON.stringify(a)} }\n}\n`;
+  space.write(CURSOR, before);
+
+  const imported = await space.run(["import"]);
+  expect(imported.stdout).toContain("no longer inherit the whole environment");
+  expect(space.starts("a")).toEqual([]);
+  space.configure({ groups });
+  const installed = await space.run(["install", "g", "--client", "cursor", "--replace"], { env });
+  expect(installed.stdout).toContain("a goes, and with it 1 tool: crash");
+  expect(installed.stderr).toContain("permission rules name the old entries (a)");
+  expect(JSON.stringify([imported, installed])).not.toContain("hunter2");
+
+  const { mcpServers } = JSON.parse(space.read(CURSOR).replace("// mine", ""));
+  expect(mcpServers).toEqual({ g: { command: NODE, args: [CLI, "serve", "g"], env: expect.objectContaining(env) } });
+  const client = await start(space, mcpServers.g);
+  expect(await client.toolNames()).toEqual(["echo"]);
+  expect(textOf(await client.call("echo", { text: "hi" }))).toBe("hi");
+
+  expect((await space.run(["install", "g", "--client", "cursor"], { env })).stdout).toContain("installed already");
+  expect((await space.run(["uninstall", "g", "--client", "cursor"])).stdout).toContain("put back a");
+  expect(space.read(CURSOR)).toBe(before);
+});
+
+test("the first list comes from the snapshot that install took", async () => {
+  const space = new Workspace();
+  const catalog = space.write("catalog.json", {});
+  space.configure({ mcpServers: { a: space.backend("a", { catalog }) }, groups });
+  await space.run(["install", "g", "--client", "cursor"]);
+  space.write("catalog.json", { hang: true });
+  expect(await (await start(space, JSON.parse(space.read(CURSOR)).mcpServers.g)).toolNames()).toEqual(["echo"]);
+});
+
+test("a project's relative script still starts from anywhere", async () => {
+  const space = new Workspace();
+  const [script, ...args] = space.backend("a").args;
+  space.write("project/server.mjs", `import ${JSON.stringify(script)};`);
+  space.write("project/.mcp.json", { mcpServers: { a: { command: "node", args: ["server.mjs", ...args] } } });
+  await space.run(["import"], { cwd: space.path("project") });
+  expect(textOf(await (await space.serve(["all"], { cwd: "/" })).call("a__echo", { text: "hi" }))).toBe("hi");
+});
+
+test("a dry run writes nothing and starts nothing", async () => {
+  const space = new Workspace();
+  const file = space.read(space.write(CURSOR, { mcpServers: { a: space.backend("a") } }));
+  const { servers } = JSON.parse((await space.run(["import", "--dry-run", "--json"])).stdout);
+  expect(servers).toMatchObject([{ name: "a", status: "new", source: "cursor" }]);
+  expect(readdirSync(space.configDir)).toEqual([]);
+
+  space.configure({ mcpServers: { a: space.backend("a") }, groups });
+  const { stdout } = await space.run(["install", "g", "--client", "cursor", "--replace", "--dry-run", "--json"]);
+  expect(JSON.parse(stdout)).toMatchObject({ changed: true, entries: ["g"], replaced: [{ entry: "a" }] });
+  expect([space.read(CURSOR), readdirSync(space.home), space.starts("a")]).toEqual([file, [".cursor"], []]);
+});
+
+test("a client's limits and a backend that fails are warned of", async () => {
+  const space = new Workspace();
+  const tools = Array.from({ length: 101 }, (_, i) => ({ name: `t${"x".repeat(i ? 0 : 55)}${i}`, inputSchema: {} }));
+  space.configure({ mcpServers: { a: space.backend("a", { tools }), b: { command: "no-such-command" } } });
+  const { status, stderr } = await space.run(["install", "all", "--client", "windsurf"]);
+  expect(status).toBe(0);
+  for (const text of ["takes 100 tools", "over 57 characters", "no-such-command"]) expect(stderr).toContain(text);
+});
+
+test("a file far over the limit for our own is imported from and installed into", async () => {
+  const space = new Workspace();
+  const history = Array.from({ length: 2000 }, () => ({ display: "x".repeat(10_000) }));
+  space.write("home/.claude.json", { history, mcpServers: { a: space.backend("a") } });
+  await space.run(["import", "claude-code"]);
+  expect((await space.run(["install", "all", "--client", "claude-code", "--replace"])).status).toBe(0);
+  const after = JSON.parse(space.read("home/.claude.json"));
+  expect([after.history.length, Object.keys(after.mcpServers)]).toEqual([2000, ["all"]]);
+});
+
+test.each([
+  [2, "install g --client curser", 'Did you mean "cursor"'],
+  [2, "install g --client zed --scope project", "no file for a project"],
+  [2, "install g --client cursor --per-backend", "needs --url"],
+  [2, "install g --client cursor --url localhost", "http://"],
+  [2, "install g --client cursor --scope project --url https://u:password@localhost/mcp", "no secret"],
+  [1, "install gg --client cursor", 'no group "gg"'],
+  [1, "install g --client vscode --scope project", "mcp.json:1:3"],
+  [1, "import vscode", "mcp.json:1:3"],
+  [1, "import cursor", "Looked for"],
+  [1, "import missing.json", "neither a client nor a file"],
+])("exit %d for %s", async (expected, line, message) => {
+  const space = new Workspace();
+  space.configure({ mcpServers: { a: space.backend("a") }, groups });
+  space.write(".vscode/mcp.json", "{ oops");
+  const { status, stderr } = await space.run(line.split(" "));
+  expect([status, stderr]).toEqual([expected, expect.stringContaining(message)]);
+  expect([space.read(".vscode/mcp.json"), existsSync(space.path(CURSOR))]).toEqual(["{ oops", false]);
+});
