@@ -36,8 +36,13 @@ const TELLING = /\b[A-Z]{3,}\b|\d|\b(?:not?|only|exact|relative|markdown)\b|["']
 export function shortenParameterProse(schema: JsonObject, name: string, isOptional: boolean): string {
   const prose = schema.description ?? schema.title;
   if (typeof prose !== "string") return "";
-  const sentences = readSentences(prose).flatMap(({ text, isHeading }) => (isHeading ? [] : withoutFullStop(text)));
-  const isFact = (text: string): boolean => statesFact(text, schema);
+  const sentences = readSentences(inlineLists(prose)).flatMap(({ text, isHeading }) =>
+    isHeading ? [] : withoutFullStop(text),
+  );
+  const bareName = contentTerms(name).join();
+  // "The format" is no fact about `format`.
+  const isFact = (text: string): boolean =>
+    statesFact(text, schema) && (contentTerms(text).join() !== bareName || text.includes(" in "));
   const isNews = newsTest(schema, name);
   // After a sentence that repeats the name comes what the author really had to say.
   const at = sentences.slice(0, 2).findIndex((text) => isFact(text) || isNews(text));
@@ -59,6 +64,11 @@ export function shortenParameterProse(schema: JsonObject, name: string, isOption
     if (i === 0 || size(joinSentences([...parts, fact])) <= MAX_PROSE) parts.push(fact);
   }
   return joinSentences(parts);
+}
+
+/** A list of choices read as separate sentences would be shortened to its first. */
+function inlineLists(prose: string): string {
+  return prose.replace(/([:.]?)(?:[ \t\r]{0,8}\n){1,2}[ \t]{0,40}[-*•] /g, (_, mark) => (mark === ":" ? ": " : ", "));
 }
 
 /** The start of a long sentence, and the brief facts in the rest of it. */

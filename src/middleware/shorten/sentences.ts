@@ -9,7 +9,7 @@ export interface Sentence {
   section: string;
 }
 
-const CODE_BLOCK = /```[\s\S]*?(?:```|$)/g;
+const CODE_BLOCK = /```[\w-]*\r?\n[\s\S]*?(?:```|$)/g;
 const TAG = /<(\/?)([a-z][\w-]{0,30})(?:\s[^<>]{0,200})?\/?>/gi;
 const INLINE_TAGS = /^(?:a|b|i|u|em|strong|code|span|tt|kbd)$/;
 const EMOJI = /(?![©®™↔])\p{Extended_Pictographic}|\p{Emoji_Modifier}|\p{Regional_Indicator}|\d?\ufe0f?\u20e3|\ufe0f/gu;
@@ -24,7 +24,7 @@ const RULE = /^[-=_*~#─━═|: ]*$/;
 const OPEN_ENDED = /(?:[,(，、]|\b(?:a|an|the|of|to|in|for|and|or|with|by|from|on|as))$/;
 const SENTENCE_END = /[.!?؟।]["')”]?(?= )|(?<=[a-z]{3})\.(?=(?:This|The|It|Use|Call|Returns?) )|[。！？][」）”]?/g;
 const ABBREVIATION =
-  /(?:^|[\s(])(?:(?:\p{L}\.)+\p{L}|vs|approx|incl|excl|esp|cf|resp|ca|bzw|ggf|inkl|z|z\. B|p|p\. e[jx]|ex|Mr|Mrs|Ms|Dr|St|Inc|Ltd|Corp|Co)\.$|\.\.$/u;
+  /(?:^|[\s(])(?:(?:\p{L}\.)+\p{L}|vs|approx|incl|excl|esp|cf|resp|ca|bzw|ggf|inkl|\p{Ll}\. \p{L}|p|p\. e[jx]|ex|Mr|Mrs|Ms|Dr|St|Inc|Ltd|Corp|Co)\.$|\.\.$/u;
 /** Abbreviations that can also be the last word. */
 const MAY_END_SENTENCE = /\b(?:etc|max|min|no|nr|sec|avg|fig|ver)\.$/i;
 
@@ -86,6 +86,7 @@ function plain(markdown: string): string {
   return markdown
     .replace(/!?\[([^[\]]{1,200})\]\([^()\s]{1,500}\)/g, "$1")
     .replace(/(?<![\w/*])\*\*(?![\s/*])([^*]{1,500})\*\*(?!\/)/g, "$1")
+    .replace(/(?<=^| )\*(\p{L}[\p{L} ]{0,60})\*(?=[ .,:]|$)/gu, "$1")
     .replaceAll("`", "");
 }
 
@@ -112,7 +113,8 @@ function split(paragraph: string): string[] {
     const isInBrackets = before.lastIndexOf("(") > before.lastIndexOf(")") && paragraph.includes(")", end);
     const isItemNumber = /(?:^|[:：]) ?\d{1,2}\.$/.test(before.slice(-6));
     const runsOn = MAY_END_SENTENCE.test(before.slice(-5)) && /[\p{Ll}\d(]/u.test(paragraph.charAt(end + 1));
-    if (isInBrackets || isItemNumber || runsOn || ABBREVIATION.test(before.slice(-12))) continue;
+    const isInitial = /(?:^|[ (])\p{Ll}\.$/u.test(before.slice(-3)) && /^ \p{L}\./u.test(paragraph.slice(end, end + 3));
+    if (isInBrackets || isItemNumber || isInitial || runsOn || ABBREVIATION.test(before.slice(-12))) continue;
     sentences.push(paragraph.slice(start, end).trim());
     start = end;
   }

@@ -11,8 +11,12 @@ const IRREVERSIBLE =
 const WARNINGS: [pattern: RegExp, brief: string][] = [
   [DEPRECATED, "Deprecated"],
   [IRREVERSIBLE, "Cannot be undone"],
-  [/\b(?:data|changes|contents?|work) (?:will|may) be (?:permanently )?lost/i, "Data may be lost"],
+  [
+    /\b(?:data|changes|contents?|work) (?:will|may) be (?:permanently )?lost|\b(?:is|are|be) permanently (?:deleted|removed|erased)/i,
+    "Data may be lost",
+  ],
   [/^(?:unsafe|dangerous)[:!]/i, "Unsafe"],
+  [/^(?:warning|danger|caution): /i, ""],
 ];
 
 const SUCCESSOR =
@@ -26,13 +30,14 @@ export function findWarnings(sentences: string[], line: string): string[] {
     const at = sentences.findIndex((text) => pattern.test(text));
     const sentence = sentences[at];
     if (sentence === undefined) continue;
-    if (!isSaid((text) => pattern.test(text))) found.push(size(sentence) <= MAX_WARNING ? sentence : brief);
+    if (!isSaid((text) => pattern.test(text) || text === sentence))
+      found.push(size(sentence) <= MAX_WARNING ? sentence : brief);
     const successor = pattern === DEPRECATED && SUCCESSOR.exec(`${sentence} ${sentences[at + 1] ?? ""}`)?.[1];
     if (successor && successor.length <= MAX_WARNING && !isSaid((text) => text.includes(successor))) {
       found.push(`Use ${successor}`);
     }
   }
-  return found;
+  return found.filter(Boolean);
 }
 
 /** Whether a sentence warns, or points elsewhere, without saying what the tool does. */

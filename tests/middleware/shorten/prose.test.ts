@@ -32,6 +32,11 @@ test.each([
   ["注文の一覧を取得します。新しい順です。", "注文の一覧を取得します"],
   ["Выводит заказы. Сначала новые.", "Выводит заказы"],
   ["\u001b[1mLists\u001b[0m \u202eorders.", "Lists orders"],
+  ["Shop API. Lists orders. More.", "Shop API. Lists orders"],
+  ["list_orders(state: str) -> list\n\nLists orders.", "Lists orders"],
+  ["Always lists all orders. More.", "Always lists all orders"],
+  ["Sucht u. a. Aufträge. Mehr.", "Sucht u. a. Aufträge"],
+  ["Adds a and b. More.", "Adds a and b"],
   ["", ""],
   ["🎉 ---", ""],
 ])("says what the tool does: %j", (description, expected) => {
@@ -45,6 +50,7 @@ test.each([
   ["DEPRECATED: use drop_order instead.", "DEPRECATED: use drop_order instead"],
   ["[Deprecated] Erases an order. More.", "[Deprecated] Erases an order"],
   ["Erases an order. The force flag is deprecated.", "Erases an order"],
+  ["Erases an order. Warning: the customer is told.", "Erases an order. Warning: the customer is told"],
   ["删除订单。此操作不可撤销。", "删除订单. 此操作不可撤销"],
 ])("keeps a warning: %j", (description, expected) => {
   expect(summarize(description, "erase_order")).toBe(expected);
