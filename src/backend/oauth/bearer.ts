@@ -26,6 +26,11 @@ export class Bearer {
     this.file = new LoginFile(new Address(launch).url);
   }
 
+  storedToken(): string | undefined {
+    return this.file.read().grant?.tokens?.access;
+  }
+
+  /** The stored token, refreshed first if it is about to expire. */
   async token(): Promise<string | undefined> {
     const tokens = this.file.read().grant?.tokens;
     if (!tokens?.refresh || Date.now() < Math.max(tokens.refreshAt ?? Infinity, this.nextEarlyTry))

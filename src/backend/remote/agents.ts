@@ -51,6 +51,9 @@ export async function createAgent(url: URL): Promise<Agent> {
   if (!proxy) return new (moduleFor(url).Agent)(POOLING);
   const credentials = basicCredentials(proxy);
   const options = { ...POOLING, headers: credentials ? { "Proxy-Authorization": credentials } : {} };
-  if (url.protocol === "https:") return new (await import("https-proxy-agent")).HttpsProxyAgent(proxy.origin, options);
-  return new (await import("http-proxy-agent")).HttpProxyAgent(proxy.origin, options);
+  if (url.protocol === "http:") return new (await import("http-proxy-agent")).HttpProxyAgent(proxy.origin, options);
+  const agent = new (await import("https-proxy-agent")).HttpsProxyAgent(proxy.origin, options);
+  // Its constructor clears the options from which Node takes the idle timeout.
+  Object.assign(agent.options, POOLING);
+  return agent;
 }

@@ -40,7 +40,9 @@ export class Endpoint {
   /** Resolves with a 2xx reply and throws a `Refusal` for any other. */
   async request(request: EndpointRequest): Promise<Reply> {
     const { bearer } = this;
-    let token = await bearer?.token();
+    // A process on its way out could be killed between spending a refresh token and saving the next.
+    const mayRefresh = request.method !== "DELETE";
+    let token = mayRefresh ? await bearer?.token() : bearer?.storedToken();
     for (let tries = 1; ; tries++) {
       const reply = await this.send(request, token);
       if (isSuccess(reply)) return reply;
@@ -55,7 +57,7 @@ export class Endpoint {
       }
       if (!bearer) throw await Refusal.read(reply, "Check this backend's Authorization header or its URL's password.");
       discard(reply);
-      const newer = tries === 1 ? await bearer.replace(token, challenge) : undefined;
+      const newer = tries === 1 && mayRefresh ? await bearer.replace(token, challenge) : undefined;
       if (newer === undefined) throw await bearer.askForLogin(challenge);
       token = newer;
     }

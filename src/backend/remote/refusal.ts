@@ -1,18 +1,25 @@
 import { RPC } from "../../protocol/eras.ts";
-import { type Id, parseMessage } from "../../protocol/message.ts";
+import { type Id, MAX_MESSAGE_BYTES, parseMessage } from "../../protocol/message.ts";
 import { readError } from "../../protocol/outcome.ts";
-import type { Raw } from "../../protocol/raw.ts";
+import { decode, type Raw } from "../../protocol/raw.ts";
 import { ProxyError } from "../../system/error.ts";
+import { asObject } from "../../system/json.ts";
 import { oneLine } from "../../system/printable.ts";
 import { mediaType, readStart } from "./body.ts";
 import type { Reply } from "./http-client.ts";
 
-const MAX_BODY_BYTES = 1 << 20;
+const MAX_TEXT_BYTES = 64 << 10;
 const EXCERPT_LENGTH = 200;
 const MODERN_ERRORS: number[] = [RPC.headerMismatch, RPC.missingCapability, RPC.unsupportedVersion];
 /** What servers built from the SDKs' examples say, with status 400, of a session that they do not know. */
 const UNKNOWN_SESSION =
   /no valid session|(invalid|unknown)( or \w+)? session id|session not found|server not initiali/i;
+
+/** Gateways have `error` objects of their own, which a client could not read. */
+function isRpcError(error: Raw): boolean {
+  const { code, message } = asObject(decode(error));
+  return Number.isInteger(code) && typeof message === "string";
+}
 
 /** A reply whose status is not 2xx. */
 export class Refusal extends ProxyError {
@@ -23,7 +30,7 @@ export class Refusal extends ProxyError {
 
   constructor(reply: Reply, body: Buffer, hint?: string) {
     const { status, url, response } = reply;
-    const text = body.toString("utf8", 0, MAX_BODY_BYTES);
+    const text = body.toString("utf8", 0, MAX_TEXT_BYTES);
     // Secrets are masked before the cut, which could otherwise leave half of one.
     const excerpt = mediaType(reply) === "text/html" ? "" : oneLine(text).slice(0, EXCERPT_LENGTH);
     const summary = oneLine(`${url.host} answered HTTP ${status} ${response.statusMessage ?? ""}`);
@@ -31,14 +38,15 @@ export class Refusal extends ProxyError {
     const code = status >= 400 && status < 500 ? "rejected" : "lost";
     super(code, excerpt ? `${summary}: ${excerpt}` : `${summary}.`, { hint });
     const message = parseMessage(body);
-    this.answer = message.kind === "error" && !hint ? message : undefined;
+    this.answer = message.kind === "error" && isRpcError(message.error) && !hint ? message : undefined;
     this.status = status;
     this.text = text;
   }
 
   /** With a `hint` the cause is known to be no matter of JSON-RPC, whatever the body says. */
   static async read(reply: Reply, hint?: string): Promise<Refusal> {
-    return new Refusal(reply, await readStart(reply, MAX_BODY_BYTES), hint);
+    const limit = mediaType(reply) === "application/json" ? MAX_MESSAGE_BYTES : MAX_TEXT_BYTES;
+    return new Refusal(reply, await readStart(reply, limit), hint);
   }
 
   /** Whether request `id` was turned away unread because its session is gone. */

@@ -6,7 +6,7 @@ import { explain, ProxyError } from "../../system/error.ts";
 import { log } from "../../system/log.ts";
 import type { Envelope } from "../link.ts";
 import type { Exchanges } from "./exchanges.ts";
-import { backOff, type Exchange, type Session } from "./session.ts";
+import { backOff, type Exchange, type Session, STEADY_MS } from "./session.ts";
 
 const INITIALIZED = "notifications/initialized";
 
@@ -27,6 +27,8 @@ export class Renewal {
   private candidate: Session | undefined;
   /** The lost session that nothing has replaced yet. */
   private outdated: Session | undefined;
+  private renewedAt = 0;
+  private failures = 0;
 
   constructor(
     private readonly config: BackendConfig,
@@ -58,7 +60,8 @@ export class Renewal {
   async keepTrying(session: Session): Promise<void> {
     if (this.outdated === session) return;
     this.outdated = session;
-    for (let failures = 0; await backOff(failures, this.stopping.signal); failures++) {
+    if (Date.now() - this.renewedAt > STEADY_MS) this.failures = 0;
+    while (await backOff(this.failures++, this.stopping.signal)) {
       if (this.outdated !== session) return;
       await this.replace().catch((error) => log.debug(`${this.config.name}: ${explain(error)}`));
     }
@@ -91,6 +94,7 @@ export class Renewal {
     }
     log.info(`${config.name}: opened a new session in place of a lost one`);
     this.outdated = undefined;
+    this.renewedAt = Date.now();
     this.host.adopt(session);
   }
 

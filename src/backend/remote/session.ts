@@ -7,6 +7,8 @@ import type { Intake } from "./intake.ts";
 
 const FIRST_DELAY_MS = 200;
 const MAX_DELAY_MS = 30_000;
+/** A stream or session that ends sooner than this counts as a failure, so that one which flaps is tried less often. */
+export const STEADY_MS = 5000;
 /** Methods that change nothing, besides the lists. */
 const READS = ["initialize", "server/discover", "ping", "subscriptions/listen"];
 

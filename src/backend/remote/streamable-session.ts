@@ -9,12 +9,10 @@ import { EventStream, type Position } from "./event-stream.ts";
 import type { HeaderMap, Reply } from "./http-client.ts";
 import { JsonBody, tooLarge } from "./intake.ts";
 import { Refusal } from "./refusal.ts";
-import { backOff, type Exchange, isRepeatable, type Session, type SessionHost } from "./session.ts";
+import { backOff, type Exchange, isRepeatable, type Session, type SessionHost, STEADY_MS } from "./session.ts";
 
 /** With the growing waits between them, these span about six seconds. */
 const RESUME_TRIES = 5;
-/** A stream that ends sooner than this with nothing new counts as a failure. */
-const STEADY_MS = 5000;
 
 /** Streamable HTTP in both eras. https://modelcontextprotocol.io/specification/2025-11-25/basic/transports */
 export class StreamableSession implements Session {
@@ -139,7 +137,8 @@ export class StreamableSession implements Session {
         if (signal.aborted) return;
         log.debug(`No event stream: ${explain(error)}`);
         hadOutage = this.hasSharedStream;
-        if (isPassing(error)) continue;
+        const wantsLogin = error instanceof ProxyError && error.code === "login";
+        if (wantsLogin ? this.hasSharedStream : isPassing(error)) continue;
         // The stream is optional, so a refusal tells something only where there was one before.
         if (!this.hasSharedStream) return;
         if (this.isStateful && error instanceof Refusal && error.meansSessionIsLost()) return this.host.lost(this);

@@ -93,6 +93,7 @@ describe("failures", () => {
 
   test.each([
     ["rejected", "429", ({ response }: Seen) => response.writeHead(429).end("Slow down")],
+    ["rejected", "No quota", ({ response }: Seen) => json(response, { error: { message: "No quota" } }, 402)],
     ["lost", "502", ({ response }: Seen) => response.writeHead(502).end()],
     ["lost", "303", ({ response }: Seen) => response.writeHead(303, { location: "/mcp" }).end()],
     ["lost", "text/html", ({ response }: Seen) => response.writeHead(200, { "content-type": "text/html" }).end("<p>")],
