@@ -1,0 +1,74 @@
+import { createHmac, randomBytes } from "node:crypto";
+import { join } from "node:path";
+import type { ConfigLocation } from "../../config/model.ts";
+import { readSourceFile } from "../../config/source-file.ts";
+import { ProxyError } from "../../system/error.ts";
+import { dataFolder } from "../../system/folders.ts";
+import { asObject, type JsonObject } from "../../system/json.ts";
+import { registerSecret } from "../../system/secrets.ts";
+
+const FORMAT_VERSION = 1;
+const FITS_A_HEADER = /^[ -~]+$/;
+
+export function randomToken(): string {
+  return randomBytes(32).toString("base64url");
+}
+
+/** A value that only a holder of `key` can make, and that tells nothing of the key. */
+export function sign(key: string, text: string): string {
+  return createHmac("sha256", key).update(text).digest("base64url");
+}
+
+/** Derived rather than stored, so that replicas with one token agree on every group's. */
+export function groupToken(token: string, group: string): string {
+  return sign(token, `group ${group}`);
+}
+
+function parsed(text: string): JsonObject {
+  try {
+    return asObject(JSON.parse(text.trim()));
+  } catch {
+    // The parser's message would quote a piece of the token.
+    return {};
+  }
+}
+
+function readStored(path: string): string | undefined {
+  const { text, fault } = readSourceFile(path);
+  if (fault) throw new ProxyError("config", `${path}: ${fault}`);
+  if (text === undefined) return undefined;
+  const { version, token } = parsed(text);
+  if (Number(version) > FORMAT_VERSION)
+    throw new ProxyError("config", `${path} was written by a newer mcp-proxy.`, { hint: "Upgrade mcp-proxy." });
+  if (typeof token === "string" && FITS_A_HEADER.test(token)) return token;
+  const hint = "Delete it to have a new token made, which every client then needs.";
+  throw new ProxyError("config", `${path} is damaged.`, { hint });
+}
+
+async function store(path: string): Promise<string> {
+  const { withLock, writeAtomically } = await import("../../system/write-file.ts");
+  return withLock(path, async () => {
+    const rivals = readStored(path);
+    if (rivals) return rivals;
+    const token = randomToken();
+    await writeAtomically(path, `${JSON.stringify({ version: FORMAT_VERSION, token }, undefined, 2)}\n`);
+    return token;
+  });
+}
+
+export function tokenFile(configDir: string): string {
+  return join(dataFolder(configDir), "token.json");
+}
+
+/** The token that opens the whole service, or with `group` the one that opens only that group's path. */
+export async function serviceToken(location: ConfigLocation, group?: string): Promise<string> {
+  const given = location.env.MCP_PROXY_TOKEN?.trim();
+  if (given && !FITS_A_HEADER.test(given))
+    throw new ProxyError("config", "MCP_PROXY_TOKEN can hold only printable ASCII, since it travels in a header.");
+  const path = tokenFile(location.dir);
+  const whole = given || readStored(path) || (await store(path));
+  const token = group === undefined ? whole : groupToken(whole, group);
+  registerSecret(whole);
+  registerSecret(token);
+  return token;
+}
