@@ -7,8 +7,8 @@ export function median(values: number[]): number {
 }
 
 /**
- * Each figure's median, by contender. Contenders take turns, so that a slow spell of the machine falls on all of them.
- * One more round comes first, to fill caches, and is not counted.
+ * Each figure's median, by contender. Contenders take turns, forwards and then backwards, so that a slow spell of the
+ * machine or a place in the order favours none. One more round comes first, to fill caches, and is not counted.
  */
 export async function alternate(
   contenders: Record<string, () => Promise<Figures>>,
@@ -16,7 +16,7 @@ export async function alternate(
 ): Promise<Record<string, Figures>> {
   const turns = Object.entries(contenders).map(([name, measure]) => ({ name, measure, samples: [] as Figures[] }));
   for (let round = 0; round <= rounds; round++) {
-    for (const { measure, samples } of turns) samples.push(await measure());
+    for (const { measure, samples } of round % 2 === 0 ? turns : turns.toReversed()) samples.push(await measure());
   }
   return Object.fromEntries(turns.map(({ name, samples }) => [name, medians(samples.slice(1))]));
 }
