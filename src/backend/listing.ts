@@ -53,6 +53,11 @@ export class Listing {
     );
   }
 
+  /** Has the lists checked again at the next chance. */
+  expire(): void {
+    this.takenAt = 0;
+  }
+
   update({ capabilities, instructions }: Occasion, lists: Fetched[]): void {
     const before = this.catalog ?? EMPTY;
     const next: Catalog = { ...before, capabilities, instructions, problems: { ...before.problems } };

@@ -23,11 +23,16 @@ export function callTool(view: View, route: ToolRoute, call: Call, settle: Settl
   if (firstByte(args) !== "{") return settle(failure(RPC.invalidParams, "A tool's arguments must be an object."));
   const startedAt = elapsedMs();
 
+  const record = (outcome?: Outcome): void => {
+    caller.onCancel = undefined;
+    for (const observe of hub.observers) observe(route, args, outcome, elapsedMs() - startedAt);
+  };
+  caller.onCancel = record;
+
   const finish = (outcome: Outcome): void => {
     if (outcome.kind === "result") view.links.note(caller.owner, route.server, outcome.result);
+    if (outcome.kind !== "input") record(outcome);
     settle(forAgent(outcome));
-    if (outcome.kind !== "input")
-      for (const observe of hub.observers) observe(route, args, outcome, elapsedMs() - startedAt);
   };
 
   const send = (mapped: Raw | undefined): void => {

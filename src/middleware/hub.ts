@@ -1,18 +1,22 @@
 import type { Backend } from "../backend/backend.ts";
 import type { Pool } from "../backend/pool.ts";
 import type { Config } from "../config/model.ts";
+import type { Catalog } from "../protocol/catalog.ts";
 import type { Outcome } from "../protocol/outcome.ts";
 import type { Raw } from "../protocol/raw.ts";
 import type { Guard } from "./compile/context.ts";
 import type { ToolRoute } from "./group.ts";
+import type { Recorder } from "./usage/recorder.ts";
 
-/** A tool call that has ended. `args` are the agent's, before any mapping. */
-export type CallObserver = (route: ToolRoute, args: Raw, outcome: Outcome, ms: number) => void;
+/** A tool call that has ended, with no outcome if it was cancelled. `args` are the agent's, before any mapping. */
+export type CallObserver = (route: ToolRoute, args: Raw, outcome: Outcome | undefined, ms: number) => void;
 
 /** One config and its live backends. Any number of views are served from it. */
 export class Hub {
   backends = new Map<string, Backend>();
   guard: Guard | undefined;
+  /** Set on a hub that serves clients. */
+  recorder: Recorder | undefined;
   /** Called when the config, or any backend's state or catalog, changes. */
   readonly watchers = new Set<() => void>();
   readonly observers = new Set<CallObserver>();
@@ -54,6 +58,9 @@ export class Hub {
     this.backends = new Map();
     await Promise.all([...this.onClose].map((step) => step()));
   }
+
+  /** Undefined for a backend that has not given its lists. */
+  readonly catalogOf = (server: string): Catalog | undefined => this.backends.get(server)?.catalog;
 
   readonly announce = (): void => {
     for (const watcher of this.watchers) watcher();

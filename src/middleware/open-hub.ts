@@ -2,12 +2,24 @@ import type { Pool } from "../backend/pool.ts";
 import { loadConfig, readSources, resolveConfig } from "../config/load.ts";
 import type { Config, ConfigLocation } from "../config/model.ts";
 import { Hub } from "./hub.ts";
+import { applyLocks, followLocks } from "./lock/follow.ts";
 import { followConfig } from "./reload.ts";
+import { Recorder } from "./usage/recorder.ts";
 import { vetConfig } from "./vet-config.ts";
+
+function recording(hub: Hub, configDir: string | undefined): Hub {
+  const recorder = new Recorder(configDir);
+  hub.recorder = recorder;
+  hub.observers.add((route, args, outcome, ms) => hub.config.recordUsage && recorder.count(route, args, outcome, ms));
+  hub.onClose.add(() => recorder.flush());
+  return hub;
+}
 
 /** A hub for a command that runs once: it follows no edits and records no calls. */
 export async function openHub(location: ConfigLocation, pool: Pool): Promise<Hub> {
-  return new Hub(await vetConfig(loadConfig(location)), pool);
+  const hub = new Hub(await vetConfig(loadConfig(location)), pool);
+  await applyLocks(hub);
+  return hub;
 }
 
 /** A hub for serving clients from the files at `location`, which it follows as they are edited. */
@@ -15,10 +27,11 @@ export async function openServingHub(location: ConfigLocation, pool: Pool, scope
   const sources = readSources(location);
   const hub = new Hub(await vetConfig(resolveConfig(location, sources)), pool, scope);
   followConfig(hub, sources);
-  return hub;
+  await followLocks(hub);
+  return recording(hub, location.dir);
 }
 
-/** A hub for serving clients from a config that has no files, as `wrap` does. */
+/** A hub for `wrap`. It reads no config that could turn the usage record off, so it writes none. */
 export function openWrappingHub(config: Config, pool: Pool): Hub {
-  return new Hub(config, pool);
+  return recording(new Hub(config, pool), undefined);
 }

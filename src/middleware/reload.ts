@@ -27,10 +27,13 @@ export function logFaults({ diagnostics }: Config): void {
   for (const diagnostic of diagnostics) log.warn(describeDiagnostic(diagnostic));
 }
 
-/** Calls `changed` soon after the start and after each edit, once the files have stopped changing. */
-export function followFiles(hub: Hub, files: () => string[], changed: () => void): void {
-  let seen: string | undefined;
-  let handled: string | undefined;
+/**
+ * Calls `changed` after each edit, once the files have stopped changing. Unless they are `yetToBeRead`, it is also called
+ * soon after the start, for an edit made since they were read.
+ */
+export function followFiles(hub: Hub, files: () => string[], changed: () => void, yetToBeRead = false): void {
+  let seen = yetToBeRead ? signatureOf(files()) : undefined;
+  let handled = seen;
   const timer = setInterval(() => {
     const signature = signatureOf(files());
     // A file that is saved in place is empty for a moment, and an empty file is a valid config.

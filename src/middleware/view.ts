@@ -33,7 +33,7 @@ export class View implements Surface {
   private isSuspect = false;
   private isServing = false;
   private readonly listDeadlines = new WeakMap<Backend, number>();
-  private attendedConfig: Config;
+  private rules: Pick<Hub, "config" | "guard">;
   private logged = new Set<string>();
 
   /** With `server`, only that backend's share of the groups. Throws if a group is unknown or faulty. */
@@ -43,7 +43,7 @@ export class View implements Surface {
     private readonly server?: string,
   ) {
     this.name = [PRODUCT.name, ...(server === undefined ? new Set(groupNames) : [server])].join("-");
-    this.attendedConfig = hub.config;
+    this.rules = { config: hub.config, guard: hub.guard };
     this.requireGroups(hub.config);
     hub.requirements.add(this.requireGroups);
     hub.watchers.add(this.hubChanged);
@@ -55,8 +55,7 @@ export class View implements Surface {
       this.isSuspect = false;
       return this.cached.group;
     }
-    const { config, guard, backends } = this.hub;
-    const catalogOf = (server: string): Catalog | undefined => backends.get(server)?.catalog;
+    const { config, guard, catalogOf } = this.hub;
     const input = { config, guard, groups: selectGroups(config, this.groupNames), catalogOf };
     const group = this.server === undefined ? compileGroup(input) : compileShare(input, this.server);
     this.cached = { group, input, catalogs: group.servers.map(catalogOf) };
@@ -123,6 +122,15 @@ export class View implements Surface {
     this.hub.watchers.delete(this.hubChanged);
   }
 
+  /** A lock that was just renewed may be newer than the lists that this process holds. */
+  private attendAgain(): void {
+    if (!this.hub.watchers.has(this.hubChanged)) return;
+    for (const { cause, server } of this.compiled.unavailable.values()) {
+      if (cause === "withheld") this.hub.backends.get(server)?.listing.expire();
+    }
+    this.attend();
+  }
+
   private async waitForLists(topic: Topic): Promise<void> {
     const toolsSeenAt = new Map<Backend, number>();
     const isAwaited = (backend: Backend): boolean => {
@@ -161,8 +169,10 @@ export class View implements Surface {
 
   private readonly hubChanged = (): void => {
     this.isSuspect = true;
-    if (this.isServing && this.attendedConfig !== this.hub.config) queueMicrotask(() => this.attend());
-    this.attendedConfig = this.hub.config;
+    const { config, guard } = this.hub;
+    if (this.isServing && (config !== this.rules.config || guard !== this.rules.guard))
+      queueMicrotask(() => this.attendAgain());
+    this.rules = { config, guard };
     for (const watcher of this.watchers) watcher();
   };
 }

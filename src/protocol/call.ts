@@ -40,6 +40,8 @@ export interface Caller extends Audience {
   readonly isCancelled: boolean;
   /** Set by whichever step holds the request now. After it is called, that step never settles the request. */
   abort: ((reason?: string) => void) | undefined;
+  /** Called if the client cancels the request, for whoever keeps count. */
+  onCancel?: () => void;
   progress(params: Members): void;
 }
 

@@ -35,6 +35,7 @@ export abstract class Exchange implements Caller {
   readonly wantsProgress: boolean;
   isCancelled = false;
   abort: ((reason?: string) => void) | undefined;
+  onCancel: (() => void) | undefined;
   protected leg: Leg | undefined;
 
   constructor(
@@ -74,6 +75,7 @@ export abstract class Exchange implements Caller {
     this.isCancelled = true;
     this.detach()?.outlet.finish();
     this.abort?.(reason);
+    this.onCancel?.();
   }
 
   notify(method: string, params: Members): void {

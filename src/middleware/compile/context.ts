@@ -5,7 +5,7 @@ import type { Catalog, Tool, Topic } from "../../protocol/catalog.ts";
 /** Holds locked groups to what was accepted. */
 export interface Guard {
   /** Why this definition is withheld from the group, or undefined when it may be served. */
-  withholds(group: GroupConfig, server: string, tool: Tool): string | undefined;
+  withholds(group: GroupConfig, server: string, tool: Tool, isFromPattern: boolean): string | undefined;
   /** The instructions that the group may pass on for this backend. */
   instructions(group: GroupConfig, server: string, current: string | undefined): string | undefined;
 }

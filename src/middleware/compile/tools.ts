@@ -127,9 +127,12 @@ class Selection {
       );
     }
     const fault = problems.find((problem) => problem.severity === "fault");
+    const isLeftOut = group.readOnly && definition.annotations?.readOnlyHint !== true;
+    // A lock covers a named tool even while it is left out, since a changed hint alone would let it in.
+    const isGuarded = isExact(entry) || !isLeftOut;
+    const withheld = isGuarded && context.input.guard?.withholds(group, server, original, !isExact(entry));
     if (fault) return this.faulty(group, server, original.name, fault.message);
-    if (group.readOnly && definition.annotations?.readOnlyHint !== true) return undefined;
-    const withheld = context.input.guard?.withholds(group, server, original);
+    if (isLeftOut) return undefined;
     if (withheld) return { server, originalName: original.name, cause: "withheld", message: withheld };
     return { name, server, original, definition, entry, group, prepare };
   }

@@ -1,0 +1,54 @@
+import type { ConfigLocation, GroupConfig } from "../../config/model.ts";
+import { explain } from "../../system/error.ts";
+import type { Json, JsonObject } from "../../system/json.ts";
+import type { Guard } from "../compile/context.ts";
+import { type Lock, type LockedGroup, lockedText, readLock } from "./lock-file.ts";
+import { lockFolders } from "./paths.ts";
+
+/**
+ * Holds groups to the lock files as they are now. One that cannot be read withholds every tool of the groups beside it,
+ * since nothing then says which of them are locked.
+ */
+export function readGuard(location: ConfigLocation): Guard & { faults: string[] } {
+  const faults = new Map<string, string>();
+  const locks = new Map<string, Lock>();
+  for (const dir of lockFolders(location)) {
+    try {
+      locks.set(dir, readLock(dir));
+    } catch (error) {
+      faults.set(dir, explain(error));
+    }
+  }
+  const texts = new WeakMap<object, string>();
+  const textOf = (definition: Json): string => {
+    const text = texts.get(definition as JsonObject) ?? lockedText(definition);
+    texts.set(definition as JsonObject, text);
+    return text;
+  };
+  // The built-in group stays held to the user's lock under a project that has none for it.
+  const lockOf = ({ dir, name, builtIn }: GroupConfig): LockedGroup | undefined =>
+    locks.get(dir)?.get(name) ?? (builtIn ? locks.get(location.dir)?.get(name) : undefined);
+
+  return {
+    faults: [...faults.values()],
+    withholds(group, server, tool, isFromPattern) {
+      const fault = faults.get(group.dir);
+      if (fault) return `Group "${group.name}" is withheld, because its lock cannot be read. ${fault}`;
+      const lock = lockOf(group);
+      const locked = lock?.get(server)?.tools.get(tool.name);
+      // An entry that the user added after locking is the user's own choice.
+      if (!lock || (locked === undefined ? !isFromPattern : textOf(locked) === textOf(tool))) return undefined;
+      const what = locked === undefined ? "is new" : "has changed";
+      return (
+        `The tool ${server}/${tool.name} ${what} since group "${group.name}" was locked, so it is withheld and nothing ran. ` +
+        `The user can review it with "mcp-proxy diff ${group.name}" and accept it with "mcp-proxy lock ${group.name}".`
+      );
+    },
+    instructions(group, server, current) {
+      if (faults.has(group.dir)) return undefined;
+      const lock = lockOf(group);
+      const locked = lock?.get(server)?.instructions;
+      return !lock || current === undefined || lockedText(current) === lockedText(locked) ? current : locked;
+    },
+  };
+}
