@@ -2,12 +2,13 @@ import { groupAt, type ServiceAddress, serviceUrl } from "../../config/clients/e
 import { applyInstall, type InstallPlan, planInstall } from "../../config/clients/install.ts";
 import { clientById } from "../../config/clients/table.ts";
 import type { ConfigLocation } from "../../config/model.ts";
+import { serviceToken } from "../../frontend/http/tokens.ts";
 import type { Hub } from "../../middleware/hub.ts";
 import { type InstallReview, type Loss, reviewInstall } from "../../middleware/install-review.ts";
 import { View } from "../../middleware/view.ts";
 import { ProxyError } from "../../system/error.ts";
 import { oneLine, plural } from "../../system/printable.ts";
-import { MASK, registerSecret } from "../../system/secrets.ts";
+import { MASK } from "../../system/secrets.ts";
 import { type ClientOptions, printChange, printOutcome } from "../client-change.ts";
 import { contactBackends, withHub } from "../contact.ts";
 import { warn } from "../editing.ts";
@@ -23,9 +24,7 @@ interface Options extends ClientOptions {
 /** Asking for the token makes one if there is none, so it is asked for only when it will be written. */
 async function tokenFor(url: string, location: ConfigLocation, options: Options): Promise<string> {
   if (options.dryRun || options.scope === "project") return MASK;
-  const token = await serviceToken(location, options.perBackend ? undefined : groupAt(url));
-  registerSecret(token);
-  return token;
+  return serviceToken(location, options.perBackend ? undefined : groupAt(url));
 }
 
 async function workOut(hub: Hub, groups: string[], options: Options): Promise<InstallReview & { plan: InstallPlan }> {
@@ -79,9 +78,4 @@ export async function run(names: string[], options: Options): Promise<void> {
   if (!replace && losses.length > 0) print("Add --replace to take out the direct entries; uninstall puts them back.");
   if (isUnchanged) print(oneLine(`${groups.join("-")} is installed already in ${target.path}. Nothing was changed.`));
   else printOutcome(`Installed ${entries.join(", ")} in ${client.title}. Restart it to finish.`, backup, options);
-}
-
-async function serviceToken({ env }: ConfigLocation, _group?: string): Promise<string> {
-  if (env.MCP_PROXY_TOKEN) return env.MCP_PROXY_TOKEN;
-  throw new ProxyError("config", "Set MCP_PROXY_TOKEN to the service's token.");
 }

@@ -2,14 +2,15 @@ import { readdir, rm } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import { diffLines } from "diff";
 import { digest } from "../../system/digest.ts";
+import { ProxyError } from "../../system/error.ts";
 import { platformFolders } from "../../system/folders.ts";
-import { asObject, isObject, type Json, type JsonObject } from "../../system/json.ts";
+import { asObject, isObject, type Json } from "../../system/json.ts";
 import { MASK } from "../../system/secrets.ts";
 import { writeAtomically } from "../../system/write-file.ts";
 import { displayOf, isSecretName } from "../credentials.ts";
 import type { ClientFile } from "./files.ts";
 import { PLAIN_VARIABLES } from "./own-entry.ts";
-import { isToml, spell } from "./server-file.ts";
+import { isToml, readText, type ServerFile, spell } from "./server-file.ts";
 
 const BACKUPS_KEPT = 5;
 const HOLDS_VALUES = /^(?:env|environment|headers|http_headers)$/;
@@ -45,32 +46,27 @@ function masked(value: Json | undefined, key = "", parent = ""): Json | undefine
   return typeof value === "string" ? maskWord(value, undefined) : value;
 }
 
-function render(file: string, entries: NamedEntry[]): string {
-  const texts = entries.map(({ path, written }) => {
-    const { text } = spell(file, path, asObject(masked(written)) as JsonObject);
-    return isToml(file) ? text : `${JSON.stringify(path.at(-1))}: ${text}\n`;
-  });
-  return texts.join("");
+/** Each entry's text, by its path. */
+function render(file: string, entries: NamedEntry[]): Map<string, string> {
+  return new Map(
+    entries.map(({ path, written }) => {
+      const text = spell(file, { path, value: asObject(masked(written)) });
+      return [JSON.stringify(path), isToml(file) ? text : `${JSON.stringify(path.at(-1))}: ${text}\n`];
+    }),
+  );
 }
 
 export function previewOf(file: string, from: NamedEntry[], to: NamedEntry[]): Preview {
-  const key = ({ path }: NamedEntry): string => JSON.stringify(path);
+  const [before, after] = [render(file, from), render(file, to)];
   // Entry by entry, or the braces of one that goes would be matched with those of one that comes.
-  const diff = [...new Set([...from, ...to].map(key))].flatMap((wanted) => {
-    const [before = "", after = ""] = [from, to].map((side) =>
-      render(
-        file,
-        side.filter((e) => key(e) === wanted),
-      ),
-    );
-    return diffLines(before, after).flatMap(({ added, removed, value }) =>
-      value
-        .replace(/\n$/, "")
-        .split("\n")
-        .map((line) => `${added ? "+" : removed ? "-" : " "} ${line}`),
-    );
+  const changes = [...new Set([...before.keys(), ...after.keys()])].flatMap((key) =>
+    diffLines(before.get(key) ?? "", after.get(key) ?? ""),
+  );
+  const diff = changes.flatMap(({ added, removed, value }) => {
+    const lines = value.trimEnd().split("\n");
+    return lines.map((line) => `${added ? "+" : removed ? "-" : " "} ${line}`);
   });
-  return { before: render(file, from), after: render(file, to), diff };
+  return { before: [...before.values()].join(""), after: [...after.values()].join(""), diff };
 }
 
 /** Saves a private copy and returns its path: beside a user's file, but never in a project, where it could be committed. */
@@ -83,4 +79,12 @@ export async function backUp({ path, scope }: ClientFile, text: string): Promise
   // The first one stays too: it is the file from before any install.
   for (const name of all.slice(1, 1 - BACKUPS_KEPT)) await rm(join(folder, name), { force: true });
   return backup;
+}
+
+/** A running client takes no lock of ours, and what it has just saved must not be lost. */
+export function overwrite({ path, text: read }: ServerFile, text: string): Promise<void> {
+  if (readText(path) === read) return writeAtomically(path, text);
+  throw new ProxyError("config", `${path} changed while it was being edited.`, {
+    hint: "Nothing was lost. Try again.",
+  });
 }

@@ -4,7 +4,7 @@ import { isSecretName } from "../credentials.ts";
 import type { ConfigLocation } from "../model.ts";
 import { checkRemote } from "../wrapped.ts";
 import type { ClientFile } from "./files.ts";
-import { type OwnLaunch, ownLaunch, PLAIN_VARIABLES, TOKEN_VARIABLE } from "./own-entry.ts";
+import { type OwnLaunch, ownCommandOf, ownLaunch, PLAIN_VARIABLES, TOKEN_VARIABLE } from "./own-entry.ts";
 import { entryName } from "./recognise.ts";
 import { referenceTo } from "./references.ts";
 import type { Client } from "./table.ts";
@@ -89,13 +89,15 @@ export function serviceEntries(
   return entries;
 }
 
-/** The new entry with whatever the user added to the earlier one, such as approvals or a variable. */
+/** The new entry with whatever the user added to the earlier one, such as approvals, a flag or a variable. */
 export function withAdditions(entry: JsonObject, earlier: Json | undefined): JsonObject {
   const merged = { ...asObject(earlier) };
   if ("command" in merged !== "command" in entry) return entry;
+  const flags = ownCommandOf(earlier)?.flags ?? [];
   for (const [key, value] of Object.entries(entry)) {
     const before = merged[key];
-    if (key === "env_vars") merged[key] = [...new Set([before ?? [], value ?? []].flat())];
+    if ((key === "args" || key === "command") && Array.isArray(value)) merged[key] = [...value, ...flags];
+    else if (key === "env_vars") merged[key] = [...new Set([before ?? [], value ?? []].flat())];
     else if (key === "env" || key === "environment") merged[key] = withVariables(asObject(value), asObject(before));
     else merged[key] = key.endsWith("headers") ? { ...asObject(before), ...asObject(value) } : value;
   }

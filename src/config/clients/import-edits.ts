@@ -65,10 +65,12 @@ export function importEdits(plan: ImportPlan, chosen: Candidate[], roots: Roots)
   const edits: ImportEdits = { backends: [], groups: [], groupNames: [], notes: [] };
   const isChosen = new Set(chosen);
   const settings: JsonObject[] = [];
-  for (const { name, entry, hiddenTools } of chosen) {
-    edits.backends.push({ op: "set", path: ["mcpServers", name], value: entry });
-    if (hiddenTools.length > 0) settings.push({ excludeTools: hiddenTools.map((tool) => `${name}__${tool}`) });
-  }
+  for (const { name, entry } of chosen) edits.backends.push({ op: "set", path: ["mcpServers", name], value: entry });
+  // Of a server that two clients share, what either one hid stays hidden.
+  const added = new Set(chosen.map(({ name }) => name));
+  for (const { name, hiddenTools } of plan.candidates)
+    if (added.has(name) && hiddenTools.length > 0)
+      settings.push({ excludeTools: hiddenTools.map((tool) => `${name}__${tool}`) });
   const groups = Object.entries(asObject(roots.groups.groups));
   const known = new Map(groups.map(([name, group]) => [name, canonicalJson(group)]));
   for (const origin of plan.origins) {
@@ -76,7 +78,11 @@ export function importEdits(plan: ImportPlan, chosen: Candidate[], roots: Roots)
     if (offered.some(({ status }) => status === "new") && !offered.some((each) => isChosen.has(each))) continue;
     const here = offered.filter((each) => isChosen.has(each) || each.status === "present");
     const names = new Map(here.filter((each) => each.name !== each.originalName).map((e) => [e.originalName, e.name]));
+    const groupCount = edits.groupNames.length;
     addGroups(origin, names, known, edits);
+    for (const each of edits.groupNames.length > groupCount ? offered : [])
+      if (each.status === "taken" && !isChosen.has(each))
+        edits.notes.push(`The groups from ${origin.id} now use your own backend "${each.originalName}".`);
     settings.push(origin.settings, ...renamedPatterns(origin.settings, names));
   }
   addSettings(settings, roots, edits);

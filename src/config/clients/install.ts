@@ -1,17 +1,18 @@
+import { chmod } from "node:fs/promises";
 import { digest } from "../../system/digest.ts";
 import { ProxyError } from "../../system/error.ts";
 import { canonicalJson, type JsonObject } from "../../system/json.ts";
-import { withLock, writeAtomically } from "../../system/write-file.ts";
+import { withLock } from "../../system/write-file.ts";
 import { withoutBom } from "../jsonc.ts";
 import type { Config } from "../model.ts";
-import { backUp, type NamedEntry, type Preview, previewOf } from "./change.ts";
+import { backUp, type NamedEntry, overwrite, type Preview, previewOf } from "./change.ts";
 import { type DirectEntry, directEntries } from "./direct.ts";
 import { type ServiceAddress, serviceEntries, stdioEntries, withAdditions } from "./entries.ts";
 import { type ClientFile, fileToWrite, type Scope } from "./files.ts";
 import { type Listed, listServers, sectionOf } from "./listing.ts";
 import { isThisProxy, ownEntries, urlDigest } from "./recognise.ts";
 import { isFor, readInstallations, saveInstallation } from "./record.ts";
-import { editEntries, entryTexts, readServerFile, type ServerFile, samePath, spell } from "./server-file.ts";
+import { editEntries, entryTexts, readServerFile, type ServerFile, samePath } from "./server-file.ts";
 import type { Client } from "./table.ts";
 import { variablesUsed } from "./variables-used.ts";
 
@@ -122,7 +123,7 @@ export function applyInstall({ request, target }: InstallPlan): Promise<string |
     const installation = { file: file.path, groups: request.groups, replaced: [], ...earlier, entries };
     if (plan.isUnchanged) return saveInstallation(installation).then(() => undefined);
 
-    const written = ours.map((entry) => spell(file.path, entry.path, entry.written));
+    const written = ours.map((entry) => ({ path: entry.path, value: entry.written }));
     const paths = removed.map((server) => server.path);
     const text = textFor(request.client, editEntries(file, paths, written));
     const taken = entryTexts(file, request.replace ? plan.direct.map((entry) => entry.path) : []);
@@ -132,7 +133,9 @@ export function applyInstall({ request, target }: InstallPlan): Promise<string |
     const undo = backup && isFirst ? { backup, before: digest(file.text ?? ""), after: digest(text) } : undefined;
     // What is taken out is on record before it leaves the file.
     await saveInstallation({ ...installation, replaced: [...kept, ...taken], undo });
-    await writeAtomically(file.path, text);
+    // Clients leave their files open to every user of the machine, and this one is about to hold the token.
+    if (request.service && target.scope === "user" && backup) await chmod(file.path, 0o600);
+    await overwrite(file, text);
     return backup;
   });
 }

@@ -54,6 +54,8 @@ export interface OwnCommand {
   verb: string;
   /** The groups, after `serve`. */
   operands: string[];
+  /** Those that `install` does not write, with their values. */
+  flags: string[];
   configDir: string | undefined;
 }
 
@@ -73,7 +75,11 @@ export function ownCommandOf(written: Json | undefined): OwnCommand | undefined 
     (word, i) =>
       !word.startsWith("-") && !FLAGS_WITH_VALUE.test(rest[i - 1] ?? "") && !(i === 0 && word === "mcp-proxy"),
   );
-  return verb !== undefined && VERBS.includes(verb) ? { verb, operands, configDir } : undefined;
+  const flags = rest.flatMap((word, i) => {
+    if (!/^--(?!config-dir|project-dir|header)\w/.test(word)) return [];
+    return FLAGS_WITH_VALUE.test(word) ? rest.slice(i, i + 2) : word;
+  });
+  return verb !== undefined && VERBS.includes(verb) ? { verb, operands, flags, configDir } : undefined;
 }
 
 /** True for an entry that reaches the service with the token that a project's file only names. */

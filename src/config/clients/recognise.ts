@@ -25,7 +25,7 @@ export function urlDigest(written: Json | undefined): string | undefined {
 }
 
 /** The groups that an entry gives its client, if it is one of ours. Nothing in a URL tells, so the record does. */
-export function groupsOf({ name, written }: Listed, file: string, installations: Installation[]): string[] | undefined {
+function groupsOf({ name, written }: Listed, file: string, installations: Installation[]): string[] | undefined {
   const own = ownCommandOf(written);
   if (own?.verb === "serve") return own.operands;
   const url = urlDigest(written);

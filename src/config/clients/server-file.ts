@@ -3,10 +3,13 @@ import { parse as parseToml, TomlError } from "smol-toml";
 import { explain, ProxyError } from "../../system/error.ts";
 import { asObject, isObject, type Json, type JsonObject } from "../../system/json.ts";
 import { Document, describeDiagnostic } from "../document.ts";
-import { applyEdits, textAt } from "../edits.ts";
+import { Cursor } from "../editing/cursor.ts";
+import { styleOf } from "../editing/layout.ts";
+import { splitDocument } from "../editing/syntax.ts";
+import { applyEdits, type Edit } from "../edits.ts";
 import { withoutBom } from "../jsonc.ts";
 import { readSourceFile, sizeFault } from "../source-file.ts";
-import { appendTomlTable, removeTomlTable, tomlTable, tomlTableText } from "./toml-edit.ts";
+import { appendTomlTable, removeTomlTables, tomlTable, tomlTableTexts } from "./toml-edit.ts";
 
 /** Another program's file, in JSON with comments or in TOML. A missing one is empty. */
 export interface ServerFile {
@@ -19,6 +22,11 @@ export interface ServerFile {
 export interface EntryText {
   path: string[];
   text: string;
+}
+
+export interface EntryValue {
+  path: string[];
+  value: JsonObject;
 }
 
 export function isToml(path: string): boolean {
@@ -68,22 +76,31 @@ export function valueAt(root: JsonObject, path: string[]): Json | undefined {
   );
 }
 
-/** A new entry in the file's language. */
-export function spell(file: string, path: string[], entry: JsonObject): EntryText {
-  return { path, text: isToml(file) ? tomlTable(path, entry) : JSON.stringify(entry, null, 2) };
+/** An entry in the file's language. */
+export function spell(file: string, { path, value }: EntryValue): string {
+  return isToml(file) ? tomlTable(path, value) : JSON.stringify(value, null, 2);
+}
+
+/** All from one pass over the text, which may be very long. */
+function jsoncTexts(text: string, paths: string[][]): (string | undefined)[] {
+  const root = new Cursor({ value: splitDocument(text).value }, styleOf(text));
+  return paths.map((path) => path.reduce<Cursor | undefined>((cursor, key) => cursor?.child(key), root)?.text);
 }
 
 export function entryTexts(file: ServerFile, paths: string[][]): EntryText[] {
-  const text = withoutBom(file.text ?? "");
-  return paths.map((path) => {
-    const spelt = isToml(file.path) ? tomlTableText(text, path) : textAt(text, path);
-    return spelt ? { path, text: spelt } : spell(file.path, path, asObject(valueAt(file.root, path)));
-  });
+  if (paths.length === 0) return [];
+  const texts = (isToml(file.path) ? tomlTableTexts : jsoncTexts)(withoutBom(file.text ?? ""), paths);
+  return paths.map((path, i) => ({
+    path,
+    text: texts[i] || spell(file.path, { path, value: asObject(valueAt(file.root, path)) }),
+  }));
 }
 
-function editToml(path: string, text: string, removed: string[][], written: EntryText[]): string {
-  const cleared = [...removed, ...written.map((entry) => entry.path)].reduce(removeTomlTable, text);
-  const edited = written.reduce((soFar, entry) => appendTomlTable(soFar, entry.text), cleared);
+function editToml(path: string, text: string, removed: string[][], written: (EntryText | EntryValue)[]): string {
+  const cleared = removeTomlTables(text, [...removed, ...written.map((entry) => entry.path)]);
+  const edited = written
+    .map((entry) => ("text" in entry ? entry.text : spell(path, entry)))
+    .reduce(appendTomlTable, cleared);
   try {
     const root = parseRoot(path, edited);
     if (removed.every((entry) => valueAt(root, entry) === undefined)) return edited;
@@ -94,19 +111,20 @@ function editToml(path: string, text: string, removed: string[][], written: Entr
 }
 
 /** The file's text with some entries taken out and others written. All the rest stays as it is. */
-export function editEntries({ path, text = "" }: ServerFile, removed: string[][], written: EntryText[]): string {
+export function editEntries(
+  { path, text = "" }: ServerFile,
+  removed: string[][],
+  written: (EntryText | EntryValue)[],
+): string {
   const body = withoutBom(text);
   const bom = text.slice(0, text.length - body.length);
   const isWritten = (entry: string[]): boolean => written.some((other) => samePath(other.path, entry));
   const gone = removed.filter((entry) => !isWritten(entry));
   if (isToml(path)) return bom + editToml(path, body, gone, written);
-  return (
-    bom +
-    applyEdits(body, [
-      ...written.map((entry) => ({ op: "set" as const, path: entry.path, json: entry.text })),
-      ...gone.map((entry) => ({ op: "remove" as const, path: entry })),
-    ])
+  const sets = written.map(
+    (entry): Edit => ("text" in entry ? { op: "set", path: entry.path, json: entry.text } : { op: "set", ...entry }),
   );
+  return bom + applyEdits(body, [...sets, ...gone.map((entry): Edit => ({ op: "remove", path: entry }))]);
 }
 
 export function samePath(a: string[], b: string[]): boolean {

@@ -53,15 +53,17 @@ function statementsOf(text: string): Statement[] {
   return statements;
 }
 
-/** Each run of statements that define something under `path`, with the comments between them. */
-function runsUnder(text: string, path: string[]): Statement[] {
+/** Each run of statements that define something under one of `paths`, with the comments between them. */
+function runsUnder(text: string, paths: string[][]): Statement[] {
+  const wanted = new Map(paths.map((path) => [JSON.stringify(path), path]));
   const runs: Statement[] = [];
   let run: Statement | undefined;
   for (const statement of statementsOf(text)) {
-    if (!path.every((key, i) => statement.path[i] === key)) run = undefined;
-    else if (run) run.end = statement.end;
+    const path = statement.path.map((_, i) => wanted.get(JSON.stringify(statement.path.slice(0, i + 1)))).find(Boolean);
+    if (!path) run = undefined;
+    else if (run?.path === path) run.end = statement.end;
     else {
-      run = { ...statement };
+      run = { ...statement, path };
       runs.push(run);
     }
   }
@@ -72,14 +74,17 @@ export function tomlTable(path: string[], value: JsonObject): string {
   return `${stringify(path.reduceRight((inner, key) => ({ [key]: inner }), value)).trim()}\n`;
 }
 
-/** The table at `path` as the file spells it, if that text would mean the same at the end of the file. */
-export function tomlTableText(text: string, path: string[]): string | undefined {
-  const runs = runsUnder(text, path);
-  return runs.every((run) => run.isHeader) ? runs.map((run) => text.slice(run.start, run.end)).join("") : undefined;
+/** Each table as the file spells it, if that text would mean the same at the end of the file. */
+export function tomlTableTexts(text: string, paths: string[][]): (string | undefined)[] {
+  const runs = runsUnder(text, paths);
+  return paths.map((path) => {
+    const own = runs.filter((run) => run.path === path);
+    return own.every((run) => run.isHeader) ? own.map((run) => text.slice(run.start, run.end)).join("") : undefined;
+  });
 }
 
-export function removeTomlTable(text: string, path: string[]): string {
-  return runsUnder(text, path).reduceRight((rest, { start, end, isHeader }) => {
+export function removeTomlTables(text: string, paths: string[][]): string {
+  return runsUnder(text, paths).reduceRight((rest, { start, end, isHeader }) => {
     const [before, after] = [rest.slice(0, start), rest.slice(end)];
     // The blank line that set the table apart goes with it.
     return (isHeader && /^(\r?\n|$)/.test(after) ? before.replace(/(?<=\n)\r?\n$/, "") : before) + after;

@@ -1,8 +1,8 @@
 import { existsSync } from "node:fs";
 import { digest } from "../../system/digest.ts";
 import { canonicalJson } from "../../system/json.ts";
-import { withLock, writeAtomically } from "../../system/write-file.ts";
-import { backUp, type Preview, previewOf } from "./change.ts";
+import { withLock } from "../../system/write-file.ts";
+import { backUp, overwrite, type Preview, previewOf } from "./change.ts";
 import { type ClientFile, filesInScope, fileToWrite, type Machine, type Scope } from "./files.ts";
 import { textFor } from "./install.ts";
 import { listSection, sectionOf } from "./listing.ts";
@@ -91,7 +91,7 @@ export function applyUninstall({ groups, target }: UninstallPlan): Promise<strin
     if (isNothingToUndo(plan)) return undefined;
     const text = textBefore(file.text ?? "", undo) ?? editEntries(file, removed, restored);
     const backup = file.text === undefined ? undefined : await backUp(target, file.text);
-    await writeAtomically(file.path, textFor(target.client, text));
+    await overwrite(file, textFor(target.client, text));
     await saveInstallation({ file: file.path, groups, entries: [], replaced: blocked });
     return backup;
   });

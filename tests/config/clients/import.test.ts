@@ -58,6 +58,7 @@ test("Claude Code's servers for this folder come, and those of other folders do 
 test("tools that a client switched off stay off", async () => {
   const space = new Scratch();
   space.write("config/backend-servers.json", { excludeTools: ["*__drop"] });
+  space.write("home/.cursor/mcp.json", { mcpServers: { a: { command: "x" } } });
   space.write("home/.gemini/settings.json", { mcpServers: { a: { command: "x", excludeTools: ["rm"] } } });
   expect((await space.import()).root.excludeTools).toEqual(["*__drop", "a__rm"]);
 });

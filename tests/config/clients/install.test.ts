@@ -1,5 +1,5 @@
 import { describe, expect, test } from "bun:test";
-import { existsSync, readdirSync, statSync } from "node:fs";
+import { chmodSync, existsSync, readdirSync, statSync } from "node:fs";
 import { dirname } from "node:path";
 import { cautionsOf } from "../../../src/config/clients/cautions.ts";
 import { filesInScope } from "../../../src/config/clients/files.ts";
@@ -115,6 +115,13 @@ describe("the service's entry", () => {
     expect(space.read(file)).not.toContain(service.token);
   });
 
+  test("makes the file private", async () => {
+    const { space, file } = setUp("cursor");
+    chmodSync(space.write(file, {}), 0o644);
+    await space.install("cursor", { service });
+    expect(statSync(file).mode & 0o777).toBe(0o600);
+  });
+
   test("one for each backend, in place of the single one", async () => {
     const { space, servers } = setUp("cursor");
     await space.install("cursor");
@@ -170,8 +177,14 @@ test("what the client wrote after the plan, and what the user added to our entry
   space.location.env.XDG_CACHE_HOME = "/moved";
   const plan = space.plan("cline");
   const { g } = servers();
-  space.write(file, { mcpServers: { g: { ...g, autoApprove: ["t"], env: { ...g.env, K: "v" } }, late: {} } });
+  space.write(file, {
+    mcpServers: {
+      g: { ...g, args: [...g.args, "--exposure", "stub"], autoApprove: ["t"], env: { ...g.env, K: "v" } },
+      late: {},
+    },
+  });
   await applyInstall(plan);
+  expect(servers().g.args.slice(1)).toEqual(["serve", "g", "--exposure", "stub"]);
   expect(servers()).toMatchObject({ g: { autoApprove: ["t"], env: { K: "v", XDG_CACHE_HOME: "/moved" } }, late: {} });
 });
 
