@@ -1,0 +1,31 @@
+import { oneLine } from "../../system/printable.ts";
+import type { CompiledGroup, ToolRoute } from "../group.ts";
+import { createIndex, type SearchIndex, search } from "../search/rank.ts";
+import { signature } from "../shorten/signature.ts";
+import { shortDescription } from "./short-tool.ts";
+import type { Summaries } from "./summaries.ts";
+import { modelRoutes } from "./visibility.ts";
+
+const DEFAULT_MATCHES = 8;
+
+const indexes = new WeakMap<CompiledGroup, SearchIndex>();
+
+/** `name(required, optional?): summary`. */
+export function toolLine(route: ToolRoute, summaries: Summaries, name: string = route.name): string {
+  const summary = shortDescription(route, summaries);
+  return oneLine(signature({ ...route.definition, name }) + (summary ? `: ${summary}` : ""));
+}
+
+/** The tools that best match `query`, the best first. */
+export function searchTools(
+  compiled: CompiledGroup,
+  query: string,
+  { server, limit = DEFAULT_MATCHES }: { server?: string; limit?: number } = {},
+): ToolRoute[] {
+  const routes = modelRoutes(compiled);
+  const index =
+    indexes.get(compiled) ?? createIndex(routes.map((route) => ({ tool: route.definition, server: route.server })));
+  indexes.set(compiled, index);
+  const accept = server === undefined ? undefined : (position: number): boolean => routes[position]?.server === server;
+  return search(index, query, { limit, accept }).map((position) => routes[position] as ToolRoute);
+}

@@ -1,0 +1,61 @@
+import type { Exposure, ToolEntry } from "../../config/model.ts";
+import type { Tool } from "../../protocol/catalog.ts";
+import { asObject, type JsonObject } from "../../system/json.ts";
+import { isNamedBy } from "../compile/patterns.ts";
+import type { ToolRoute } from "../group.ts";
+import { declaredParameters, shownName } from "../mapping/parameters.ts";
+import { compactSchema } from "../shorten/compact-schema.ts";
+import { summarize } from "../shorten/prose.ts";
+import { stubSchema } from "../shorten/stub-schema.ts";
+import { type Summaries, storedSummary } from "./summaries.ts";
+
+// A group is compiled again whenever any of its backends changes, but the others' definitions stay the same objects.
+const lines = new WeakMap<Tool, string>();
+const schemas = { compact: new WeakMap<JsonObject, JsonObject>(), stub: new WeakMap<JsonObject, JsonObject>() };
+
+function isExempt({ group, name, server, original }: ToolRoute): boolean {
+  return isNamedBy(group.noCompressTools, name, server, original.name);
+}
+
+/** False when the description always shows as it was written. */
+export function takesSummary(route: ToolRoute): boolean {
+  return route.entry.description === undefined && !isExempt(route);
+}
+
+export function shortDescription(route: ToolRoute, summaries: Summaries): string | undefined {
+  const { definition, original, group } = route;
+  if (!takesSummary(route)) return definition.description;
+  const stored = storedSummary(route, summaries);
+  if (stored !== undefined) return stored;
+  if (group.compressionFallbackBehavior === "original") return definition.description;
+  if (group.compressionFallbackBehavior === "blank") return "";
+  const line = lines.get(original) ?? summarize(original.description ?? "", original.name);
+  lines.set(original, line);
+  return line || undefined;
+}
+
+/** The parameters that the user described. */
+function describedBy({ inputSchema, argumentMapping }: ToolEntry): Set<string> {
+  if (inputSchema) {
+    const described = [...declaredParameters(inputSchema)].filter(([, schema]) => asObject(schema).description);
+    return new Set(described.map(([name]) => name));
+  }
+  const rules = argumentMapping?.type === "template" ? [...argumentMapping.rules.values()] : [];
+  return new Set(rules.flatMap((rule) => ("source" in rule && rule.description ? (shownName(rule) ?? []) : [])));
+}
+
+function shortSchema({ definition: { inputSchema }, entry }: ToolRoute, mode: "compact" | "stub"): JsonObject {
+  // All the prose in an override is the user's, however deep it lies.
+  if (mode === "compact" && entry.inputSchema) return inputSchema;
+  const shorten = mode === "compact" ? compactSchema : stubSchema;
+  const schema = schemas[mode].get(inputSchema) ?? shorten(inputSchema, describedBy(entry));
+  schemas[mode].set(inputSchema, schema);
+  return schema;
+}
+
+/** One tool as a mode lists it. `search` lists only pinned tools, which are whole; it gives the others as stubs. */
+export function shortTool(route: ToolRoute, mode: Exposure, summaries: Summaries): Tool {
+  if (mode === "full" || (mode === "search" && route.entry.pinned) || isExempt(route)) return route.definition;
+  const inputSchema = shortSchema(route, mode === "compact" ? mode : "stub");
+  return { ...route.definition, description: shortDescription(route, summaries), inputSchema };
+}
