@@ -36,6 +36,8 @@ export interface Grant {
   clientSource: "config" | "metadataUrl" | "registration";
   scope?: string;
   tokens?: Tokens;
+  /** Tells a new login from a refresh. */
+  loggedInAt?: number;
 }
 
 export interface LoginRecord {

@@ -103,6 +103,7 @@ async function authorize(launch: RemoteLaunch, callback: Callback, options: Logi
   registerSecret(authorizationCode);
   const proof = { authorizationCode, codeVerifier, redirectUri, iss: answer.get("iss") ?? undefined };
   grant.tokens = tokensFrom(await exchangeAuthorization(issuer, { ...shared, ...proof, fetchFn }));
+  grant.loggedInAt = Date.now();
   await file.update(({ challenge, stepUp }) => ({ grant, challenge, stepUp }));
   return grant;
 }

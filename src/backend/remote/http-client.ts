@@ -104,7 +104,9 @@ export class HttpClient {
     if (body !== undefined) headers["content-length"] = String(byteLength(body));
     const host = url.hostname.replace(/^\[|\]$/g, "");
     const path = url.pathname + url.search;
-    const outgoing = moduleFor(url).request({ agent, method, host, port: url.port, path, headers });
+    // Without the protocol, a proxy agent does not find its own idle tunnels.
+    const { protocol, port } = url;
+    const outgoing = moduleFor(url).request({ agent, method, protocol, host, port, path, headers });
     return new Promise((resolve, reject) => {
       const stop = (error: unknown): void => {
         // While a proxy has yet to give it a socket, a destroyed request reports nothing.

@@ -1,0 +1,218 @@
+import { describe, expect, test } from "bun:test";
+import { readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { mockIssuer, protectedServer } from "../backend/oauth/mock-issuer.ts";
+import { legacyServer } from "../backend/remote/mock-http.ts";
+import { type Client, textOf } from "../support/client.ts";
+import { NODE } from "../support/processes.ts";
+import { until } from "../support/until.ts";
+import { Workspace } from "../support/workspace.ts";
+
+const BROWSER = `"${NODE}" -e "fetch(process.argv[1])"`;
+
+async function setUp(oauth?: object) {
+  const remote = await protectedServer();
+  const space = new Workspace();
+  space.configure({ mcpServers: { "my api": { url: remote.server.url, oauth } } });
+  const login = (target = "my api") => space.run(["login", target], { env: { BROWSER } });
+  const files = () =>
+    readdirSync(space.home, { recursive: true, withFileTypes: true })
+      .filter((entry) => entry.isFile())
+      .map((entry) => join(entry.parentPath, entry.name));
+  const loginFile = () => files().find((file) => file.includes("logins")) as string;
+  return { ...remote, space, login, files, loginFile };
+}
+
+async function loggedIn(oauth?: object) {
+  const setup = await setUp(oauth);
+  expect(await setup.login()).toMatchObject({ status: 0 });
+  const client = await setup.space.serve(["all"]);
+  expect(await echo(client)).toBe("{}");
+  return { ...setup, client };
+}
+
+/** What the caller is told, whether as a result or as an error. */
+function echo(client: Client, args = {}) {
+  return client.call("my_api__echo", args).then(textOf, (error) => error.message);
+}
+
+describe("login", () => {
+  test("stores a private, versioned file, and shows no token anywhere else", async () => {
+    const { server, issuer, client, files, loginFile } = await loggedIn();
+    expect(issuer.lastAsked()).toMatchObject({ scope: "read", resource: server.url, code_challenge_method: "S256" });
+    expect(statSync(loginFile()).mode & 0o777).toBe(0o600);
+    expect(JSON.parse(readFileSync(loginFile(), "utf8")).version).toBe(1);
+    await client.close();
+    const holders = files().filter((file) => issuer.issued.some((token) => readFileSync(file, "utf8").includes(token)));
+    expect(holders).toEqual([loginFile()]);
+  });
+
+  test("belongs to the URL, not to the name", async () => {
+    const { space, server, login } = await setUp();
+    await login();
+    const wrapped = await space.connect(["wrap", server.url]);
+    expect(textOf(await wrapped.call("echo"))).toBe("{}");
+    const other = await legacyServer();
+    space.configure({ mcpServers: { "my api": { url: other.url } } });
+    expect(await echo(await space.serve(["all"]))).toBe("{}");
+    expect(other.seen.filter(({ headers }) => headers.authorization)).toEqual([]);
+  });
+
+  test("takes a pasted address, passing over junk and another attempt's", async () => {
+    const { space } = await setUp();
+    const running = space.spawn(["login", "my api", "--no-browser"]);
+    const [page] = await until(() => /http:\S+authorize\S+/.exec(running.stdout));
+    const address = (await fetch(page, { redirect: "manual" })).headers.get("location") as string;
+    const stale = address.replace("state=", "state=x");
+    expect((await fetch(stale)).status).toBe(400);
+    running.child.stdin.write(`hello\n${stale}\n "${address}"\n`);
+    const { status, stdout, stderr } = await running.finished;
+    expect([status, stdout]).toEqual([0, expect.stringContaining("Logged in to my api")]);
+    expect(stderr).toMatch(/another login attempt.*whole address.*another login attempt/s);
+  });
+
+  test.each([
+    [{ iss: "https://other.example" }, "mismatch"],
+    [{ code: "", error: "access_denied" }, "access_denied"],
+  ])("fails on an answer with %j, and redeems nothing", async (redirect, words) => {
+    const { issuer, login } = await setUp();
+    issuer.settings.redirect = redirect;
+    expect(await login()).toMatchObject({ status: 1, stderr: expect.stringContaining(words) });
+    expect(issuer.got("/token")).toEqual([]);
+  });
+
+  test("refuses metadata for another resource, and a page that is no web address", async () => {
+    const { state, issuer, login } = await setUp();
+    state.resource = "https://other.example/mcp";
+    expect((await login()).stderr).toContain("metadata is for https://other.example/mcp");
+    state.resource = undefined;
+    issuer.settings.metadata = { authorization_endpoint: "file:///page" };
+    expect((await login()).stderr).toContain("without TLS");
+  });
+
+  test("uses a configured client without storing its secret, and only with its issuer", async () => {
+    const oauth = { clientId: "ours", clientSecret: "a-client-secret", scopes: ["narrow"] };
+    const { issuer, state, client, login, loginFile } = await loggedIn(oauth);
+    issuer.access.clear();
+    expect(await echo(client)).toBe("{}");
+    const basic = `Basic ${btoa("ours:a-client-secret")}`;
+    expect(issuer.got("/token").map(({ headers }) => headers.authorization)).toEqual([basic, basic]);
+    expect([issuer.lastAsked().scope, issuer.got("/register")]).toEqual(["narrow", []]);
+    expect(readFileSync(loginFile(), "utf8")).not.toContain("a-client-secret");
+    state.issuer = await mockIssuer();
+    expect((await login()).stderr).toContain("oauth.clientId was used with");
+  });
+
+  test("uses a client metadata URL where the issuer takes one", async () => {
+    const { issuer, login } = await setUp({ clientMetadataUrl: "https://client.example/id.json" });
+    issuer.settings.metadata = { client_id_metadata_document_supported: true };
+    await login();
+    expect(issuer.lastAsked().client_id).toBe("https://client.example/id.json");
+  });
+
+  test("says why it does not apply", async () => {
+    const space = new Workspace();
+    const open = await legacyServer();
+    const keyed = { url: open.url, headers: { Authorization: "Bearer key" } };
+    space.configure({ mcpServers: { local: { command: "x" }, keyed, open: { url: open.url } } });
+    const reasons = {
+      local: "runs a command",
+      keyed: "already has credentials",
+      open: "asks for no login",
+      opne: '"open"?',
+    };
+    for (const [name, words] of Object.entries(reasons)) {
+      expect(await space.run(["login", name])).toMatchObject({ status: 1, stderr: expect.stringContaining(words) });
+    }
+  });
+
+  test("replaces a damaged file, but never one from a newer version", async () => {
+    const { space, login, loginFile } = await setUp();
+    await login();
+    writeFileSync(loginFile(), '{"version":1,"gra');
+    expect((await login()).status).toBe(0);
+    writeFileSync(loginFile(), '{"version":2}');
+    for (const { status, stderr } of [await login(), await space.run(["logout", "my api"])]) {
+      expect([status, stderr]).toEqual([1, expect.stringContaining("newer")]);
+    }
+    expect(readFileSync(loginFile(), "utf8")).toBe('{"version":2}');
+  });
+});
+
+describe("a running proxy", () => {
+  test("opens no browser, names the command, and picks up the login", async () => {
+    const { space, server, issuer, login } = await setUp();
+    const client = await space.connect(["wrap", server.url], { env: { BROWSER } });
+    await until(() => client.process.stderr.includes(`mcp-proxy login ${server.url}`));
+    expect(issuer.seen).toEqual([]);
+    await login(server.url);
+    await until(async () => (await client.toolNames()).includes("echo"));
+    expect(textOf(await client.call("echo"))).toBe("{}");
+  });
+
+  test("notes missing scopes for the next login", async () => {
+    const { issuer, client, login } = await loggedIn();
+    expect(await echo(client, { needs: "write" })).toMatch(/scope: write.*mcp-proxy login 'my api'/s);
+    await login();
+    expect(issuer.lastAsked().scope).toBe("read write");
+    expect(await echo(client, { needs: "write" })).toBe('{"needs":"write"}');
+  });
+
+  test("shares one refresh with other processes", async () => {
+    const { space, server, issuer, client } = await loggedIn();
+    const clients = [client, await space.serve(["all"]), await space.serve(["all"])];
+    await Promise.all(clients.map((each) => echo(each)));
+    const before = server.got("tools/call").length;
+    issuer.access.clear();
+    issuer.settings.beforeRefresh = () => until(() => server.got("tools/call").length >= before + 6);
+    expect(await Promise.all([...clients, ...clients].map((each) => echo(each)))).toEqual(Array(6).fill("{}"));
+    expect(issuer.refreshes()).toHaveLength(1);
+  });
+
+  test("refreshes a token that is due before it is refused", async () => {
+    const { space, server, issuer, login } = await setUp();
+    issuer.settings.expiresIn = 0.001;
+    await login();
+    issuer.settings.expiresIn = 3600;
+    await echo(await space.serve(["all"]));
+    expect(server.got("initialize").map(({ headers }) => headers.authorization)).toEqual([
+      `Bearer ${issuer.issued[2]}`,
+    ]);
+  });
+
+  test("keeps its tokens through an outage, and asks for a login once they are revoked", async () => {
+    const { issuer, client } = await loggedIn();
+    issuer.access.clear();
+    issuer.settings.outage = 503;
+    expect(await echo(client)).toContain("The login is kept");
+    issuer.settings.outage = 0;
+    expect(await echo(client)).toBe("{}");
+    issuer.access.clear();
+    issuer.refresh.clear();
+    expect(await echo(client)).toMatch(/expired or was revoked.*mcp-proxy login/s);
+  });
+
+  test("gives a new issuer nothing of the old one's", async () => {
+    const { issuer, state, client, login } = await loggedIn();
+    state.issuer = await mockIssuer();
+    expect(await echo(client)).toContain("mcp-proxy login");
+    await login();
+    expect(await echo(client)).toBe("{}");
+    expect(state.issuer.refreshes()).toEqual([]);
+    expect(state.issuer.lastAsked().client_id).not.toBe(issuer.lastAsked().client_id);
+  });
+
+  test("stops using a login at logout, which revokes it", async () => {
+    const { space, issuer, client, loginFile } = await loggedIn();
+    expect((await space.run(["logout", "my api"])).stdout).toContain("Logged out");
+    expect([loginFile(), issuer.got("/revoke")[0].text]).toEqual([
+      undefined,
+      expect.stringContaining(issuer.issued[1]),
+    ]);
+    expect(await echo(client)).toContain("mcp-proxy login");
+    expect(await space.run(["logout", "my api"])).toMatchObject({
+      status: 0,
+      stdout: expect.stringContaining("not logged in"),
+    });
+  });
+});

@@ -1,0 +1,82 @@
+import { describe, expect, test } from "bun:test";
+import { answer, legacyServer } from "../backend/remote/mock-http.ts";
+import { SDK_SERVERS } from "../backend/remote/sdk-servers.ts";
+import { textOf } from "../support/client.ts";
+import { until } from "../support/until.ts";
+import { Workspace } from "../support/workspace.ts";
+
+const answers = { elicitation: () => ({ action: "accept", content: { name: "Zoë" } }) };
+
+describe.each(Object.entries(SDK_SERVERS))("the SDK's %s server, from a bare URL", (_, start) => {
+  test.each(["legacy", "modern"] as const)("asks, reports, is cancelled and restarts for a %s client", async (era) => {
+    const server = await start();
+    const client = await new Workspace().connect(["wrap", server.url], { era, answers });
+    expect(await client.toolNames()).toEqual(["ask", "wait"]);
+    expect(textOf(await client.call("ask", { zone: "Köln" }))).toBe("Zoë in Köln");
+
+    const { id } = client.send("tools/call", { name: "wait", arguments: {}, _meta: { progressToken: "mine" } });
+    await client.notified("notifications/progress", ({ progressToken }) => progressToken === "mine");
+    client.cancel(id);
+    await until(() => server.cancelled.length === 1);
+
+    server.forget();
+    expect(textOf(await client.call("ask", { zone: "eu" }))).toBe("Zoë in eu");
+    expect((await client.close()).status).toBe(0);
+  });
+});
+
+test("a renamed or constant parameter still gets its header", async () => {
+  const [space, server] = [new Workspace(), await SDK_SERVERS["modern Streamable HTTP"]()];
+  const entry = (name: string, zone: object) => ({
+    serverName: "api",
+    originalName: "ask",
+    name,
+    argumentMapping: { type: "template", mappings: { zone } },
+  });
+  const tools = [entry("fixed", { type: "constant", value: "eu" }), entry("renamed", { type: "rename", name: "area" })];
+  space.configure({ mcpServers: { api: { url: server.url } }, groups: { g: { tools } } });
+  const client = await space.serve(["g"], { answers });
+  expect(textOf(await client.call("fixed"))).toBe("Zoë in eu");
+  expect(textOf(await client.call("renamed", { area: "us" }))).toBe("Zoë in us");
+});
+
+test("numbers of any size cross both ways, and the session is deleted at the end", async () => {
+  const numbers = '{"id":12345678901234567890123,"price":1.10}';
+  const server = await legacyServer(
+    ({ body, response }) =>
+      body.method === "tools/call" &&
+      response.end(`{"id":${body.id},"result":{"content":[],"structuredContent":${numbers}}}`),
+  );
+  const client = await new Workspace().connect(["wrap", server.url]);
+  const reply = client.replyTo("x");
+  client.sendLine(`{"jsonrpc":"2.0","id":"x","method":"tools/call","params":{"name":"echo","arguments":${numbers}}}`);
+  expect((await reply).line).toContain(numbers);
+  expect(server.got("tools/call")[0].text).toContain(numbers);
+  await client.close();
+  expect(server.got("DELETE")).toHaveLength(1);
+});
+
+test("a server that repeats its secrets in an error gives none away", async () => {
+  const space = new Workspace();
+  const server = await legacyServer(
+    ({ body, url, headers, response }) =>
+      body.method === "tools/call" && response.writeHead(500).end(`${url} ${headers["x-key"]}`),
+  );
+  space.configure({ mcpServers: { api: { url: `${server.url}?key=query-secret`, headers: { "X-Key": "${KEY}" } } } });
+  const client = await space.serve(["all", "--log-level", "debug"], { env: { KEY: "header-secret" } });
+  const { line } = await client.request("tools/call", { name: "api__echo" });
+  expect(line).toMatch(/api.*HTTP 500.*key=\[redacted\] \[redacted\]/);
+  expect((await client.close()).stderr).not.toMatch(/(query|header)-secret/);
+});
+
+test("a call whose connection breaks is not sent again, and the next one works", async () => {
+  const server = await legacyServer((seen) => {
+    if (seen.body.params?.arguments?.breaks) return seen.response.socket?.destroy();
+    return seen.body.method === "tools/call" && answer(seen, { content: [] });
+  });
+  const client = await new Workspace().connect(["wrap", server.url]);
+  await client.call("echo");
+  expect((await client.request("tools/call", { name: "echo", arguments: { breaks: true } })).line).toContain("broke");
+  expect(await client.call("echo")).toEqual({ content: [] });
+  expect(server.got("tools/call")).toHaveLength(3);
+});
