@@ -1,11 +1,14 @@
 import type { Backend } from "../backend/backend.ts";
 import { Pool } from "../backend/pool.ts";
-import type { ConfigLocation } from "../config/model.ts";
+import { describeDiagnostic } from "../config/document.ts";
+import type { Config, ConfigLocation } from "../config/model.ts";
+import type { CompiledGroup } from "../middleware/group.ts";
+import { View } from "../middleware/view.ts";
 import type { Hub } from "../middleware/hub.ts";
 import { openHub } from "../middleware/open-hub.ts";
-import { explain } from "../system/error.ts";
+import { explain, ProxyError } from "../system/error.ts";
 import { quietLog } from "../system/log.ts";
-import { showProgress } from "./output.ts";
+import { printWarning, showProgress } from "./output.ts";
 
 const AT_ONCE = 12;
 
@@ -55,4 +58,16 @@ export async function contactBackends(
   await Promise.all(Array.from({ length: AT_ONCE }, () => contact(queue.shift())));
   if (total > 0) showProgress("");
   return failures;
+}
+
+/** Compiles groups against their backends' lists, renewing those that are missing or stale, and warns of what failed. */
+export async function compileLive(hub: Hub, groups: string[]): Promise<CompiledGroup> {
+  const view = new View(hub, groups);
+  for (const failure of (await contactBackends(hub, view.compiled.servers, "stale")).values()) printWarning(failure);
+  return view.compiled;
+}
+
+/** Throws for a fault that leaves nothing to report on, such as a file that does not parse. */
+export function requireReadable({ faults }: Config): void {
+  if (faults.length > 0) throw new ProxyError("config", faults.map(describeDiagnostic).join("\n"));
 }

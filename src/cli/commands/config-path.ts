@@ -1,0 +1,26 @@
+import { existsSync } from "node:fs";
+import { configFiles } from "../../config/load.ts";
+import { lockFile, lockFolders } from "../../middleware/lock/paths.ts";
+import { table } from "../../system/columns.ts";
+import { dataFolder, platformFolders } from "../../system/folders.ts";
+import { locationOf } from "../location.ts";
+import { paint, print, printJson, type ReportOptions } from "../output.ts";
+
+export function run(options: ReportOptions & { verbose?: boolean }): void {
+  const location = locationOf(options);
+  const { dir, projectDir } = location;
+  if (!options.verbose) return options.json ? printJson({ dir, projectDir }) : print(dir);
+  const files = [...configFiles(location), ...lockFolders(location).map(lockFile)].map((path) => ({ path, exists: existsSync(path) }));
+  const { cache, data } = platformFolders();
+  const folders = { cache, data, configData: dataFolder(dir) };
+  if (options.json) return printJson({ dir, projectDir, files, ...folders });
+  print(
+    ...table([
+      [dir, paint("dim", "the config folder")],
+      ...files.map(({ path, exists }) => [path, paint("dim", exists ? "" : "(no such file)")]),
+      [folders.configData, paint("dim", "this config's usage, logs and service token")],
+      [data, paint("dim", "logins and other stored data")],
+      [cache, paint("dim", "snapshots and other things that can be made again")],
+    ]),
+  );
+}

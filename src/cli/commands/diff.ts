@@ -1,0 +1,52 @@
+import { selectGroups } from "../../config/select-groups.ts";
+import { showInvisible } from "../../middleware/lock/invisible.ts";
+import { readLock } from "../../middleware/lock/lock-file.ts";
+import { type Change, reviewLock, type Words } from "../../middleware/lock/review.ts";
+import { ProxyError } from "../../system/error.ts";
+import { oneLine, plural, printable } from "../../system/printable.ts";
+import { requireReadable, withHub } from "../contact.ts";
+import { locationOf } from "../location.ts";
+import { askBackendsOf, groupsInScope } from "../locking.ts";
+import { paint, print, printJson, printWarning, type ReportOptions } from "../output.ts";
+
+const CONTEXT_CHARACTERS = 60;
+
+/** The marks carry the meaning, as in `git diff --word-diff`; colour only helps. */
+function marked({ kind, text }: Words, index: number, all: Words[]): string {
+  const safe = printable(text);
+  if (kind === "added") return paint("green", `{+${safe}+}`);
+  if (kind === "removed") return paint("red", `[-${safe}-]`);
+  const [head, tail] = [index > 0 ? CONTEXT_CHARACTERS : 0, index < all.length - 1 ? CONTEXT_CHARACTERS : 0];
+  return safe.length > head + tail + CONTEXT_CHARACTERS ? `${safe.slice(0, head)}…${safe.slice(safe.length - tail)}` : safe;
+}
+
+function changeLines({ server, tool, kind, fields }: Change): string[] {
+  const what = oneLine(showInvisible(tool === undefined ? `${server}'s instructions` : `${server}/${tool}`));
+  const details = fields.map(({ path, words }) => `    ${paint("dim", oneLine(path))}: ${words.map(marked).join("").replaceAll("\n", "\n      ")}`);
+  return [`  ${kind.padEnd(7)} ${paint("bold", what)}`, ...details];
+}
+
+export function run(names: string[], options: ReportOptions): Promise<void> {
+  return withHub(locationOf(options), async (hub) => {
+    const { config } = hub;
+    requireReadable(config);
+    const named = names.length > 0 ? selectGroups(config, names) : groupsInScope(config);
+    const groups = named.filter((group) => readLock(group.dir).has(group.name));
+    if (groups.length < Math.max(1, new Set(names).size)) {
+      const unlocked = names.find((name) => !groups.some((group) => group.name === name));
+      throw new ProxyError("config", unlocked ? `Group "${unlocked}" is not locked.` : "No group is locked.", { hint: 'Run "mcp-proxy lock" first.' });
+    }
+    const failures = await askBackendsOf(hub, groups);
+    const reviews = groups.map((group) => ({ group: group.name, changes: reviewLock(hub, group) ?? [] }));
+    const changed = reviews.filter(({ changes }) => changes.length > 0).map(({ group }) => group);
+    if (changed.length + failures.length > 0) process.exitCode = 1;
+    if (options.json) return printJson({ groups: reviews, failures });
+
+    for (const failure of failures) printWarning(`${failure}\nIt could not be compared.`);
+    for (const { group, changes } of reviews) {
+      const none = failures.length > 0 ? "no changes in the backends that answered" : "no changes";
+      print(`${paint("bold", oneLine(group))}: ${changes.length > 0 ? plural(changes.length, "change") : none}`, ...changes.flatMap(changeLines));
+    }
+    if (changed.length > 0) print("", oneLine(`Accept with: mcp-proxy lock ${changed.join(" ")}`));
+  });
+}

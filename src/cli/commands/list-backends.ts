@@ -1,0 +1,38 @@
+import type { Backend } from "../../backend/backend.ts";
+import { clipped, table } from "../../system/columns.ts";
+import { oneLine } from "../../system/printable.ts";
+import { requireReadable, withHub } from "../contact.ts";
+import { locationOf } from "../location.ts";
+import { paint, print, printJson, printWarning, type ReportOptions } from "../output.ts";
+
+const LAUNCH_WIDTH = 100;
+
+function statusOf({ config, listing }: Backend): string {
+  if (!config.enabled) return "disabled";
+  if (config.launch.type === "broken") return "faulty";
+  if (listing.file.lastStartFailed) return "last start failed";
+  return listing.catalog ? "listed" : "not listed yet";
+}
+
+export function run(options: ReportOptions): Promise<void> {
+  return withHub(locationOf(options), (hub) => {
+    requireReadable(hub.config);
+    const backends = [...hub.backends.values()].map((backend) => {
+      const { name, enabled, launch, display } = backend.config;
+      const { tools, resources, prompts } = backend.catalog ?? {};
+      const fault = enabled && launch.type === "broken" ? launch.reason : undefined;
+      const counts = { tools: tools?.length, resources: resources?.length, prompts: prompts?.length };
+      return { name, enabled, type: launch.type, launch: display, status: statusOf(backend), fault, ...counts };
+    });
+    if (options.json) return printJson(backends);
+    if (backends.length === 0) return print('There are no backends yet. "mcp-proxy import" copies them from your clients.');
+    const rows = backends.map(({ name, status, tools, launch }) => [
+      oneLine(name),
+      status === "faulty" || status === "last start failed" ? paint("red", status) : status,
+      String(tools ?? "-"),
+      clipped(oneLine(launch), LAUNCH_WIDTH),
+    ]);
+    print(...table([["Backend", "Status", "Tools", "Command or URL"].map((cell) => paint("bold", cell)), ...rows], "llr"));
+    for (const { name, fault } of backends) if (fault) printWarning(`Backend "${name}": ${fault}`);
+  });
+}

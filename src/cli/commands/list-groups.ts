@@ -1,0 +1,39 @@
+import { isPattern } from "../../config/entries.ts";
+import { loadConfig } from "../../config/load.ts";
+import type { GroupConfig } from "../../config/model.ts";
+import { vetConfig } from "../../middleware/vet-config.ts";
+import { clipped, table } from "../../system/columns.ts";
+import { oneLine, plural } from "../../system/printable.ts";
+import { requireReadable } from "../contact.ts";
+import { locationOf } from "../location.ts";
+import { paint, print, printJson, printWarning, type ReportOptions } from "../output.ts";
+
+const DESCRIPTION_WIDTH = 60;
+
+function summaryOf({ name, description, exposure, builtIn, tools, resources, prompts, faults }: GroupConfig): Summary {
+  const patterns = tools.filter((entry) => isPattern(entry.serverName) || isPattern(entry.originalName)).length;
+  const counts = { tools: tools.length - patterns, patterns, resources: resources.length, prompts: prompts.length };
+  return { name, description, exposure, builtIn, ...counts, faults: faults.length + tools.filter((entry) => entry.fault).length };
+}
+
+type Summary = Pick<GroupConfig, "name" | "description" | "exposure" | "builtIn"> & Record<"tools" | "patterns" | "resources" | "prompts" | "faults", number>;
+
+function contentsOf({ tools, patterns, resources, prompts, builtIn }: Summary): string {
+  const counts = Object.entries({ tool: tools, pattern: patterns, resource: resources, prompt: prompts });
+  return builtIn ? "built in" : counts.flatMap(([noun, count]) => (count > 0 ? plural(count, noun) : [])).join(", ") || "empty";
+}
+
+export async function run(options: ReportOptions): Promise<void> {
+  const config = await vetConfig(loadConfig(locationOf(options)));
+  requireReadable(config);
+  const groups = [...config.groups.values()].map(summaryOf);
+  if (options.json) return printJson(groups);
+  const rows = groups.map((group) => [
+    oneLine(group.name),
+    contentsOf(group) + (group.faults > 0 ? paint("red", ` (${plural(group.faults, "fault")})`) : ""),
+    group.exposure,
+    clipped(oneLine(group.description ?? ""), DESCRIPTION_WIDTH),
+  ]);
+  print(...table([["Group", "Holds", "Exposure", "Description"].map((cell) => paint("bold", cell)), ...rows]));
+  if (groups.some((group) => group.faults > 0)) printWarning('"mcp-proxy validate" explains the faults.');
+}

@@ -1,0 +1,48 @@
+import type { Config, GroupConfig } from "../../config/model.ts";
+import { selectGroups } from "../../config/select-groups.ts";
+import { readLock, updateLock } from "../../middleware/lock/lock-file.ts";
+import { lockFile } from "../../middleware/lock/paths.ts";
+import { acceptLock, reviewLock } from "../../middleware/lock/review.ts";
+import { ProxyError } from "../../system/error.ts";
+import { oneLine, plural } from "../../system/printable.ts";
+import { requireReadable, withHub } from "../contact.ts";
+import { locationOf } from "../location.ts";
+import { askBackendsOf, groupsInScope } from "../locking.ts";
+import { print, printJson, type ReportOptions } from "../output.ts";
+
+/** The built-in group is locked only by name, when it is locked already, or when there is no other. */
+function defaultGroups(config: Config): GroupConfig[] {
+  const groups = groupsInScope(config);
+  return groups.filter((group) => !group.builtIn || groups.length === 1 || readLock(group.dir).has(group.name));
+}
+
+async function unlock(config: Config, names: string[], options: ReportOptions): Promise<void> {
+  if (names.length === 0) throw new ProxyError("usage", "Name the groups to unlock.");
+  for (const name of names) {
+    const dir = config.groups.get(name)?.dir ?? config.location.projectDir ?? config.location.dir;
+    if (!readLock(dir).has(name)) throw new ProxyError("config", `Group "${name}" is not locked.`);
+    await updateLock(dir, (lock) => lock.delete(name));
+    if (!options.json) print(oneLine(`Unlocked "${name}".`));
+  }
+  if (options.json) printJson({ unlocked: names });
+}
+
+export function run(names: string[], options: ReportOptions & { remove?: boolean }): Promise<void> {
+  return withHub(locationOf(options), async (hub) => {
+    const { config } = hub;
+    requireReadable(config);
+    if (options.remove) return unlock(config, names, options);
+    const groups = selectGroups(config, names.length > 0 ? names : defaultGroups(config).map((group) => group.name));
+    const failures = await askBackendsOf(hub, groups);
+    if (failures.length > 0) throw new ProxyError("unavailable", failures.join("\n"), { hint: "Nothing was locked." });
+    const locked = [];
+    for (const group of groups) {
+      const accepted = reviewLock(hub, group)?.length ?? 0;
+      locked.push({ group: group.name, file: lockFile(group.dir), accepted, tools: await acceptLock(hub, group) });
+    }
+    if (options.json) return printJson(locked);
+    for (const { group, file, accepted, tools } of locked) {
+      print(oneLine(`Locked "${group}": ${plural(tools, "tool")}${accepted > 0 ? `, accepting ${plural(accepted, "change")}` : ""}, in ${file}`));
+    }
+  });
+}

@@ -1,0 +1,35 @@
+import { unknownName } from "../../config/select-groups.ts";
+import { table } from "../../system/columns.ts";
+import { ProxyError } from "../../system/error.ts";
+import { oneLine, plural, printable } from "../../system/printable.ts";
+import { contactBackends, requireReadable, withHub } from "../contact.ts";
+import { locationOf } from "../location.ts";
+import { paint, print, printJson, type ReportOptions } from "../output.ts";
+
+export function run(named: string[], options: ReportOptions): Promise<void> {
+  return withHub(locationOf(options), async (hub) => {
+    const { backends } = hub.config;
+    requireReadable(hub.config);
+    for (const name of named) {
+      if (!backends.has(name)) throw unknownName("backend", name, backends.keys());
+      if (!backends.get(name)?.enabled) throw new ProxyError("config", `Backend "${name}" is disabled.`);
+    }
+    const names = named.length > 0 ? [...new Set(named)] : [...backends.keys()].filter((name) => backends.get(name)?.enabled);
+    const failures = await contactBackends(hub, names, "always");
+    if (failures.size > 0) process.exitCode = 1;
+    const results = names.map((name) => {
+      const { tools = [], resources = [], resourceTemplates = [], prompts = [] } = hub.catalogOf(name) ?? {};
+      const counts = { tools: tools.length, resources: resources.length + resourceTemplates.length, prompts: prompts.length };
+      return { backend: name, error: failures.get(name), ...counts };
+    });
+    if (options.json) return printJson(results);
+    if (results.length === 0) return print("There are no enabled backends.");
+    const rows = results.map(({ backend, error, tools, resources, prompts }) =>
+      error
+        ? [paint("red", "FAIL"), oneLine(backend)]
+        : [paint("green", "ok"), oneLine(backend), [plural(tools, "tool"), plural(resources, "resource"), plural(prompts, "prompt")].join(", ")],
+    );
+    print(...table(rows));
+    for (const failure of failures.values()) process.stderr.write(`\n${printable(failure)}\n`);
+  });
+}

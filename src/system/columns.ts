@@ -1,0 +1,32 @@
+import { stripVTControlCharacters } from "node:util";
+import stringWidth from "string-width";
+
+/** Lines up cells in columns. `align` has an `l` or `r` for each column; the default is left. */
+export function table(rows: string[][], align = ""): string[] {
+  const measured = rows.map((row) => row.map((cell) => stringWidth(stripVTControlCharacters(cell))));
+  const widths: number[] = [];
+  for (const row of measured) for (const [i, width] of row.entries()) widths[i] = Math.max(widths[i] ?? 0, width);
+  return rows.map((row, r) =>
+    row
+      .map((cell, i) => {
+        const gap = " ".repeat((widths[i] ?? 0) - (measured[r]?.[i] ?? 0));
+        return align[i] === "r" ? gap + cell : cell + gap;
+      })
+      .join("  ")
+      .trimEnd(),
+  );
+}
+
+/** A bar of up to `width` cells. Anything above zero shows. */
+export function bar(value: number, most: number, width: number, cell = "█"): string {
+  return cell.repeat(value > 0 ? Math.max(1, Math.round((value / most) * width)) : 0);
+}
+
+/** Cuts a line of plain text to this many columns, with an ellipsis. */
+export function clipped(line: string, width: number): string {
+  let characters = Array.from(line.slice(0, 4 * width));
+  if (stringWidth(characters.join("")) <= width && line.length <= 4 * width) return line;
+  characters = characters.slice(0, width - 1);
+  while (characters.length > 0 && stringWidth(characters.join("")) >= width) characters.pop();
+  return `${characters.join("").trimEnd()}…`;
+}
