@@ -43,3 +43,4 @@ export function outputWidth(): number {
 export interface ReportOptions extends GlobalOptions {
   json?: boolean;
 }
+export { table } from "../system/columns.ts";

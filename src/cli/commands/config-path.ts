@@ -10,7 +10,10 @@ export function run(options: ReportOptions & { verbose?: boolean }): void {
   const location = locationOf(options);
   const { dir, projectDir } = location;
   if (!options.verbose) return options.json ? printJson({ dir, projectDir }) : print(dir);
-  const files = [...configFiles(location), ...lockFolders(location).map(lockFile)].map((path) => ({ path, exists: existsSync(path) }));
+  const files = [...configFiles(location), ...lockFolders(location).map(lockFile)].map((path) => ({
+    path,
+    exists: existsSync(path),
+  }));
   const { cache, data } = platformFolders();
   const folders = { cache, data, configData: dataFolder(dir) };
   if (options.json) return printJson({ dir, projectDir, files, ...folders });

@@ -17,12 +17,17 @@ function marked({ kind, text }: Words, index: number, all: Words[]): string {
   if (kind === "added") return paint("green", `{+${safe}+}`);
   if (kind === "removed") return paint("red", `[-${safe}-]`);
   const [head, tail] = [index > 0 ? CONTEXT_CHARACTERS : 0, index < all.length - 1 ? CONTEXT_CHARACTERS : 0];
-  return safe.length > head + tail + CONTEXT_CHARACTERS ? `${safe.slice(0, head)}…${safe.slice(safe.length - tail)}` : safe;
+  return safe.length > head + tail + CONTEXT_CHARACTERS
+    ? `${safe.slice(0, head)}…${safe.slice(safe.length - tail)}`
+    : safe;
 }
 
 function changeLines({ server, tool, kind, fields }: Change): string[] {
   const what = oneLine(showInvisible(tool === undefined ? `${server}'s instructions` : `${server}/${tool}`));
-  const details = fields.map(({ path, words }) => `    ${paint("dim", oneLine(path))}: ${words.map(marked).join("").replaceAll("\n", "\n      ")}`);
+  const details = fields.map(
+    ({ path, words }) =>
+      `    ${paint("dim", oneLine(path))}: ${words.map(marked).join("").replaceAll("\n", "\n      ")}`,
+  );
   return [`  ${kind.padEnd(7)} ${paint("bold", what)}`, ...details];
 }
 
@@ -34,7 +39,9 @@ export function run(names: string[], options: ReportOptions): Promise<void> {
     const groups = named.filter((group) => readLock(group.dir).has(group.name));
     if (groups.length < Math.max(1, new Set(names).size)) {
       const unlocked = names.find((name) => !groups.some((group) => group.name === name));
-      throw new ProxyError("config", unlocked ? `Group "${unlocked}" is not locked.` : "No group is locked.", { hint: 'Run "mcp-proxy lock" first.' });
+      throw new ProxyError("config", unlocked ? `Group "${unlocked}" is not locked.` : "No group is locked.", {
+        hint: 'Run "mcp-proxy lock" first.',
+      });
     }
     const failures = await askBackendsOf(hub, groups);
     const reviews = groups.map((group) => ({ group: group.name, changes: reviewLock(hub, group) ?? [] }));
@@ -45,7 +52,10 @@ export function run(names: string[], options: ReportOptions): Promise<void> {
     for (const failure of failures) printWarning(`${failure}\nIt could not be compared.`);
     for (const { group, changes } of reviews) {
       const none = failures.length > 0 ? "no changes in the backends that answered" : "no changes";
-      print(`${paint("bold", oneLine(group))}: ${changes.length > 0 ? plural(changes.length, "change") : none}`, ...changes.flatMap(changeLines));
+      print(
+        `${paint("bold", oneLine(group))}: ${changes.length > 0 ? plural(changes.length, "change") : none}`,
+        ...changes.flatMap(changeLines),
+      );
     }
     if (changed.length > 0) print("", oneLine(`Accept with: mcp-proxy lock ${changed.join(" ")}`));
   });

@@ -25,14 +25,17 @@ export function run(options: ReportOptions): Promise<void> {
       return { name, enabled, type: launch.type, launch: display, status: statusOf(backend), fault, ...counts };
     });
     if (options.json) return printJson(backends);
-    if (backends.length === 0) return print('There are no backends yet. "mcp-proxy import" copies them from your clients.');
+    if (backends.length === 0)
+      return print('There are no backends yet. "mcp-proxy import" copies them from your clients.');
     const rows = backends.map(({ name, status, tools, launch }) => [
       oneLine(name),
       status === "faulty" || status === "last start failed" ? paint("red", status) : status,
       String(tools ?? "-"),
       clipped(oneLine(launch), LAUNCH_WIDTH),
     ]);
-    print(...table([["Backend", "Status", "Tools", "Command or URL"].map((cell) => paint("bold", cell)), ...rows], "llr"));
+    print(
+      ...table([["Backend", "Status", "Tools", "Command or URL"].map((cell) => paint("bold", cell)), ...rows], "llr"),
+    );
     for (const { name, fault } of backends) if (fault) printWarning(`Backend "${name}": ${fault}`);
   });
 }

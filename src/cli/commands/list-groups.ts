@@ -13,14 +13,24 @@ const DESCRIPTION_WIDTH = 60;
 function summaryOf({ name, description, exposure, builtIn, tools, resources, prompts, faults }: GroupConfig): Summary {
   const patterns = tools.filter((entry) => isPattern(entry.serverName) || isPattern(entry.originalName)).length;
   const counts = { tools: tools.length - patterns, patterns, resources: resources.length, prompts: prompts.length };
-  return { name, description, exposure, builtIn, ...counts, faults: faults.length + tools.filter((entry) => entry.fault).length };
+  return {
+    name,
+    description,
+    exposure,
+    builtIn,
+    ...counts,
+    faults: faults.length + tools.filter((entry) => entry.fault).length,
+  };
 }
 
-type Summary = Pick<GroupConfig, "name" | "description" | "exposure" | "builtIn"> & Record<"tools" | "patterns" | "resources" | "prompts" | "faults", number>;
+type Summary = Pick<GroupConfig, "name" | "description" | "exposure" | "builtIn"> &
+  Record<"tools" | "patterns" | "resources" | "prompts" | "faults", number>;
 
 function contentsOf({ tools, patterns, resources, prompts, builtIn }: Summary): string {
   const counts = Object.entries({ tool: tools, pattern: patterns, resource: resources, prompt: prompts });
-  return builtIn ? "built in" : counts.flatMap(([noun, count]) => (count > 0 ? plural(count, noun) : [])).join(", ") || "empty";
+  return builtIn
+    ? "built in"
+    : counts.flatMap(([noun, count]) => (count > 0 ? plural(count, noun) : [])).join(", ") || "empty";
 }
 
 export async function run(options: ReportOptions): Promise<void> {

@@ -42,7 +42,11 @@ export function run(names: string[], options: ReportOptions & { remove?: boolean
     }
     if (options.json) return printJson(locked);
     for (const { group, file, accepted, tools } of locked) {
-      print(oneLine(`Locked "${group}": ${plural(tools, "tool")}${accepted > 0 ? `, accepting ${plural(accepted, "change")}` : ""}, in ${file}`));
+      print(
+        oneLine(
+          `Locked "${group}": ${plural(tools, "tool")}${accepted > 0 ? `, accepting ${plural(accepted, "change")}` : ""}, in ${file}`,
+        ),
+      );
     }
   });
 }

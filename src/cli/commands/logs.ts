@@ -8,12 +8,19 @@ import { paint, print, printJson, type ReportOptions } from "../output.ts";
 export function run(backend: string | undefined, options: ReportOptions & { lines?: number }): void {
   const { backends, location } = loadConfig(locationOf(options));
   const count = Math.max(1, options.lines ?? (backend === undefined ? 10 : 50));
-  const logs = (backend === undefined ? [...backends.keys()] : [backend]).map((name) => ({ backend: name, lines: readOutputLog(location.dir, name, count) }));
+  const logs = (backend === undefined ? [...backends.keys()] : [backend]).map((name) => ({
+    backend: name,
+    lines: readOutputLog(location.dir, name, count),
+  }));
   const written = logs.filter(({ lines }) => lines.length > 0);
   // A wrapped or a removed backend is in no config, and may still have a log.
-  if (backend !== undefined && !backends.has(backend) && written.length === 0) throw unknownName("backend", backend, backends.keys());
+  if (backend !== undefined && !backends.has(backend) && written.length === 0)
+    throw unknownName("backend", backend, backends.keys());
   if (options.json) printJson(logs);
   else if (written.length === 0) print("Nothing is logged yet.");
   else if (backend !== undefined) print(...written.flatMap(({ lines }) => lines));
-  else print(written.map(({ backend: name, lines }) => [paint("bold", oneLine(name)), ...lines].join("\n  ")).join("\n\n"));
+  else
+    print(
+      written.map(({ backend: name, lines }) => [paint("bold", oneLine(name)), ...lines].join("\n  ")).join("\n\n"),
+    );
 }

@@ -14,12 +14,17 @@ export function run(named: string[], options: ReportOptions): Promise<void> {
       if (!backends.has(name)) throw unknownName("backend", name, backends.keys());
       if (!backends.get(name)?.enabled) throw new ProxyError("config", `Backend "${name}" is disabled.`);
     }
-    const names = named.length > 0 ? [...new Set(named)] : [...backends.keys()].filter((name) => backends.get(name)?.enabled);
+    const names =
+      named.length > 0 ? [...new Set(named)] : [...backends.keys()].filter((name) => backends.get(name)?.enabled);
     const failures = await contactBackends(hub, names, "always");
     if (failures.size > 0) process.exitCode = 1;
     const results = names.map((name) => {
       const { tools = [], resources = [], resourceTemplates = [], prompts = [] } = hub.catalogOf(name) ?? {};
-      const counts = { tools: tools.length, resources: resources.length + resourceTemplates.length, prompts: prompts.length };
+      const counts = {
+        tools: tools.length,
+        resources: resources.length + resourceTemplates.length,
+        prompts: prompts.length,
+      };
       return { backend: name, error: failures.get(name), ...counts };
     });
     if (options.json) return printJson(results);
@@ -27,7 +32,11 @@ export function run(named: string[], options: ReportOptions): Promise<void> {
     const rows = results.map(({ backend, error, tools, resources, prompts }) =>
       error
         ? [paint("red", "FAIL"), oneLine(backend)]
-        : [paint("green", "ok"), oneLine(backend), [plural(tools, "tool"), plural(resources, "resource"), plural(prompts, "prompt")].join(", ")],
+        : [
+            paint("green", "ok"),
+            oneLine(backend),
+            [plural(tools, "tool"), plural(resources, "resource"), plural(prompts, "prompt")].join(", "),
+          ],
     );
     print(...table(rows));
     for (const failure of failures.values()) process.stderr.write(`\n${printable(failure)}\n`);

@@ -1,8 +1,8 @@
 import { applyEdits } from "../../config/edits.ts";
 import { writtenGroup } from "../../config/group-edits.ts";
 import type { Config } from "../../config/model.ts";
-import { groupsFile } from "../../config/sources.ts";
 import { readSourceFile } from "../../config/source-file.ts";
+import { groupsFile } from "../../config/sources.ts";
 import { updateFile } from "../../config/update-file.ts";
 import { type UsageReport, usageReport } from "../../middleware/usage/report.ts";
 import { MIN_CALLS, type Suggestion, suggest, suggestionEdits } from "../../middleware/usage/suggest.ts";
@@ -36,7 +36,15 @@ function describe({ kept, dropped, tokensBefore, tokensAfter }: Suggestion, repo
     `Evidence: ${evidenceOf(report)}.`,
     "",
     ...table([["Keep", "calls", "tokens", "omit"].map((cell) => paint("bold", cell)), ...rows], "lrrl"),
-    ...(dropped.length > 0 ? ["", clipped(oneLine(`Drop ${plural(dropped.length, "tool")} never called: ${dropped.join(", ")}`), 3 * outputWidth())] : []),
+    ...(dropped.length > 0
+      ? [
+          "",
+          clipped(
+            oneLine(`Drop ${plural(dropped.length, "tool")} never called: ${dropped.join(", ")}`),
+            3 * outputWidth(),
+          ),
+        ]
+      : []),
     "",
     `~${withCommas(tokensBefore)} -> ~${withCommas(tokensAfter)} tokens: saves ~${withCommas(saved)} (${percent(saved, tokensBefore)}).`,
   ];
@@ -44,14 +52,16 @@ function describe({ kept, dropped, tokensBefore, tokensAfter }: Suggestion, repo
 
 async function write(suggestion: Suggestion, target: string, basis: string | undefined): Promise<void> {
   await updateFile(groupsFile(suggestion.group.dir), (text, root) => {
-    if (text !== (basis ?? "") || writtenGroup(root, target)) throw new ProxyError("config", "groups.json changed meanwhile. Run this again.");
+    if (text !== (basis ?? "") || writtenGroup(root, target))
+      throw new ProxyError("config", "groups.json changed meanwhile. Run this again.");
     return applyEdits(text, suggestionEdits(suggestion, text, target));
   });
 }
 
 function checkTarget(config: Config, target: string): void {
   if (!target.trim()) throw new ProxyError("usage", "A group needs a name.");
-  if (config.groups.has(target)) throw new ProxyError("config", `There is a group "${target}" already.`, { hint: "Give --write a new name." });
+  if (config.groups.has(target))
+    throw new ProxyError("config", `There is a group "${target}" already.`, { hint: "Give --write a new name." });
 }
 
 export function run(group: string, options: ReportOptions & { write?: string }): Promise<void> {
@@ -66,19 +76,42 @@ export function run(group: string, options: ReportOptions & { write?: string }):
     if (suggestion && target !== undefined) await write(suggestion, target, basis);
     if (!suggestion && target !== undefined) process.exitCode = 1;
     for (const tool of suggestion ? report.unlisted : []) {
-      const isKept = suggestion?.untouched.some((entry) => entry.serverName === tool.server && entry.originalName === tool.originalName);
-      if (!isKept) printWarning(`${tool.server}/${tool.originalName} was called, but the group does not list it now, so it is left out.`);
+      const isKept = suggestion?.untouched.some(
+        (entry) => entry.serverName === tool.server && entry.originalName === tool.originalName,
+      );
+      if (!isKept)
+        printWarning(
+          `${tool.server}/${tool.originalName} was called, but the group does not list it now, so it is left out.`,
+        );
     }
 
     if (options.json) {
       const { calls, firstCalled, lastCalled } = report;
-      const keep = suggestion?.kept.map(({ route, ...rest }) => ({ name: route.name, server: route.server, originalName: route.original.name, ...rest }));
-      const proposal = suggestion && { keep, drop: suggestion.dropped, tokensBefore: suggestion.tokensBefore, tokensAfter: suggestion.tokensAfter, written: target };
+      const keep = suggestion?.kept.map(({ route, ...rest }) => ({
+        name: route.name,
+        server: route.server,
+        originalName: route.original.name,
+        ...rest,
+      }));
+      const proposal = suggestion && {
+        keep,
+        drop: suggestion.dropped,
+        tokensBefore: suggestion.tokensBefore,
+        tokensAfter: suggestion.tokensAfter,
+        written: target,
+      };
       printJson({ group, evidence: { calls, firstCalled, lastCalled, needed: MIN_CALLS }, proposal: proposal ?? null });
     } else if (!suggestion) {
-      print(oneLine(`Too little evidence for "${group}": ${evidenceOf(report)}. A suggestion takes at least ${MIN_CALLS} calls to the tools it lists.`));
+      print(
+        oneLine(
+          `Too little evidence for "${group}": ${evidenceOf(report)}. A suggestion takes at least ${MIN_CALLS} calls to the tools it lists.`,
+        ),
+      );
     } else {
-      const next = target === undefined ? `Save it with: mcp-proxy suggest ${group} --write <new group>` : `Saved as "${target}". Serve it with: mcp-proxy serve ${target}`;
+      const next =
+        target === undefined
+          ? `Save it with: mcp-proxy suggest ${group} --write <new group>`
+          : `Saved as "${target}". Serve it with: mcp-proxy serve ${target}`;
       print(...describe(suggestion, report), oneLine(next));
     }
   });

@@ -10,13 +10,17 @@ export function run(group: string | undefined, options: ReportOptions): Promise<
     const { config } = hub;
     requireReadable(config);
     const tallies = recordedTallies(hub);
-    const used = [...new Set(tallies.map((tally) => tally.group))].filter((name) => config.groups.get(name)?.faults.length === 0);
+    const used = [...new Set(tallies.map((tally) => tally.group))].filter(
+      (name) => config.groups.get(name)?.faults.length === 0,
+    );
     const reports: UsageReport[] = [];
-    for (const name of group === undefined ? used : [group]) reports.push(usageReport(hub, await compileLive(hub, [name]), tallies));
+    for (const name of group === undefined ? used : [group])
+      reports.push(usageReport(hub, await compileLive(hub, [name]), tallies));
 
     if (options.json) printJson(group === undefined ? reports : reports[0]);
     else if (reports.length > 0) print(reports.map((report) => usageLines(report, paint).join("\n")).join("\n\n"));
-    else if (config.recordUsage) print(`No calls are recorded yet. Serve a group, such as "${ALL}", to a client and work for a while.`);
+    else if (config.recordUsage)
+      print(`No calls are recorded yet. Serve a group, such as "${ALL}", to a client and work for a while.`);
     else print('No calls are recorded, because groups.json has "recordUsage": false.');
   });
 }

@@ -23,7 +23,9 @@ export function addEvidenceCommands(program: Command): void {
   program
     .command("lock")
     .summary("hold groups to the tool definitions that backends give now")
-    .description("Record the backends' definitions in groups.lock.json. A tool that changes later is withheld until you lock again.")
+    .description(
+      "Record the backends' definitions in groups.lock.json. A tool that changes later is withheld until you lock again.",
+    )
     .argument("[group...]", "by default, every group")
     .option("--remove", "unlock the groups instead")
     .option("--json", "print JSON")

@@ -8,17 +8,23 @@ function count(text: string): number {
 }
 
 export function addInspectingCommands(program: Command): void {
-  const reporting = (name: string, summary: string): Command => program.command(name).summary(summary).option("--json", "print JSON");
+  const reporting = (name: string, summary: string): Command =>
+    program.command(name).summary(summary).option("--json", "print JSON");
 
   reporting("list-groups", "list the groups")
     .description("List the groups. Nothing is started.")
     .action(lazily(() => import("../commands/list-groups.ts")));
 
   reporting("describe-group", "show groups as the agent sees them, with token costs")
-    .description("Show each tool as the agent sees it, its tokens before and after, the cost of each mode, and fallback chains.")
+    .description(
+      "Show each tool as the agent sees it, its tokens before and after, the cost of each mode, and fallback chains.",
+    )
     .argument("<group...>", "merged as serve would merge them")
     .addOption(new Option("--exposure <mode>", "show this mode in place of the group's own").choices(EXPOSURES))
-    .addHelpText("after", examples("mcp-proxy describe-group all", "mcp-proxy describe-group triage --exposure compact"))
+    .addHelpText(
+      "after",
+      examples("mcp-proxy describe-group all", "mcp-proxy describe-group triage --exposure compact"),
+    )
     .action(lazily(() => import("../commands/describe-group.ts")));
 
   reporting("list-backends", "list the backends")
@@ -26,7 +32,9 @@ export function addInspectingCommands(program: Command): void {
     .action(lazily(() => import("../commands/list-backends.ts")));
 
   reporting("validate", "report every fault in the config")
-    .description("Report every fault and warning in the config. Exits 1 if there is a fault. Only --live starts anything.")
+    .description(
+      "Report every fault and warning in the config. Exits 1 if there is a fault. Only --live starts anything.",
+    )
     .option("--live", "also check entries and mappings against the backends")
     .option("--max-tokens <n>", "fail if a group's tool list costs more than this", count)
     .addHelpText("after", examples("mcp-proxy validate", "mcp-proxy validate --project --live --max-tokens 5000"))

@@ -38,7 +38,11 @@ function calledLines(called: ToolUsage[], paint: Paint): string[] {
 function unusedLines(unused: ToolUsage[], { unusedTokens, tokens }: UsageReport, paint: Paint): string[] {
   const most = unused[0]?.tokens ?? 0;
   const shown = unused.slice(0, MAX_UNUSED_SHOWN);
-  const rows = shown.map((tool) => [oneLine(tool.name), `~${withCommas(tool.tokens)}`, paint("yellow", bar(tool.tokens, most, BAR_WIDTH))]);
+  const rows = shown.map((tool) => [
+    oneLine(tool.name),
+    `~${withCommas(tool.tokens)}`,
+    paint("yellow", bar(tool.tokens, most, BAR_WIDTH)),
+  ]);
   const rest = unused.length - shown.length;
   return [
     "",
@@ -54,7 +58,9 @@ export function usageLines(report: UsageReport, paint: Paint = (_style, text) =>
   const { calls, failures, firstCalled, tools } = report;
   const called = [...tools.filter((tool) => tool.calls > 0), ...report.unlisted];
   const unused = tools.filter((tool) => tool.calls === 0);
-  const summary = firstCalled ? `${plural(calls, "call")} since ${firstCalled.slice(0, 10)}, ${withCommas(failures)} failed` : "no calls recorded";
+  const summary = firstCalled
+    ? `${plural(calls, "call")} since ${firstCalled.slice(0, 10)}, ${withCommas(failures)} failed`
+    : "no calls recorded";
   return [
     `${paint("bold", oneLine(report.groups.join(" + ")))}: ${summary}`,
     ...(report.isRecording ? [] : ['Recording is off ("recordUsage": false).']),

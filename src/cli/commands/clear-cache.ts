@@ -1,0 +1,8 @@
+import { rmSync } from "node:fs";
+import { snapshotFolder } from "../../backend/snapshot.ts";
+import { print } from "../output.ts";
+
+export async function run(): Promise<void> {
+  rmSync(snapshotFolder(), { recursive: true, force: true });
+  print("Dropped the snapshots and the stored summaries.");
+}
