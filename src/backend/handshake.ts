@@ -43,10 +43,19 @@ function refusalOf(outcome: Outcome): Refusal {
   return { refused: message, isDecisive: code === RPC.unsupportedVersion };
 }
 
+/** A refusal of our version that lists it all the same, as replicas in the middle of an upgrade can give. */
+function offersOurVersion(outcome: Outcome): boolean {
+  if (outcome.kind !== "error") return false;
+  const { code, data } = readError(outcome.error);
+  const { supported } = asObject(data);
+  return code === RPC.unsupportedVersion && Array.isArray(supported) && supported.includes(MODERN_VERSION);
+}
+
 /** https://modelcontextprotocol.io/specification/2026-07-28/basic/transports/stdio#backward-compatibility */
 async function discover(connection: Connection, seconds: number): Promise<Greeting | Refusal> {
   connection.era = "modern";
-  const outcome = await connection.ask("server/discover", {}, seconds);
+  let outcome = await connection.ask("server/discover", {}, seconds);
+  if (offersOurVersion(outcome)) outcome = await connection.ask("server/discover", {}, seconds);
   const versions = outcome.kind === "result" ? decode(outcome.result.get("supportedVersions")) : undefined;
   if (outcome.kind !== "result" || !Array.isArray(versions)) return refusalOf(outcome);
   if (versions.includes(MODERN_VERSION)) return greetingOf(outcome.result);

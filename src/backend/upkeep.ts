@@ -22,7 +22,8 @@ export class Upkeep {
   attend(backend: Backend): void {
     const { state, config, listing } = backend;
     if (state.kind === "disabled" || config.launch.type === "broken" || this.listing.has(backend)) return;
-    if (state.kind === "failed" && elapsedMs() - (this.triedAt.get(backend) ?? -RETRY_MS) < RETRY_MS) return;
+    const isBackingOff = state.kind === "failed" && state.code !== "login";
+    if (isBackingOff && elapsedMs() - (this.triedAt.get(backend) ?? -RETRY_MS) < RETRY_MS) return;
     if (!listing.isComplete || (config.start === "eager" && !this.triedAt.has(backend)))
       void this.list(backend, LINGER_MS);
     else if (this.isStale(backend) && !this.due.has(backend)) {
@@ -69,11 +70,20 @@ export class Upkeep {
     // The backend has logged its own failure, and what was known of it stays served.
     await backend.refresh().catch(() => {});
     this.listing.delete(backend);
+    void this.listAfterLogin(backend, lingerMs).catch(() => {});
     if (wasRunning || (backend.config.start === "eager" && !backend.config.isolate)) return;
     const { state } = backend;
     setTimeout(() => {
       if (backend.state === state && !backend.isUsed && !backend.isBusy)
         void backend.stop("it was started only to be listed");
     }, lingerMs).unref();
+  }
+
+  /** With no tools listed, no call would ever try the backend again. */
+  private async listAfterLogin(backend: Backend, lingerMs: number): Promise<void> {
+    const { state } = backend;
+    if (state.kind !== "failed" || state.code !== "login") return;
+    const { nextLogin } = await import("./oauth/next-login.ts");
+    if (await nextLogin(backend.config, () => backend.state === state)) await this.list(backend, lingerMs);
   }
 }
