@@ -1,4 +1,4 @@
-import type { Command } from "commander";
+import { type Command, InvalidArgumentError } from "commander";
 
 /**
  * An action whose code loads only when its command runs. `run` gets the command's arguments, then its options together
@@ -21,4 +21,10 @@ export function examples(...lines: string[]): string {
 /** Gathers the values of an option that can be given more than once. */
 export function repeated(value: string, earlier: string[] = []): string[] {
   return [...earlier, value];
+}
+
+export function port(text: string): number {
+  if (!/^\d+$/.test(text) || Number(text) > 65_535)
+    throw new InvalidArgumentError("A port is a number from 0 to 65535.");
+  return Number(text);
 }

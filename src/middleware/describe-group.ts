@@ -47,15 +47,24 @@ function rulesOf({ argumentMapping: mapping, inputSchema, resultMapping }: ToolE
   const rules = [...(mapping?.type === "template" ? mapping.rules : [])].flatMap(([parameter, rule]) => {
     const shown = shownName(rule);
     if (shown === undefined) return `${parameter} ${rule.type === "omit" ? "hidden" : "fixed"}`;
-    const fallback = rule.type === "default" ? `${shown} defaults to ${rule.shown === undefined ? "a variable" : rule.json}` : [];
+    const fallback =
+      rule.type === "default" ? `${shown} defaults to ${rule.shown === undefined ? "a variable" : rule.json}` : [];
     return [shown === parameter ? [] : `${parameter} as ${shown}`, fallback].flat();
   });
-  const whole = { "arguments by JSONata": mapping?.type === "jsonata", "own schema": inputSchema, "result by JSONata": resultMapping };
+  const whole = {
+    "arguments by JSONata": mapping?.type === "jsonata",
+    "own schema": inputSchema,
+    "result by JSONata": resultMapping,
+  };
   return [...rules, ...Object.entries(whole).flatMap(([rule, isSet]) => (isSet ? rule : []))];
 }
 
 /** Compiled groups as an agent meets them in one mode, beside what their backends would cost uncurated. */
-export function describeGroup(compiled: CompiledGroup, catalogOf: (server: string) => Catalog | undefined, mode?: Exposure): GroupDescription {
+export function describeGroup(
+  compiled: CompiledGroup,
+  catalogOf: (server: string) => Catalog | undefined,
+  mode?: Exposure,
+): GroupDescription {
   const { groups, lists } = compiled;
   const exposure = mode ?? groups[0]?.exposure ?? "full";
   const { tools, instructions } = shownIn(compiled, exposure, summaryFile().read());
@@ -64,7 +73,11 @@ export function describeGroup(compiled: CompiledGroup, catalogOf: (server: strin
   const describe = (tool: Tool): DescribedTool => {
     const { name, description, inputSchema, annotations } = tool;
     const route = compiled.tools.get(name);
-    const origin = { server: route?.server, originalName: route?.original.name, rules: route ? rulesOf(route.entry) : [] };
+    const origin = {
+      server: route?.server,
+      originalName: route?.original.name,
+      rules: route ? rulesOf(route.entry) : [],
+    };
     const cost = { tokensBefore: route ? toolTokens(route.original) : 0, tokensAfter: toolTokens(tool) };
     return { name, signature: signature(tool), description, ...origin, ...cost, inputSchema, annotations };
   };
@@ -78,7 +91,10 @@ export function describeGroup(compiled: CompiledGroup, catalogOf: (server: strin
     unavailable: [...compiled.unavailable].map(([name, tool]) => ({ name, ...tool })),
     resources: [
       ...lists.resources.map(({ uri }) => ({ key: uri, servers: resourceChain(compiled, uri) })),
-      ...lists.resourceTemplates.map(({ uriTemplate }) => ({ key: uriTemplate, servers: templateChain(compiled, uriTemplate) })),
+      ...lists.resourceTemplates.map(({ uriTemplate }) => ({
+        key: uriTemplate,
+        servers: templateChain(compiled, uriTemplate),
+      })),
     ],
     prompts: [...compiled.prompts].map(([key, offers]) => ({ key, servers: chainOf(offers) })),
     costs: costByMode(compiled),

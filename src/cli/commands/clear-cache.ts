@@ -1,8 +1,10 @@
 import { rmSync } from "node:fs";
 import { snapshotFolder } from "../../backend/snapshot.ts";
+import { clearSummaries } from "../../middleware/exposure/summaries.ts";
 import { print } from "../output.ts";
 
 export async function run(): Promise<void> {
   rmSync(snapshotFolder(), { recursive: true, force: true });
+  await clearSummaries();
   print("Dropped the snapshots and the stored summaries.");
 }

@@ -1,5 +1,5 @@
-import type { Exposure } from "../../config/model.ts";
 import { describeDiagnostic } from "../../config/document.ts";
+import type { Exposure } from "../../config/model.ts";
 import { describeGroup, type GroupDescription } from "../../middleware/describe-group.ts";
 import { percent } from "../../middleware/usage/text.ts";
 import { bar, clipped, table } from "../../system/columns.ts";
@@ -30,13 +30,29 @@ function toolLines({ tools }: GroupDescription): string[] {
     tokens(tokensAfter),
     costBar(tokensBefore, tokensAfter, most),
   ]);
-  const [heading = "", ...lines] = table([["Tool", "before", "", "after"].map((cell) => paint("dim", cell)), ...rows], "lrlrl");
-  const details = ({ signature, name, description, server, originalName, rules }: GroupDescription["tools"][number]): string[] => {
-    const origin = [server === undefined ? "added by the proxy" : `from ${server}/${originalName}`, ...rules].join("; ");
-    const texts = [signature.slice(name.length), description ?? ""].filter(Boolean).map((text) => clipped(oneLine(text), room));
+  const [heading = "", ...lines] = table(
+    [["Tool", "before", "", "after"].map((cell) => paint("dim", cell)), ...rows],
+    "lrlrl",
+  );
+  const details = ({
+    signature,
+    name,
+    description,
+    server,
+    originalName,
+    rules,
+  }: GroupDescription["tools"][number]): string[] => {
+    const origin = [server === undefined ? "added by the proxy" : `from ${server}/${originalName}`, ...rules].join(
+      "; ",
+    );
+    const texts = [signature.slice(name.length), description ?? ""]
+      .filter(Boolean)
+      .map((text) => clipped(oneLine(text), room));
     return [...texts, paint("dim", clipped(oneLine(origin), room))].map((text) => `    ${text}`);
   };
-  return tools.length === 0 ? ["No tools."] : [heading, ...tools.flatMap((tool, i) => [lines[i] ?? "", ...details(tool)])];
+  return tools.length === 0
+    ? ["No tools."]
+    : [heading, ...tools.flatMap((tool, i) => [lines[i] ?? "", ...details(tool)])];
 }
 
 function chainLines(title: string, chains: GroupDescription["resources"]): string[] {
@@ -49,10 +65,17 @@ function costLines({ costs, exposure, backendTokens, backendTools }: GroupDescri
   const rows = Object.entries(costs).map(([mode, cost]) => [
     `${mode === exposure ? "*" : " "} ${mode}`,
     tokens(cost),
-    cost <= backendTokens ? `-${percent(backendTokens - cost, backendTokens)}` : `+${percent(cost - backendTokens, backendTokens)}`,
+    cost <= backendTokens
+      ? `-${percent(backendTokens - cost, backendTokens)}`
+      : `+${percent(cost - backendTokens, backendTokens)}`,
     paint("cyan", bar(cost, most, BAR_WIDTH)),
   ]);
-  const direct = [`  its backends' ${plural(backendTools, "tool")}, uncurated`, tokens(backendTokens), "", paint("dim", bar(backendTokens, most, BAR_WIDTH, "░"))];
+  const direct = [
+    `  its backends' ${plural(backendTools, "tool")}, uncurated`,
+    tokens(backendTokens),
+    "",
+    paint("dim", bar(backendTokens, most, BAR_WIDTH, "░")),
+  ];
   return ["", paint("bold", "Tokens on every turn, by mode"), ...table([direct, ...rows], "lrrl")];
 }
 
@@ -62,11 +85,16 @@ export function run(groups: string[], options: ReportOptions & { exposure?: Expo
     const described = describeGroup(compiled, hub.catalogOf, options.exposure);
     for (const diagnostic of compiled.diagnostics) printWarning(describeDiagnostic(diagnostic));
     if (options.json) return printJson(described);
+    const { searchable } = described;
     const missing = described.unavailable.map(({ name, message }) => `  ${oneLine(`${name}: ${message}`)}`);
     print(
-      paint("bold", oneLine(described.groups.join(" + "))) + (described.description ? `: ${oneLine(described.description)}` : ""),
+      paint("bold", oneLine(described.groups.join(" + "))) +
+        (described.description ? `: ${oneLine(described.description)}` : ""),
       "",
       toolLines(described).join("\n"),
+      ...(searchable.length > 0
+        ? ["", clipped(oneLine(`Found by search: ${searchable.join(", ")}`), 5 * outputWidth())]
+        : []),
       ...(missing.length > 0 ? ["", paint("bold", "Not served"), missing.join("\n")] : []),
       ...chainLines("Resources, and the backends tried in turn", described.resources),
       ...chainLines("Prompts, and the backends tried in turn", described.prompts),

@@ -1,11 +1,11 @@
 import { describeDiagnostic } from "../../config/document.ts";
 import type { Diagnostic, GroupConfig } from "../../config/model.ts";
-import { LIST_NAMES } from "../../protocol/catalog.ts";
 import type { CompiledGroup } from "../../middleware/group.ts";
 import type { Hub } from "../../middleware/hub.ts";
 import { readGuard } from "../../middleware/lock/guard.ts";
 import { reviewCompiled, reviewEntries } from "../../middleware/review-group.ts";
 import { View } from "../../middleware/view.ts";
+import { LIST_NAMES } from "../../protocol/catalog.ts";
 import { plural, printable, withCommas } from "../../system/printable.ts";
 import { contactBackends, withHub } from "../contact.ts";
 import { locationOf } from "../location.ts";
@@ -23,7 +23,9 @@ function error(message: string): Diagnostic {
 
 async function askBackends(hub: Hub): Promise<Diagnostic[]> {
   // A faulty entry has its diagnostic already.
-  const names = [...hub.config.backends.values()].filter(({ launch }) => launch.type !== "broken").map(({ name }) => name);
+  const names = [...hub.config.backends.values()]
+    .filter(({ launch }) => launch.type !== "broken")
+    .map(({ name }) => name);
   const failures = await contactBackends(hub, names, "always");
   const leftOut = names.flatMap((name) =>
     LIST_NAMES.flatMap((list) => hub.catalogOf(name)?.problems[list] ?? []).map(
@@ -33,19 +35,34 @@ async function askBackends(hub: Hub): Promise<Diagnostic[]> {
   return [...[...failures.values()].map(error), ...leftOut];
 }
 
-async function checkBudget(hub: Hub, group: GroupConfig, compiled: CompiledGroup, maxTokens: number): Promise<Diagnostic[]> {
+async function checkBudget(
+  hub: Hub,
+  group: GroupConfig,
+  compiled: CompiledGroup,
+  maxTokens: number,
+): Promise<Diagnostic[]> {
   const unlisted = [...compiled.serversByTopic.tools].filter((server) => !hub.catalogOf(server));
   if (unlisted.length > 0) {
-    return [error(`Group "${group.name}": its cost is not known without the lists of ${unlisted.join(", ")}, which --live asks for.`)];
+    return [
+      error(
+        `Group "${group.name}": its cost is not known without the lists of ${unlisted.join(", ")}, which --live asks for.`,
+      ),
+    ];
   }
-  const { listTokens } = await import("../../middleware/tokens.ts");
-  const tokens = listTokens(compiled.lists.tools, compiled.instructions);
-  return tokens > maxTokens ? [error(`Group "${group.name}" costs ~${withCommas(tokens)} tokens, over the limit of ${withCommas(maxTokens)}.`)] : [];
+  const { costByMode } = await import("../../middleware/exposure/cost.ts");
+  const tokens = costByMode(compiled)[group.exposure];
+  return tokens > maxTokens
+    ? [error(`Group "${group.name}" costs ~${withCommas(tokens)} tokens, over the limit of ${withCommas(maxTokens)}.`)]
+    : [];
 }
 
 async function findAll(hub: Hub, { live, maxTokens }: Options): Promise<Diagnostic[]> {
   const { config } = hub;
-  const found = [...config.diagnostics, ...readGuard(config.location).faults.map(error), ...(live ? await askBackends(hub) : [])];
+  const found = [
+    ...config.diagnostics,
+    ...readGuard(config.location).faults.map(error),
+    ...(live ? await askBackends(hub) : []),
+  ];
   const inScope = groupsInScope(config);
   for (const group of config.groups.values()) {
     found.push(...reviewEntries(group));

@@ -1,12 +1,6 @@
-import { type Command, InvalidArgumentError, Option } from "commander";
+import { type Command, Option } from "commander";
 import { EXPOSURES } from "../../config/model.ts";
-import { examples, lazily, repeated } from "../action.ts";
-
-function port(text: string): number {
-  if (!/^\d+$/.test(text) || Number(text) > 65_535)
-    throw new InvalidArgumentError("A port is a number from 0 to 65535.");
-  return Number(text);
-}
+import { examples, lazily, port, repeated } from "../action.ts";
 
 function withServeOptions(command: Command): Command {
   return command
