@@ -4,6 +4,7 @@ import { serveStream } from "../frontend/stream.ts";
 import type { Hub } from "../middleware/hub.ts";
 import { openSurface } from "../middleware/open-surface.ts";
 import { logFaults } from "../middleware/reload.ts";
+import { ProxyError } from "../system/error.ts";
 import { log } from "../system/log.ts";
 import type { GlobalOptions } from "./location.ts";
 import { exitAfter, surviveFaults, whenSignalled } from "./shutdown.ts";
@@ -23,12 +24,20 @@ export function isHttp({ transport = "stdio" }: ServeOptions): boolean {
   return transport !== "stdio";
 }
 
+function refuseHttpFlags({ host, port, allowHost, auth }: ServeOptions): void {
+  const flags = { "--host": host, "--port": port, "--allow-host": allowHost, "--no-auth": auth === false || undefined };
+  const [given] = Object.entries(flags).find(([, value]) => value !== undefined) ?? [];
+  if (given) throw new ProxyError("usage", `${given} goes with --transport http.`);
+}
+
 /** Serves groups until the client leaves or a signal comes, then ends every backend and exits. */
 export async function serveHub(hub: Hub, groups: string[], options: ServeOptions): Promise<void> {
   const { config, pool } = hub;
   joinAncestry(
     JSON.stringify([config.location.dir, groups, config.files.length || [...config.backends.values()][0]?.display]),
   );
+  if (isHttp(options)) return (await import("./serve-http.ts")).serveOverHttp(hub, groups, options);
+  refuseHttpFlags(options);
   const surface = await openSurface(hub, groups, { exposure: options.exposure });
   logFaults(config);
   surviveFaults();

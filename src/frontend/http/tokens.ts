@@ -1,13 +1,11 @@
 import { createHmac, randomBytes } from "node:crypto";
 import { join } from "node:path";
 import type { ConfigLocation } from "../../config/model.ts";
-import { readSourceFile } from "../../config/source-file.ts";
 import { ProxyError } from "../../system/error.ts";
 import { dataFolder } from "../../system/folders.ts";
-import { asObject, type JsonObject } from "../../system/json.ts";
 import { registerSecret } from "../../system/secrets.ts";
+import { readRecord, recordText } from "./record.ts";
 
-const FORMAT_VERSION = 1;
 const FITS_A_HEADER = /^[ -~]+$/;
 
 export function randomToken(): string {
@@ -24,22 +22,10 @@ export function groupToken(token: string, group: string): string {
   return sign(token, `group ${group}`);
 }
 
-function parsed(text: string): JsonObject {
-  try {
-    return asObject(JSON.parse(text.trim()));
-  } catch {
-    // The parser's message would quote a piece of the token.
-    return {};
-  }
-}
-
 function readStored(path: string): string | undefined {
-  const { text, fault } = readSourceFile(path);
-  if (fault) throw new ProxyError("config", `${path}: ${fault}`);
-  if (text === undefined) return undefined;
-  const { version, token } = parsed(text);
-  if (Number(version) > FORMAT_VERSION)
-    throw new ProxyError("config", `${path} was written by a newer mcp-proxy.`, { hint: "Upgrade mcp-proxy." });
+  const record = readRecord(path);
+  if (!record) return undefined;
+  const { token } = record;
   if (typeof token === "string" && FITS_A_HEADER.test(token)) return token;
   const hint = "Delete it to have a new token made, which every client then needs.";
   throw new ProxyError("config", `${path} is damaged.`, { hint });
@@ -51,13 +37,9 @@ async function store(path: string): Promise<string> {
     const rivals = readStored(path);
     if (rivals) return rivals;
     const token = randomToken();
-    await writeAtomically(path, `${JSON.stringify({ version: FORMAT_VERSION, token }, undefined, 2)}\n`);
+    await writeAtomically(path, recordText({ token }));
     return token;
   });
-}
-
-export function tokenFile(configDir: string): string {
-  return join(dataFolder(configDir), "token.json");
 }
 
 /** The token that opens the whole service, or with `group` the one that opens only that group's path. */
@@ -65,7 +47,7 @@ export async function serviceToken(location: ConfigLocation, group?: string): Pr
   const given = location.env.MCP_PROXY_TOKEN?.trim();
   if (given && !FITS_A_HEADER.test(given))
     throw new ProxyError("config", "MCP_PROXY_TOKEN can hold only printable ASCII, since it travels in a header.");
-  const path = tokenFile(location.dir);
+  const path = join(dataFolder(location.dir), "token.json");
   const whole = given || readStored(path) || (await store(path));
   const token = group === undefined ? whole : groupToken(whole, group);
   registerSecret(whole);

@@ -1,0 +1,29 @@
+import { type HttpOptions, serveHttp } from "../frontend/http/service.ts";
+import { LINK_MINUTES } from "../frontend/status/sign-in.ts";
+import type { Hub } from "../middleware/hub.ts";
+import { logFaults } from "../middleware/reload.ts";
+import { oneLine } from "../system/printable.ts";
+import { exitAfter, surviveFaults, whenSignalled } from "./shutdown.ts";
+
+/** Serves groups over HTTP until a signal comes, then lets calls finish, ends every backend and exits. */
+export async function serveOverHttp(hub: Hub, groups: string[], options: HttpOptions): Promise<void> {
+  const signalled = whenSignalled();
+  const { origin, publicAddress, statusLink, drain } = await serveHttp(hub, groups, options);
+  surviveFaults();
+  const lines = [
+    `Serving ${oneLine(groups.join(", "))} at ${origin}/mcp`,
+    ...(publicAddress ? [`Other machines reach it through ${publicAddress}, without TLS.`] : []),
+    ...(options.auth === false
+      ? ["No token is asked for: any program on this machine can use it.", `Status page: ${statusLink}`]
+      : [
+          'Clients send "Authorization: Bearer <token>"; "mcp-proxy token" prints the token.',
+          `Status page (works once, within ${LINK_MINUTES} minutes): ${statusLink}`,
+        ]),
+  ];
+  // Not a log line: with --port 0 there is no other way to learn the address.
+  process.stderr.on("error", () => {}).write(`${lines.join("\n")}\n`);
+  logFaults(hub.config);
+  await signalled;
+  await drain();
+  await exitAfter(Promise.all([hub.pool.close(), hub.close()]));
+}

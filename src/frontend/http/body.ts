@@ -1,0 +1,48 @@
+import type { IncomingMessage, ServerResponse } from "node:http";
+import { RPC } from "../../protocol/eras.ts";
+import { type Invalid, MAX_MESSAGE_BYTES, type Message, parseMessage } from "../../protocol/message.ts";
+import { encode } from "../../protocol/raw.ts";
+import { refuse, refuseWith } from "./refuse.ts";
+
+const JSON_TYPE = /^application\/json\s*(;|$)/i;
+
+function refuseSize(res: ServerResponse): void {
+  refuse(res, 413, `The message is over the limit of ${MAX_MESSAGE_BYTES >> 20} MiB.`);
+}
+
+export function refuseInvalid(res: ServerResponse, { problem, id, isRequest }: Invalid): void {
+  const error =
+    problem === "syntax"
+      ? { code: RPC.parse, message: "Parse error: the body is not valid JSON." }
+      : { code: RPC.invalidRequest, message: "The body is not a valid JSON-RPC message." };
+  refuseWith(res, 400, encode(error), isRequest ? id : undefined);
+}
+
+/** Hands on a POST's message, or refuses the request as soon as it is known to be unacceptable. */
+export function readMessage(req: IncomingMessage, res: ServerResponse, take: (message: Message) => void): void {
+  const { headers } = req;
+  // A page of another site can post any other type without the browser asking us first.
+  if (!JSON_TYPE.test(headers["content-type"] ?? ""))
+    return refuse(res, 415, "The Content-Type must be application/json.");
+  if ((headers["content-encoding"] ?? "identity") !== "identity")
+    return refuse(res, 415, "The body must not be compressed.");
+  if (Number(headers["content-length"]) > MAX_MESSAGE_BYTES) return refuseSize(res);
+  if (headers.expect) res.writeContinue();
+
+  const chunks: Buffer[] = [];
+  let length = 0;
+  const onEnd = (): void => {
+    const bytes = chunks.length === 1 ? (chunks[0] as Buffer) : Buffer.concat(chunks, length);
+    chunks.length = 0;
+    take(parseMessage(bytes));
+  };
+  const onData = (chunk: Buffer): void => {
+    chunks.push(chunk);
+    length += chunk.length;
+    if (length <= MAX_MESSAGE_BYTES) return;
+    req.off("data", onData).off("end", onEnd);
+    chunks.length = 0;
+    refuseSize(res);
+  };
+  req.on("data", onData).on("end", onEnd);
+}

@@ -1,0 +1,56 @@
+import type { Server } from "node:http";
+import type { Hub } from "../../middleware/hub.ts";
+import { delay, elapsedMs } from "../../system/clock.ts";
+import { log } from "../../system/log.ts";
+import { plural } from "../../system/printable.ts";
+import type { Shared } from "./visit.ts";
+
+const POLL_MS = 20;
+/** For a call whose client is not connected: it may be between rounds, or gone for good. */
+const UNATTENDED_MS = 3000;
+/** A load balancer learns from a 503 to look elsewhere, whereas a connection reset as we close tells it nothing. */
+const QUIET_MS = 100;
+const LONGEST_QUIET_WAIT_MS = 1000;
+const FLUSH_MS = 1000;
+
+function awaitedCalls({ traffic, sessions }: Shared): number {
+  const replies = [...traffic.channels].filter((channel) => channel.isAwaited).length;
+  return [...sessions].reduce((sum, { isSse, session }) => sum + (isSse ? session.inFlight.size : 0), replies);
+}
+
+async function waitWhile(condition: () => boolean, deadline: number): Promise<void> {
+  while (condition() && elapsedMs() < deadline) await delay(POLL_MS);
+}
+
+/**
+ * Refuses new calls and lets those in flight finish, then ends every backend and stream. The port stays open meanwhile,
+ * because a running call may still need its client's answer to a question.
+ */
+export async function drain(server: Server, hub: Hub, shared: Shared, limitMs: number): Promise<void> {
+  const { pool, sessions, traffic } = shared;
+  const start = elapsedMs();
+  let lastRequest = start;
+  let lastAwaited = start;
+  server.on("request", () => (lastRequest = elapsedMs()));
+  shared.isDraining = true;
+  for (const session of shared.listens) session.endListens();
+  const calls = awaitedCalls(shared);
+  if (calls > 0)
+    log.info(`Waiting up to ${limitMs / 1000} s for ${plural(calls, "call")}. A second signal stops at once.`);
+
+  const isBusy = (): boolean => [...hub.backends.values()].some((each) => pool.processesOf(each).some((p) => p.isBusy));
+  await waitWhile(() => {
+    const now = elapsedMs();
+    if (awaitedCalls(shared) > 0) lastAwaited = now;
+    return lastAwaited === now || (now - lastAwaited < UNATTENDED_MS && isBusy());
+  }, start + limitMs);
+  await waitWhile(() => elapsedMs() - lastRequest < QUIET_MS, elapsedMs() + LONGEST_QUIET_WAIT_MS);
+
+  server.close();
+  // Calls that are still running fail now, while their clients can still be told.
+  void pool.close();
+  await delay(0);
+  for (const session of sessions) sessions.end(session);
+  for (const channel of traffic.channels) if (channel.isStreaming) channel.end();
+  await waitWhile(() => traffic.channels.size > 0, elapsedMs() + FLUSH_MS);
+}

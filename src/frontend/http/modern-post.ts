@@ -1,0 +1,61 @@
+import { META, RPC } from "../../protocol/eras.ts";
+import { headerMismatch } from "../../protocol/http-headers.ts";
+import type { Request } from "../../protocol/message.ts";
+import { decodeString, encode, type Members } from "../../protocol/raw.ts";
+import { takeClientMeta } from "../session/modern-meta.ts";
+import { Session } from "../session/session.ts";
+import { refuseWhileDraining, refuseWith } from "./refuse.ts";
+import { Reply } from "./reply.ts";
+import type { Visit } from "./visit.ts";
+
+// https://modelcontextprotocol.io/specification/2026-07-28/basic/transports/streamable-http
+
+function refuseHeaders({ res }: Visit, { id }: Request, reason: string): void {
+  refuseWith(res, 400, encode({ code: RPC.headerMismatch, message: `Header mismatch: ${reason}.` }), id);
+}
+
+function run({ res, bearer, surface, endpoint, shared }: Visit, request: Request): void {
+  const session = new Session(surface, shared.pool, { owner: bearer, era: "modern" });
+  const reply = new Reply(res, shared.traffic, bearer);
+  // Closing the response is how a modern client cancels.
+  reply.onDrop = () => session.close();
+  if (request.method === "subscriptions/listen") {
+    const end = (): void => session.endListens();
+    reply.isAwaited = false;
+    shared.listens.add(session);
+    endpoint.onClose.add(end);
+    res.on("close", () => {
+      shared.listens.delete(session);
+      endpoint.onClose.delete(end);
+    });
+  }
+  session.receive(request, reply);
+}
+
+/** Serves one request of 2026-07-28, which stands alone. `meta` is a copy of its `_meta`. */
+export function postModern(visit: Visit, request: Request, meta: Members | undefined): void {
+  const { req, res, bearer, surface, shared } = visit;
+  const { id, method, params } = request;
+  const header = req.headers["mcp-protocol-version"];
+  const claimed = decodeString(meta?.get(META.version));
+  if (claimed !== undefined && header !== claimed) {
+    const fault = header === undefined ? "is missing" : "does not match the body";
+    return refuseHeaders(visit, request, `the MCP-Protocol-Version header ${fault}`);
+  }
+  // The session checks this too, but its error code alone would not tell that the status must be 400.
+  const client = takeClientMeta(meta);
+  if ("error" in client) return refuseWith(res, 400, client.error, id);
+  // A follow-up round belongs to a call that is already running.
+  if (shared.isDraining && !params.has("requestState")) return refuseWhileDraining(res);
+
+  const name = method === "tools/call" ? decodeString(params.get("name")) : undefined;
+  const check = (): void => {
+    const tool = name === undefined ? undefined : surface.tool(name, bearer);
+    const mismatch = headerMismatch(req.headers, method, params, tool);
+    if (mismatch) refuseHeaders(visit, request, mismatch);
+    else if (!res.destroyed) run(visit, request);
+  };
+  const listed = name === undefined || surface.tool(name, bearer) ? undefined : surface.whenListed("tools");
+  if (listed) void listed.then(check);
+  else check();
+}

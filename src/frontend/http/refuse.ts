@@ -1,0 +1,39 @@
+import type { OutgoingHttpHeaders, ServerResponse } from "node:http";
+import { RPC } from "../../protocol/eras.ts";
+import { errorText, type Id } from "../../protocol/message.ts";
+import { encode, type Raw, toBuffer } from "../../protocol/raw.ts";
+
+/** How long a refused client may go on sending. Closing at once would reset the connection and lose the answer. */
+const LINGER_MS = 2000;
+
+export function answer(res: ServerResponse, status: number, headers: OutgoingHttpHeaders, body: string | Buffer): void {
+  const { req } = res;
+  const isSending = !req.complete && (req.headers["transfer-encoding"] || Number(req.headers["content-length"]) > 0);
+  if (isSending) res.setHeader("Connection", "close");
+  res.writeHead(status, { ...headers, "Content-Length": Buffer.byteLength(body) });
+  if (!isSending) return void res.end(body);
+  res.write(body);
+  const timer = setTimeout(() => res.end(), LINGER_MS).unref();
+  req.resume().once("end", () => {
+    clearTimeout(timer);
+    res.end();
+  });
+}
+
+export function refuseWith(res: ServerResponse, status: number, error: Raw, id?: Id): void {
+  answer(res, status, { "Content-Type": "application/json" }, toBuffer(errorText(id, error)));
+}
+
+/** Turns a request away before it runs, with a reason that MCP clients and people can both read. */
+export function refuse(res: ServerResponse, status: number, message: string): void {
+  refuseWith(res, status, encode({ code: status < 500 ? RPC.invalidRequest : RPC.internal, message }));
+}
+
+export function refuseMethod(res: ServerResponse, allowed: string, hint = ""): void {
+  refuse(res.setHeader("Allow", allowed), 405, `This path takes only ${allowed}.${hint}`);
+}
+
+/** The one use of 503: it tells a load balancer that the request did not run and may go elsewhere. */
+export function refuseWhileDraining(res: ServerResponse): void {
+  refuse(res.setHeader("Retry-After", "1"), 503, "The service is stopping. This request did not run.");
+}

@@ -1,0 +1,111 @@
+import { once } from "node:events";
+import type { IncomingMessage, Server, ServerResponse } from "node:http";
+import type { AddressInfo } from "node:net";
+import type { Exposure } from "../../config/model.ts";
+import type { Hub } from "../../middleware/hub.ts";
+import { errnoOf, explain, ProxyError } from "../../system/error.ts";
+import { Board } from "../status/board.ts";
+import { Metrics } from "../status/metrics.ts";
+import { StatusRoutes } from "../status/routes.ts";
+import { recordService } from "../status/running.ts";
+import { makeLink, SignIn } from "../status/sign-in.ts";
+import { Access } from "./access.ts";
+import { drain } from "./drain.ts";
+import { Endpoints } from "./endpoints.ts";
+import { Hosts, isLoopback, localHost, urlHost } from "./hosts.ts";
+import { route, type Site } from "./router.ts";
+import { Sessions } from "./sessions.ts";
+import { readSettings } from "./settings.ts";
+import { serviceToken } from "./tokens.ts";
+import { Traffic } from "./traffic.ts";
+import type { Shared } from "./visit.ts";
+
+/** Longer than load balancers keep an idle connection, so that they never send on one that we are closing. */
+const IDLE_CONNECTION_MS = 75_000;
+/** `Mcp-Name` can hold a long URI, and `Mcp-Param-*` any argument. */
+const MAX_HEADER_BYTES = 64 << 10;
+
+export interface HttpOptions {
+  exposure?: Exposure;
+  host?: string;
+  port?: number;
+  auth?: boolean;
+  allowHost?: string[];
+}
+
+export interface Listening {
+  /** `http://host:port`, as a program on this machine reaches it. */
+  origin: string;
+  /** The address that it is bound to, unless that is a loopback one. */
+  publicAddress: string | undefined;
+  /** The status page, with a one-time key if it needs one. */
+  statusLink: string;
+  drain(): Promise<void>;
+}
+
+async function listen(server: Server, host: string, port: number): Promise<AddressInfo> {
+  try {
+    await once(server.listen({ host: host.replace(/^\[(.*)\]$/, "$1"), port, backlog: 4096 }), "listening");
+    return server.address() as AddressInfo;
+  } catch (cause) {
+    const otherPort = "Choose another with --port, or any free one with --port 0.";
+    const known: Record<string, [string, string]> = {
+      EADDRINUSE: [`port ${port} is already in use`, otherPort],
+      EACCES: [`this user may not use port ${port}`, otherPort],
+      EADDRNOTAVAIL: ["this machine has no such address", "Check --host."],
+      ENOTFOUND: ["the name is unknown", "Check --host."],
+    };
+    const [reason, hint] = known[errnoOf(cause) ?? ""] ?? [explain(cause)];
+    throw new ProxyError("unavailable", `Cannot listen on ${urlHost(host)}:${port}: ${reason}.`, { hint, cause });
+  }
+}
+
+/** Serves groups over HTTP until `drain` is called. */
+export async function serveHttp(hub: Hub, groupNames: string[], options: HttpOptions): Promise<Listening> {
+  const { host = "127.0.0.1", port = 8000, auth = true, allowHost = [] } = options;
+  if (!auth && !isLoopback(host)) {
+    const hint = "Anyone who can reach that address could use every tool.";
+    throw new ProxyError("usage", `--no-auth is allowed only on a loopback address, not on "${host}".`, { hint });
+  }
+  if (!host) throw new ProxyError("usage", "--host needs an address. For every interface, give 0.0.0.0 or ::.");
+  const { location } = hub.config;
+  const groups = [...new Set(groupNames)];
+  const settings = readSettings(location.env);
+  const hosts = new Hosts(host, allowHost);
+  const endpoints = new Endpoints(hub, groups, options.exposure);
+  const surface = await endpoints.merged.open();
+  const token = auth ? await serviceToken(location) : undefined;
+  const signIn = token === undefined ? undefined : new SignIn(token);
+
+  const traffic = new Traffic(settings.keepAliveMs);
+  const sessions = new Sessions(settings);
+  const shared: Shared = { pool: hub.pool, traffic, sessions, listens: new Set(), isDraining: false };
+  const metrics = new Metrics(hub, endpoints, shared);
+  const status = new StatusRoutes(new Board(hub, endpoints, shared, options.exposure), shared, signIn);
+  const site: Site = { hosts, access: new Access(token, groups), endpoints, status, metrics, shared };
+
+  // An import of node:http would also load its WebSocket client, which costs 35 ms and memory on newer Nodes.
+  const { createServer } = process.getBuiltinModule("node:http");
+  const handle = (req: IncomingMessage, res: ServerResponse): void => route(site, req, res);
+  const server = createServer({ keepAliveTimeout: IDLE_CONNECTION_MS, maxHeaderSize: MAX_HEADER_BYTES }, handle);
+  // A body is asked for only once its request has passed every check.
+  server.on("checkContinue", handle);
+  // Keep-alives move on every healthy connection, so one that stands still has a client that stopped reading.
+  server.timeout = IDLE_CONNECTION_MS + settings.keepAliveMs;
+
+  const bound = await listen(server, host, port);
+  const origin = `http://${localHost(bound.address)}:${bound.port}`;
+  const record = { origin, key: signIn?.key };
+  const forget = await recordService(location.dir, record);
+  // Eager backends start now, and those with no snapshot are listed before the first client asks.
+  void surface.whenListed("tools");
+  return {
+    origin,
+    publicAddress: isLoopback(bound.address) ? undefined : `${urlHost(bound.address)}:${bound.port}`,
+    statusLink: makeLink(record),
+    drain: async () => {
+      await forget();
+      await drain(server, hub, shared, settings.drainMs);
+    },
+  };
+}

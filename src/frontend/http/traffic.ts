@@ -1,0 +1,28 @@
+import type { Channel, Client } from "./channel.ts";
+
+/** Room for the largest message and then some. */
+const MAX_UNREAD_BYTES = 192 << 20;
+const SWEEP_MS = 1000;
+
+/** Every open response. One timer serves them all, which costs a call far less than a timer of its own. */
+export class Traffic {
+  readonly channels = new Set<Channel>();
+
+  constructor(keepAliveMs: number) {
+    const sweepMs = Math.min(SWEEP_MS, keepAliveMs);
+    setInterval(() => {
+      for (const channel of this.channels) channel.sweep(keepAliveMs / sweepMs);
+    }, sweepMs).unref();
+  }
+
+  /** Keeps what one client has left unread within bounds, by cutting off its oldest unread responses. */
+  makeRoom(client: Client, bytes: number): void {
+    const unread = [...this.channels].filter((channel) => channel.client === client && channel.backlog > 0);
+    let total = unread.reduce((sum, { backlog }) => sum + backlog, bytes);
+    for (const channel of unread) {
+      if (total <= MAX_UNREAD_BYTES) return;
+      total -= channel.backlog;
+      channel.drop();
+    }
+  }
+}
