@@ -41,9 +41,11 @@ function* aboutTools({ request: { client, service }, names }: InstallPlan, group
     yield `With the entry's name, ${plural(long.length, "tool name")} would be over ${MAX_NAME_LENGTH} characters, which clients may refuse: ${some(long)}.`;
   const odd = named.filter((name) => !/^[\w-]+$/.test(name));
   if (odd.length > 0) yield `Clients may refuse a tool name with more than letters, digits, _ and -: ${some(odd)}.`;
-  const unions = listed.filter(({ definition: { inputSchema } }) => inputSchema.anyOf || inputSchema.oneOf);
+  const unions = listed.filter(
+    ({ definition: { inputSchema } }) => inputSchema.anyOf || inputSchema.oneOf || inputSchema.allOf,
+  );
   if (unions.length > 0 && exposure !== "stub")
-    yield `Some model APIs refuse anyOf or oneOf at the top of a schema: ${some(unions.map((route) => route.name))}.`;
+    yield `Some model APIs refuse anyOf, oneOf or allOf at the top of a schema: ${some(unions.map((route) => route.name))}.`;
 }
 
 function* aboutDirect({ direct, request: { client, replace } }: InstallPlan): Generator<string> {

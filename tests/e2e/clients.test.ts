@@ -3,6 +3,7 @@ import { existsSync, readdirSync } from "node:fs";
 import { afterTest } from "../support/clean-up.ts";
 import { Client, type Json, textOf } from "../support/client.ts";
 import { CLI, NODE, Running } from "../support/processes.ts";
+import { until } from "../support/until.ts";
 import { Workspace } from "../support/workspace.ts";
 
 const CURSOR = "home/.cursor/mcp.json";
@@ -58,6 +59,32 @@ test("a project's relative script still starts from anywhere", async () => {
   space.write("project/.mcp.json", { mcpServers: { a: { command: "node", args: ["server.mjs", ...args] } } });
   await space.run(["import"], { cwd: space.path("project") });
   expect(textOf(await (await space.serve(["all"], { cwd: "/" })).call("a__echo", { text: "hi" }))).toBe("hi");
+});
+
+test("entries for a running service get into it", async () => {
+  const space = new Workspace();
+  space.configure({ mcpServers: { a: space.backend("a") }, groups });
+  const service = space.spawn(["serve", "g", "--transport", "http", "--port", "0"]);
+  const url = await until(() => /http:\/\/127\.0\.0\.1:\d+/.exec(service.stderr)?.[0]);
+  const install = async (client: string, ...flags: string[]) => {
+    const { stdout } = await space.run(["install", "g", "--client", client, "--url", url, "--json", ...flags]);
+    return { stdout, servers: JSON.parse(space.read(JSON.parse(stdout).file)).mcpServers };
+  };
+  const toolsAt = async ({ url, headers }: Json) =>
+    (await space.connect(["wrap", url, "--header", `Authorization: ${headers.Authorization}`])).toolNames();
+
+  const { stdout, servers } = await install("cursor");
+  const token = (await space.run(["token", "g"])).stdout.trim();
+  expect(servers.g).toEqual({ url: `${url}/groups/g/mcp`, headers: { Authorization: `Bearer ${token}` } });
+  expect(stdout).not.toContain(token);
+  expect(await toolsAt(servers.g)).toEqual(["echo"]);
+
+  const each = (await install("cursor", "--per-backend")).servers;
+  expect(await toolsAt(each["g-a"])).toEqual(["echo"]);
+  expect(await toolsAt(each["g-schemas"])).toHaveLength(1);
+
+  const bridge = await start(space, (await install("claude-desktop")).servers.g);
+  expect(textOf(await bridge.call("echo", { text: "hi" }))).toBe("hi");
 });
 
 test("a dry run writes nothing and starts nothing", async () => {
