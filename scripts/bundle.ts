@@ -1,20 +1,76 @@
-import { existsSync } from "node:fs";
+import { existsSync, writeFileSync } from "node:fs";
+import { basename, join } from "node:path";
+import type { BuildConfig } from "bun";
 
-const ENTRIES = ["src/cli/cli.ts", "src/cli/mcp-cli.ts", "src/middleware/mapping/jsonata-worker.ts"];
+// What goes in dist/:
+//   cli.js             the launcher (src/cli/launcher.ts)
+//   core-<hash>.js     all that a plain `serve` needs, as one function whose bytecode the launcher caches
+//   core-<hash>.mjs    the core's exports, for the chunks
+//   <name>-<hash>.mjs  chunks, loaded when first needed
+//   mcp-cli.js, jsonata-worker.js   each whole in itself
+// Entries are CommonJS because merely starting Node's ES module loader takes several milliseconds.
+
+const STANDALONE = ["src/cli/mcp-cli.ts", "src/middleware/mapping/jsonata-worker.ts"];
+const OWN_URL = 'require("node:url").pathToFileURL(module.filename).href';
+
+async function build(config: BuildConfig, sources: Set<string>): Promise<Bun.BuildOutput> {
+  const output = await Bun.build({
+    target: "node",
+    minify: true,
+    metafile: true,
+    jsx: { development: false },
+    external: ["react-devtools-core"],
+    ...config,
+    define: { "process.env.NODE_ENV": '"production"', ...config.define },
+  });
+  for (const source of Object.keys(output.metafile?.inputs ?? {})) sources.add(source);
+  return output;
+}
+
+/** Bun would write this machine's path for `import.meta.url` in CommonJS. */
+function asCommonJs(config: BuildConfig): BuildConfig {
+  return { ...config, format: "cjs", define: { "import.meta.url": "ownUrl.href", ...config.define } };
+}
+
+function withOwnUrl(code: string): string {
+  const declaration = `const ownUrl={get href(){return ${OWN_URL}}};`;
+  return code.replace(/^(#!.*\n)?/, `$1"use strict";${declaration}`);
+}
+
+/** Turns the ES module at `path` into the cached function, and leaves its exports there. Returns the function's file name. */
+async function convertCore(path: string, outdir: string): Promise<string> {
+  const { exports } = new Bun.Transpiler().scan(await Bun.file(path).text());
+  const { outputs } = await build(asCommonJs({ entrypoints: [path], external: ["*"] }), new Set());
+  // A script that comes from the cache cannot use `import()`, so the launcher does that for it.
+  const body = (await outputs[0].text()).replace(/\bimport\((?="\.\/)/g, "importChunk(");
+  if (body.includes('require("./')) throw new Error("The core must not need a chunk to start.");
+  const code = `(function(module,require,importChunk){${withOwnUrl(body)}\n})`;
+  const name = `core-${Bun.hash(code).toString(36)}.js`;
+  writeFileSync(join(outdir, name), code);
+  const locals = exports.map((key, i) => [key, `e${i}`]);
+  const bindings = `const {${locals.map(([key, local]) => `${key}:${local}`)}}=core;`;
+  writeFileSync(
+    path,
+    `import core from "./cli.js";${bindings}export{${locals.map(([key, local]) => `${local} as ${key}`)}};`,
+  );
+  return name;
+}
 
 /** Bundles the product for Node into `outdir`, and returns the path of every source file that went in. */
 export async function bundle(outdir: string): Promise<string[]> {
-  const { metafile } = await Bun.build({
-    entrypoints: ENTRIES.filter(existsSync),
-    outdir,
-    target: "node",
-    splitting: true,
-    minify: true,
-    metafile: true,
-    naming: { entry: "[name].js", chunk: "[name]-[hash].js" },
-    define: { "process.env.NODE_ENV": '"production"' },
-    jsx: { development: false },
-    external: ["react-devtools-core"],
-  });
-  return Object.keys(metafile?.inputs ?? {});
+  const sources = new Set<string>();
+  // Bun folds what the entry shares with its chunks into the entry only when its name has a hash.
+  const naming = { entry: "core-[hash].mjs", chunk: "[name]-[hash].mjs" };
+  const split = await build({ entrypoints: ["src/cli/cli.ts"], outdir, splitting: true, naming }, sources);
+  const core = await convertCore(split.outputs.filter((file) => basename(file.path).startsWith("core-"))[0].path, outdir);
+  for (const entry of ["src/cli/launcher.ts", ...STANDALONE.filter(existsSync)]) {
+    const { outputs } = await build(
+      asCommonJs({ entrypoints: [entry], define: { CORE_FILE: JSON.stringify(core) } }),
+      sources,
+    );
+    const name = basename(entry, ".ts").replace("launcher", "cli");
+    writeFileSync(join(outdir, `${name}.js`), withOwnUrl(await outputs[0].text()));
+  }
+  writeFileSync(join(outdir, "package.json"), '{ "type": "commonjs" }\n');
+  return [...sources];
 }

@@ -14,7 +14,7 @@ const CUT_MARGIN = 4 << 10;
 const FLUSH_MS = 100;
 const TAIL_CHARACTERS = 1500;
 
-function fileOf(configDir: string, backend: string): string {
+export function outputLogFile(configDir: string, backend: string): string {
   return join(
     dataFolder(configDir),
     "logs",
@@ -24,7 +24,7 @@ function fileOf(configDir: string, backend: string): string {
 
 /** The last lines that a backend printed, in any process of ours, with our notes on why it stopped. */
 export function readOutputLog(configDir: string, backend: string, lines: number): string[] {
-  const file = fileOf(configDir, backend);
+  const file = outputLogFile(configDir, backend);
   const parts = [`${file}.1`, file].filter((path) => statSync(path, { throwIfNoEntry: false }));
   const text = parts.map((path) => readFileSync(path, "utf8")).join("");
   return text === "" ? [] : printable(text).trimEnd().split("\n").slice(-lines);
@@ -76,7 +76,7 @@ export class OutputLog {
 
   private append(text: string): void {
     try {
-      const file = fileOf(this.configDir, this.backend);
+      const file = outputLogFile(this.configDir, this.backend);
       const size = statSync(file, { throwIfNoEntry: false })?.size;
       if (size === undefined) mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
       else if (size > MAX_FILE_BYTES) renameSync(file, `${file}.1`);

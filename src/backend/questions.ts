@@ -53,7 +53,8 @@ export class Questions {
       return reply(failure(RPC.methodNotFound, `The client does not support ${method}.`));
     }
     const question = { method, params };
-    const audience = this.audiences(during)[0];
+    // Clients that share a backend through the daemon have the same roots, which its pool gives for all of them.
+    const audience = this.audiences(during)[0] ?? (isRoots ? this.bystanders.sole() : undefined);
     if (!audience) {
       this.missedRoots ||= isRoots;
       return reply(failure(RPC.internal, `mcp-proxy cannot tell which client this ${method} is for.`));

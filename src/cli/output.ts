@@ -1,5 +1,5 @@
 import { styleText } from "node:util";
-import { oneLine, printable } from "../system/printable.ts";
+import { oneLine, printable, printableJson } from "../system/printable.ts";
 import { redact } from "../system/secrets.ts";
 import type { GlobalOptions } from "./location.ts";
 
@@ -18,9 +18,7 @@ export function print(...lines: string[]): void {
 
 export function printJson(value: unknown): void {
   const json = JSON.stringify(value, (_key, child) => (typeof child === "string" ? redact(child) : child), 2);
-  // JSON leaves these bare, and a terminal obeys them.
-  const escaped = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
-  print(json.replace(/[\u007f-\u009f\u202a-\u202e\u2066-\u2069]/g, escaped));
+  print(printableJson(json));
 }
 
 /** Shows a line on a terminal's stderr in place of the last one; an empty text clears it. */

@@ -1,8 +1,10 @@
 import type { Readable, Writable } from "node:stream";
 import type { Pool } from "../backend/pool.ts";
 import type { Surface } from "../middleware/surface.ts";
+import type { Owner } from "../protocol/call.ts";
 import { LineReader } from "../protocol/line-reader.ts";
 import { LineWriter } from "../protocol/line-writer.ts";
+import type { Message } from "../protocol/message.ts";
 import type { Raw } from "../protocol/raw.ts";
 import { delay } from "../system/clock.ts";
 import { log } from "../system/log.ts";
@@ -18,7 +20,13 @@ const DRAIN_MS = 2000;
 const DRAIN_POLL_MS = 10;
 
 /** Serves one client on newline-delimited streams: stdio, or the daemon's socket. Resolves when the client has gone. */
-export function serveStream(input: Readable, output: Writable, surface: Surface, pool: Pool): Promise<void> {
+export function serveStream(
+  input: Readable,
+  output: Writable,
+  surface: Surface,
+  pool: Pool,
+  overhear?: (message: Message, owner: Owner) => void,
+): Promise<void> {
   const writer = new LineWriter(output);
   let isPaused = false;
   const setFlowing = (flowing: boolean): void => {
@@ -37,7 +45,10 @@ export function serveStream(input: Readable, output: Writable, surface: Surface,
   };
   const outlet: Outlet = { send, finish: (answer) => answer === undefined || send(answer) };
   const session = new Session(surface, pool, { send });
-  const reader = new LineReader((message) => session.receive(message, outlet));
+  const reader = new LineReader((message) => {
+    overhear?.(message, session);
+    session.receive(message, outlet);
+  });
   output.on("drain", () => isPaused && setFlowing(true));
   input.on("data", (chunk: Buffer) => reader.push(chunk)).resume();
 

@@ -35,7 +35,7 @@ export class Hub {
 
   /** Backends whose entry did not change keep running; the others finish their calls and stop. */
   apply(config: Config): void {
-    for (const require of this.requirements) require(config);
+    for (const check of this.requirements) check(config);
     const before = this.backends;
     for (const backend of before.values()) backend.watchers.delete(this.announce);
     const acquired = [...config.backends.values()].map((entry) =>

@@ -17,3 +17,7 @@ export function configFolder(flag: string | undefined, env: NodeJS.ProcessEnv = 
 export function dataFolder(configDir: string): string {
   return join(platformFolders().data, "configs", digest(configDir, 16));
 }
+
+export function codeCacheFolder(): string {
+  return join(platformFolders().cache, "code");
+}

@@ -19,3 +19,10 @@ export function withCommas(count: number): string {
 export function plural(count: number, noun: string): string {
   return `${withCommas(count)} ${noun}${count === 1 ? "" : "s"}`;
 }
+
+/** JSON text with the same value that is safe for a terminal. */
+export function printableJson(json: string): string {
+  // JSON leaves these bare, and a terminal obeys them.
+  const escaped = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  return json.replace(/[\u007f-\u009f\u202a-\u202e\u2066-\u2069]/g, escaped);
+}

@@ -1,0 +1,47 @@
+#!/usr/bin/env node
+import { mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { Script } from "node:vm";
+import { codeCacheFolder } from "../system/folders.ts";
+
+// The `mcp-proxy` command. It runs the core of the bundle, which is all that a plain `serve` needs, from the bytecode that
+// an earlier run compiled: parsing and compiling would otherwise be half of our start. Node does this by itself only from
+// version 22, and never for functions that are compiled on first use. scripts/bundle.ts lays out the files.
+
+/** The core's file name, which holds a hash of its content. */
+declare const CORE_FILE: string;
+
+/** By then the handshake, the lists and often a call have run, and V8 has not yet dropped any of their bytecode. */
+const SAVE_AFTER_MS = 3000;
+
+const filename = fileURLToPath(new URL(CORE_FILE, import.meta.url));
+const cacheFile = join(codeCacheFolder(), `${CORE_FILE}-${process.version}-${process.arch}`);
+
+/** The cache only saves time, so a home folder that cannot be read or written is no fault. */
+function attempt<T>(work: () => T): T | undefined {
+  try {
+    return work();
+  } catch {
+    return undefined;
+  }
+}
+
+const cachedData = attempt(() => readFileSync(cacheFile));
+const script = new Script(readFileSync(filename, "utf8"), { filename, cachedData });
+
+if ((!cachedData || script.cachedDataRejected) && process.argv[2] === "serve") {
+  const save = (status = 0): void => {
+    process.off("exit", save);
+    if (status !== 0) return;
+    attempt(() => {
+      mkdirSync(dirname(cacheFile), { recursive: true, mode: 0o700 });
+      writeFileSync(`${cacheFile}.${process.pid}`, script.createCachedData(), { mode: 0o600, flush: true });
+      renameSync(`${cacheFile}.${process.pid}`, cacheFile);
+    });
+  };
+  process.on("exit", save);
+  setTimeout(save, SAVE_AFTER_MS).unref();
+}
+
+script.runInThisContext()(module, require, (chunk: string) => import(chunk));
