@@ -15,10 +15,10 @@ export interface Showing {
   isSearched: boolean;
 }
 
-/** One backend's share has no helper tools, so there `search` lists stubs. */
-export function showingOf(compiled: CompiledGroup, mode: Exposure, isShare = false): Showing {
-  const helpers = isShare ? new Map() : helpersOf(compiled, mode);
-  return { compiled, mode, helpers, isSearched: mode === "search" && !isShare };
+/** With no helper tools nothing can be searched for, so `search` then lists stubs. */
+export function showingOf(compiled: CompiledGroup, mode: Exposure, hasNoHelpers = false): Showing {
+  const helpers = hasNoHelpers ? new Map() : helpersOf(compiled, mode);
+  return { compiled, mode, helpers, isSearched: mode === "search" && !hasNoHelpers };
 }
 
 /** A result is cut only where the rest can be read. */

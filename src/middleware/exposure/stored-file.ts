@@ -7,7 +7,7 @@ const POLL_MS = 250;
 
 /** A map in a JSON file that several processes read and change. */
 export class StoredFile<Value extends Json> {
-  private entries: ReadonlyMap<string, Value> = new Map();
+  lastRead: ReadonlyMap<string, Value> = new Map();
   private signature: string | undefined;
   private fault: "newer" | "damaged" | undefined;
 
@@ -20,7 +20,7 @@ export class StoredFile<Value extends Json> {
   read(): ReadonlyMap<string, Value> {
     const signature = this.currentSignature();
     if (signature !== this.signature) this.load(signature);
-    return this.entries;
+    return this.lastRead;
   }
 
   /** Applies `change` to what is on disk now. If that throws, nothing is written. */
@@ -30,7 +30,7 @@ export class StoredFile<Value extends Json> {
       this.load(this.currentSignature());
       if (this.fault === "newer")
         throw new ProxyError("config", `${this.path} was written by a newer version of mcp-proxy, and is left alone.`);
-      const entries = new Map(this.entries);
+      const entries = new Map(this.lastRead);
       const result = change(entries);
       if (this.fault === "damaged") renameSync(this.path, `${this.path}.damaged`);
       const content = { version: FORMAT_VERSION, entries: Object.fromEntries(entries) };
@@ -60,7 +60,7 @@ export class StoredFile<Value extends Json> {
     if (typeof version === "number" && version > FORMAT_VERSION) this.fault = "newer";
     else this.fault = version === FORMAT_VERSION && isObject(entries) ? undefined : "damaged";
     const pairs = this.fault ? [] : Object.entries(asObject(entries));
-    this.entries = new Map(pairs.filter((pair): pair is [string, Value] => this.isValue(pair[1])));
+    this.lastRead = new Map(pairs.filter((pair): pair is [string, Value] => this.isValue(pair[1])));
   }
 
   private parse(): JsonObject {

@@ -7,6 +7,7 @@ import type { ToolRoute } from "../group.ts";
 import { StoredFile } from "./stored-file.ts";
 
 const MAX_SUMMARIES = 20_000;
+export const MAX_SUMMARY_LENGTH = 1000;
 
 export type Summaries = ReadonlyMap<string, string>;
 

@@ -1,0 +1,66 @@
+import type { Backend } from "../../backend/backend.ts";
+import type { JsonObject } from "../../system/json.ts";
+import { plural } from "../../system/printable.ts";
+import type { CompiledGroup } from "../group.ts";
+import type { Hub } from "../hub.ts";
+import { type Answer, fullDefinition, routeNamed, serversNamed } from "./request.ts";
+import { summaryFile } from "./summaries.ts";
+import { modelRoutes } from "./visibility.ts";
+
+/** With no query and no limit. Any more would cost what `search` is there to save. */
+const MAX_LISTED = 500;
+
+/** Tells a tool that does not exist from one that cannot be seen just now. */
+function absentServers(hub: Hub, compiled: CompiledGroup, server: string | undefined): string[] {
+  const absent = serversNamed(compiled, server).filter(
+    (name) => compiled.serversByTopic.tools.has(name) && !hub.catalogOf(name),
+  );
+  return absent.length > 0 ? [`No tools are known yet of ${absent.join(", ")}; get_server_info says why.`] : [];
+}
+
+export const listTools: Answer<{ query?: string; server?: string; limit?: number }> = async (stage, args) => {
+  const { searchTools, toolLine } = await import("./listing.ts");
+  const { compiled } = stage.showing;
+  const { query = "", limit } = args;
+  const server = args.server || undefined;
+  const notes = absentServers(stage.view.hub, compiled, server);
+  const isSearch = !/^[\s*]*$/.test(query);
+  const found = isSearch
+    ? searchTools(compiled, query, { server, limit })
+    : modelRoutes(compiled).filter((route) => server === undefined || route.server === server);
+  const shown = found.slice(0, limit ?? MAX_LISTED);
+  if (found.length === 0) notes.unshift(isSearch ? "No tool matches. Try other words, or no query." : "No tools.");
+  else if (limit === undefined && shown.length < found.length)
+    notes.unshift(`${plural(found.length - shown.length, "more tool")}: give a query, a server or a limit.`);
+  const summaries = summaryFile().read();
+  return [...shown.map((route) => toolLine(route, summaries)), ...notes].join("\n");
+};
+
+export const getToolSchema: Answer<{ tool_name: string }> = ({ showing }, { tool_name: name }) => {
+  const helper = [...showing.helpers.values()].find((tool) => tool.name === name);
+  if (helper && !showing.compiled.tools.has(name)) return JSON.stringify(helper);
+  return fullDefinition(showing, routeNamed(showing, name));
+};
+
+function stateOf({ state }: Backend): JsonObject {
+  if (state.kind === "failed") return { state: state.kind, error: state.error };
+  return { state: state.kind === "stopped" ? "stopped (starts when called)" : state.kind };
+}
+
+export const getServerInfo: Answer<{ server?: string }> = ({ view: { hub }, showing: { compiled } }, args) => {
+  const counts = new Map<string, number>();
+  const passing = new Map<string, CompiledGroup["groups"][number]>();
+  for (const { server, group } of modelRoutes(compiled)) {
+    counts.set(server, (counts.get(server) ?? 0) + 1);
+    // A group's own instructions replace its backends'.
+    if (group.instructions === undefined && !passing.has(server)) passing.set(server, group);
+  }
+  const lines = serversNamed(compiled, args.server).map((name) => {
+    const backend = hub.backends.get(name) as Backend;
+    const group = passing.get(name);
+    const current = group && backend.catalog?.instructions;
+    const instructions = group && hub.guard ? hub.guard.instructions(group, name, current) : current;
+    return JSON.stringify({ name, ...stateOf(backend), tools: counts.get(name) ?? 0, instructions });
+  });
+  return `[${lines.join(",\n")}]`;
+};

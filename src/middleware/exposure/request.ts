@@ -1,0 +1,56 @@
+import type { Call, Caller } from "../../protocol/call.ts";
+import type { Tool } from "../../protocol/catalog.ts";
+import { decode } from "../../protocol/raw.ts";
+import { ProxyError } from "../../system/error.ts";
+import { asObject, type JsonObject } from "../../system/json.ts";
+import { didYouMean } from "../../system/nearest.ts";
+import type { CompiledGroup, ToolRoute } from "../group.ts";
+import { validatorOf } from "../mapping/validate.ts";
+import { type Stage, unknownTool } from "./dispatch.ts";
+import { exactJson } from "./exact-json.ts";
+import type { Expansions } from "./expansions.ts";
+import { type Showing, withResultRules } from "./shown.ts";
+import { isAppOnly } from "./visibility.ts";
+
+/** What helper tools work on. */
+export interface HelperStage extends Stage {
+  readonly expansions: Expansions;
+  /** Tells clients that the list may have changed. */
+  announce(): void;
+}
+
+/** Gives the text of a helper tool's result, a block for each item, or throws what the agent is told. */
+export type Answer<Args> = (stage: HelperStage, args: Args, caller: Caller) => Reply | Promise<Reply>;
+type Reply = string | string[];
+
+export function refused(message: string): ProxyError {
+  return new ProxyError("refused", message);
+}
+
+/** A helper tool's arguments, once they fit its schema. Models send `null` for what they leave out. */
+export function helperArguments({ name, inputSchema }: Tool, { params }: Call): JsonObject {
+  const given = Object.entries(asObject(decode(params.get("arguments"))));
+  const args = Object.fromEntries(given.filter(([, value]) => value !== null));
+  const problems = validatorOf(inputSchema, false)(args);
+  if (problems.length > 0) throw refused(`The arguments do not fit ${name}.\n${problems.join("\n")}`);
+  return args;
+}
+
+export function routeNamed({ compiled, isSearched }: Showing, name: string): ToolRoute {
+  const route = compiled.tools.get(name);
+  if (route && !(isSearched && isAppOnly(route) && !route.entry.pinned)) return route;
+  throw refused(compiled.unavailable.get(name)?.message ?? unknownTool(compiled, name));
+}
+
+/** The one server that is named, or else all of them. */
+export function serversNamed({ servers }: CompiledGroup, name: string | undefined): string[] {
+  if (!name) return servers;
+  if (servers.includes(name)) return [name];
+  const hint = didYouMean(name, servers, 3) || ` The servers are: ${servers.slice(0, 100).join(", ")}.`;
+  throw refused(`Unknown server: ${name.slice(0, 200)}.${hint}`);
+}
+
+/** A tool as `full` lists it, in JSON. */
+export function fullDefinition(showing: Showing, route: ToolRoute): string {
+  return exactJson(withResultRules(showing, route), showing.compiled);
+}

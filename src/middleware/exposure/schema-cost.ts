@@ -1,0 +1,51 @@
+import { eachSchema, pointerOf, resolvePointer } from "../../protocol/schema-refs.ts";
+import { asObject, type Json, type JsonObject } from "../../system/json.ts";
+
+// Each of these is a small part of a second, in the worst case that a schema allows.
+const MAX_EVALUATIONS = 200_000;
+const MAX_MATCHING_STEPS = 10_000_000;
+
+/** How many schemas there would be with every reference written out: endless for one that leads back to itself. */
+function expandedSize(root: JsonObject): number {
+  const sizes = new Map<Json | undefined, number>();
+  const sizeOf = (start: Json | undefined): number => {
+    const known = sizes.get(start);
+    if (known !== undefined) return known;
+    sizes.set(start, Infinity);
+    let size = 0;
+    eachSchema(start, (schema) => {
+      const pointer = pointerOf(schema.$ref);
+      const isOpaque = (!pointer && schema.$ref) || schema.$dynamicRef || schema.$recursiveRef;
+      if (isOpaque || (schema !== root && (schema.$id ?? schema.id))) size = Infinity;
+      else size += 1 + (pointer ? sizeOf(resolvePointer(root, pointer)) : 0);
+    });
+    sizes.set(start, size);
+    return size;
+  };
+  return sizeOf(root);
+}
+
+/** The longest text that a pattern surely matches within `steps`. Each repeat can multiply them by the length. */
+function lengthWithin(pattern: string, steps: number): number {
+  if (/\\[1-9k]/.test(pattern)) return 0;
+  const shape = pattern.replace(/\\[pPu]\{\w*\}|\\./gs, "x").replace(/\[[^[\]]*\]/g, "x");
+  if (/\)[*+{]/.test(shape)) return 0;
+  const count = (operator: RegExp): number => shape.match(operator)?.length ?? 0;
+  const starts = shape.startsWith("^") && !shape.includes("|") ? 0 : 1;
+  const repeats = count(/[*+]|\{\d+,/g) + starts;
+  return (steps / pattern.length / 2 ** count(/(?<!\()\?|\|/g)) ** (1 / Math.max(1, repeats));
+}
+
+/** Arguments of up to this many bytes are quick to check against the schema, whatever they hold. It errs low. */
+export function quickLength(root: JsonObject): number {
+  const size = expandedSize(root);
+  const steps = MAX_MATCHING_STEPS / size;
+  let length = MAX_EVALUATIONS / size;
+  eachSchema(root, ({ pattern, patternProperties, uniqueItems }) => {
+    for (const each of [pattern, ...Object.keys(asObject(patternProperties))]) {
+      if (typeof each === "string" && each !== "") length = Math.min(length, lengthWithin(each, steps));
+    }
+    if (uniqueItems) length = Math.min(length, Math.sqrt(steps));
+  });
+  return length;
+}

@@ -1,0 +1,75 @@
+import type { Call, Settle } from "../../protocol/call.ts";
+import type { Lists, Tool } from "../../protocol/catalog.ts";
+import { RPC } from "../../protocol/eras.ts";
+import { failure } from "../../protocol/outcome.ts";
+import { decodeString } from "../../protocol/raw.ts";
+import { didYouMean } from "../../system/nearest.ts";
+import { PRODUCT } from "../../system/product.ts";
+import type { CompiledGroup, ToolRoute } from "../group.ts";
+import type { Hub } from "../hub.ts";
+import { resourceNotFound } from "../route-call.ts";
+import type { Surface } from "../surface.ts";
+import { View } from "../view.ts";
+import { helperTool } from "./helpers.ts";
+import { fullDefinition, helperArguments, refused } from "./request.ts";
+import { afterLists, answerWith } from "./run-helper.ts";
+import { showingOf } from "./shown.ts";
+
+const TOOL: Tool = {
+  ...helperTool("get_tool_schema"),
+  description: "A tool's full description and schema, by its name or as <backend>/<tool>",
+};
+const LISTS: Lists = { tools: [TOOL], resources: [], resourceTemplates: [], prompts: [] };
+
+function qualified({ server, original }: ToolRoute): string {
+  return `${server}/${original.name}`;
+}
+
+/** A name that the merged groups expose comes first; any other is looked for in the backends' own shares. */
+function definitionOf(compiled: CompiledGroup, name: string): string {
+  const exposed = compiled.tools.get(name);
+  if (exposed) return fullDefinition(showingOf(compiled, "full"), exposed);
+  const routes = [...compiled.tools.values(), ...compiled.shadowed];
+  const route = routes.find((each) => qualified(each) === name);
+  const namesakes = route
+    ? [route]
+    : routes.filter((each) => [each.original.name, `${each.server}/${each.name}`].includes(name));
+  const choices = new Set(namesakes.map(qualified));
+  if (choices.size > 1) throw refused(`Several backends have that tool. Ask for one of: ${[...choices].join(", ")}.`);
+  const [found] = namesakes;
+  if (found) {
+    const definition = { ...found.definition, name: found.original.name };
+    return fullDefinition(showingOf(compiled, "full", true), { ...found, definition });
+  }
+  const [, unavailable] =
+    [...compiled.unavailable].find(([key, { server, originalName }]) =>
+      [key, originalName, `${server}/${originalName}`].includes(name),
+    ) ?? [];
+  const why = unavailable ? ` ${unavailable.message}` : didYouMean(name, routes.map(qualified), 3);
+  throw refused(`Unknown tool: ${name.slice(0, 200)}.${why}`);
+}
+
+function answerCall(view: View, call: Call, settle: Settle): void {
+  if (call.method === "resources/read") return settle(resourceNotFound(decodeString(call.params.get("uri")) ?? ""));
+  if (call.method !== "tools/call" || decodeString(call.params.get("name")) !== TOOL.name)
+    return settle(failure(RPC.invalidParams, `This server has only the tool ${TOOL.name}.`));
+  const answer = (): string => definitionOf(view.compiled, helperArguments(TOOL, call).tool_name as string);
+  afterLists(view, call, settle, () => void answerWith(settle, answer));
+}
+
+/** One `get_tool_schema` for merged groups and for each backend's share of them. It calls nothing. */
+export async function openSchemaSurface(hub: Hub, groupNames: string[]): Promise<Surface> {
+  const view = new View(hub, groupNames);
+  return {
+    name: `${PRODUCT.name}-schemas`,
+    instructions: undefined,
+    exactNumbers: {},
+    watchers: new Set(),
+    whenListed: () => undefined,
+    lists: () => LISTS,
+    tool: (name) => (name === TOOL.name ? TOOL : undefined),
+    handle: (call, settle) => answerCall(view, call, settle),
+    subscribe: (uri) => ({ answer: Promise.resolve(resourceNotFound(uri)), end: () => {} }),
+    close: () => view.close(),
+  };
+}

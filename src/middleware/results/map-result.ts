@@ -1,0 +1,32 @@
+import { decodeString, fromText, joinItems, joinMembers, type Members, type Raw, toText } from "../../protocol/raw.ts";
+import { ProxyError } from "../../system/error.ts";
+import { type Block, blocksOf, textMembers } from "./blocks.ts";
+
+/** Undefined for prose, such as "No matches", which holds nothing to map. */
+function jsonIn(block: Block | undefined): Raw | undefined {
+  const text = decodeString(block?.members.get("text"))?.trim() ?? "";
+  try {
+    JSON.parse(text);
+    return fromText(text);
+  } catch {
+    if (/^(?:\[\s*)?\{/.test(text)) throw new ProxyError("refused", "The result's text is not whole, valid JSON.");
+    return undefined;
+  }
+}
+
+/** Replaces `structuredContent` and the first text block with the expression's value. Other blocks stay. */
+export async function mapResult(result: Members, expression: string): Promise<Members> {
+  const blocks = blocksOf(result);
+  const first = blocks.find((block) => block.type === "text");
+  const structured = result.get("structuredContent");
+  const input = structured === undefined || structured === "null" ? jsonIn(first) : structured;
+  if (input === undefined) return result;
+  const { evaluateJsonata } = await import("../mapping/jsonata.ts");
+  const output = (await evaluateJsonata(expression, input)) ?? "null";
+  const text = joinMembers(textMembers(toText(output), first));
+  const content = blocks.map((block) => (block === first ? text : block.raw));
+  const mapped = new Map(result).set("content", joinItems(first ? content : [text, ...content]));
+  if (output === "null") mapped.delete("structuredContent");
+  else mapped.set("structuredContent", output);
+  return mapped;
+}
