@@ -1,4 +1,6 @@
 import { describe, expect, test } from "bun:test";
+import { once } from "node:events";
+import type { Socket } from "node:net";
 import { answer, legacyServer } from "../backend/remote/mock-http.ts";
 import { SDK_SERVERS } from "../backend/remote/sdk-servers.ts";
 import { textOf } from "../support/client.ts";
@@ -79,4 +81,20 @@ test("a call whose connection breaks is not sent again, and the next one works",
   expect((await client.request("tools/call", { name: "echo", arguments: { breaks: true } })).line).toContain("broke");
   expect(await client.call("echo")).toEqual({ content: [] });
   expect(server.got("tools/call")).toHaveLength(3);
+});
+
+test("a connection that the server has just closed is not used for a call", async () => {
+  const server = await legacyServer();
+  const client = await new Workspace().connect(["wrap", server.url]);
+  await client.call("echo");
+  for (let i = 0; i < 30; i++) {
+    expect(textOf(await client.call("echo"))).toBe("{}");
+    const socket = server.got("tools/call").at(-1)?.response.req.socket as Socket;
+    // While the proxy is stopped, the close and the next call reach it as if at once.
+    client.process.child.kill("SIGSTOP");
+    const { reply } = client.send("tools/call", { name: "echo", arguments: {} });
+    await once(socket.destroy(), "close");
+    client.process.child.kill("SIGCONT");
+    expect(textOf((await reply).result)).toBe("{}");
+  }
 });

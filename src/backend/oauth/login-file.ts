@@ -110,7 +110,8 @@ export class LoginFile {
     let record: LoginRecord & { version?: unknown };
     try {
       record = asObject(JSON.parse(new TextDecoder().decode(readFileSync(this.path))));
-      if (Number(record.version) <= FORMAT_VERSION) registerSecrets(record);
+      if (typeof record.version !== "number") throw new Error("It has no version.");
+      if (record.version <= FORMAT_VERSION) registerSecrets(record);
     } catch (cause) {
       if (errnoOf(cause) === "ENOENT") return {};
       if (errnoOf(cause)) throw new ProxyError("config", `Cannot read ${this.path}: ${explain(cause)}`, { cause });
@@ -122,6 +123,6 @@ export class LoginFile {
       const hint = "Upgrade mcp-proxy, or delete that file and log in again.";
       throw new ProxyError("config", `${this.path} was written by a newer mcp-proxy.`, { hint });
     }
-    return record.version === FORMAT_VERSION ? record : {};
+    return record;
   }
 }

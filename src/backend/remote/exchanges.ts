@@ -1,6 +1,6 @@
 import type { Id, Message, Response } from "../../protocol/message.ts";
 import type { Raw } from "../../protocol/raw.ts";
-import type { ProxyError } from "../../system/error.ts";
+import { ProxyError } from "../../system/error.ts";
 import type { Envelope } from "../link.ts";
 import type { Exchange, Session } from "./session.ts";
 
@@ -59,10 +59,12 @@ export class Exchanges {
   }
 
   fail(exchange: OpenExchange, error: ProxyError): void {
-    const { id } = exchange.envelope;
+    const { id, method } = exchange.envelope;
     if (id === undefined || this.unanswered.get(id) !== exchange) return;
     this.drop(id);
-    exchange.sender.failed(id, error);
+    const isInDoubt = error.code === "lost" && method === "tools/call";
+    const hint = "The call may have run, so it was not sent again.";
+    exchange.sender.failed(id, isInDoubt ? new ProxyError("lost", error.message, { hint, cause: error }) : error);
   }
 
   /** The requests whose answers could only come on this session's shared stream. */
@@ -76,8 +78,10 @@ export class Exchanges {
   }
 
   private take(id: Id | undefined): OpenExchange | undefined {
-    const exchange = this.unanswered.get(id as Id);
-    this.unanswered.delete(id as Id);
+    // Our ids are numbers, which some servers give back as strings.
+    const key = id?.startsWith('"') ? id.slice(1, -1) : (id as Id);
+    const exchange = this.unanswered.get(key);
+    this.unanswered.delete(key);
     return exchange;
   }
 }

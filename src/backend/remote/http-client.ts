@@ -2,6 +2,7 @@ import type { Agent, ClientRequest, IncomingMessage } from "node:http";
 import type { Socket } from "node:net";
 import { writeRaw } from "../../protocol/line-writer.ts";
 import { byteLength, type Raw } from "../../protocol/raw.ts";
+import { timerMs } from "../../system/clock.ts";
 import { errnoOf, explain, ProxyError } from "../../system/error.ts";
 import { PRODUCT } from "../../system/product.ts";
 import { createAgent, moduleFor } from "./agents.ts";
@@ -77,6 +78,8 @@ export class HttpClient {
     if (!this.agents.has(url.origin)) this.agents.set(url.origin, createAgent(url));
     const agent = (await this.agents.get(url.origin)) as Agent;
     while (true) {
+      // A close of a pooled connection may have come in with the call that would use it. Let it be seen first.
+      await new Promise(setImmediate);
       const progress = { isConnected: false, isReused: false };
       try {
         request.signal.throwIfAborted();
@@ -130,7 +133,7 @@ export class HttpClient {
 
   private watchConnecting(outgoing: ClientRequest, stop: (error: Error) => void, connected: () => void): void {
     const giveUp = (): void => stop(new Error(`no connection within ${this.connectSeconds} s`));
-    const timer = setTimeout(giveUp, Math.min(this.connectSeconds * 1000, 2 ** 31 - 1)).unref();
+    const timer = setTimeout(giveUp, timerMs(this.connectSeconds)).unref();
     const done = (): void => {
       clearTimeout(timer);
       connected();
@@ -142,6 +145,8 @@ export class HttpClient {
       stop(new ProxyError("unavailable", message, { hint: "Check HTTPS_PROXY and NO_PROXY." }));
     });
     outgoing.on("socket", (socket: Socket) => {
+      // The pool would otherwise offer it for as long as our own half takes to close.
+      socket.once("end", () => socket.destroy().emit("agentRemove"));
       if ("encrypted" in socket) socket.once("secureConnect", done);
       else if (socket.connecting) socket.once("connect", done);
       else done();

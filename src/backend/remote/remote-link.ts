@@ -186,9 +186,7 @@ export class RemoteLink implements Link, SessionHost {
     this.renewal.stop();
     this.exchanges.dropAll();
     session.leave();
-    const signal = AbortSignal.timeout(GOODBYE_MS);
-    const late = new Promise((resolve) => signal.addEventListener("abort", resolve));
-    if (!this.renewal.isLost(session)) await Promise.race([session.end(signal).catch(() => {}), late]);
+    if (!this.renewal.isLost(session)) await session.end(AbortSignal.timeout(GOODBYE_MS)).catch(() => {});
     await this.endpoint.close();
   }
 }

@@ -2,6 +2,7 @@ import type { BackendConfig } from "../../config/model.ts";
 import { type Message, notificationText } from "../../protocol/message.ts";
 import { readError } from "../../protocol/outcome.ts";
 import type { Raw } from "../../protocol/raw.ts";
+import { timerMs } from "../../system/clock.ts";
 import { explain, ProxyError } from "../../system/error.ts";
 import { log } from "../../system/log.ts";
 import type { Envelope } from "../link.ts";
@@ -113,7 +114,7 @@ export class Renewal {
         exchange.controller.abort();
       };
       const late = new ProxyError("timeout", `No answer within ${timeout} s.`);
-      timer = setTimeout(giveUp, Math.min(timeout * 1000, 2 ** 31 - 1), late).unref();
+      timer = setTimeout(giveUp, timerMs(timeout), late).unref();
       exchange.session = session;
       session
         .post(exchange)

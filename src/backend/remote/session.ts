@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Id, Message } from "../../protocol/message.ts";
 import type { Raw } from "../../protocol/raw.ts";
+import { timerMs } from "../../system/clock.ts";
 import type { Envelope } from "../link.ts";
 import type { Endpoint } from "./endpoint.ts";
 import type { Intake } from "./intake.ts";
@@ -54,5 +55,5 @@ export function isRepeatable({ method = "" }: Envelope): boolean {
 /** Waits longer after each failure, and never less than the server asked for. False when aborted meanwhile. */
 export function backOff(failures: number, signal: AbortSignal, askedMs = 0): Promise<boolean> {
   const delay = Math.max(askedMs, Math.min(FIRST_DELAY_MS * 2 ** failures, MAX_DELAY_MS));
-  return sleep(Math.min(delay, 2 ** 31 - 1), true, { signal }).catch(() => false);
+  return sleep(timerMs(delay / 1000), true, { signal }).catch(() => false);
 }

@@ -1,9 +1,8 @@
 import { describeDiagnostic } from "../../config/document.ts";
-import { isWebUrl } from "../../config/launch.ts";
 import { loadConfig } from "../../config/load.ts";
 import type { BackendConfig } from "../../config/model.ts";
 import { unknownName } from "../../config/select-groups.ts";
-import { wrappedConfig } from "../../config/wrapped.ts";
+import { checkRemote, wrappedConfig } from "../../config/wrapped.ts";
 import { ProxyError } from "../../system/error.ts";
 import { type GlobalOptions, locationOf } from "../location.ts";
 
@@ -13,10 +12,11 @@ export function loginTarget(target: string, options: GlobalOptions): BackendConf
   const { backends, faults } = loadConfig(location);
   const named = backends.get(target);
   if (named) return named;
-  if (!isWebUrl(target)) {
+  if (!target.includes("://")) {
     if (faults.length > 0) throw new ProxyError("config", faults.map(describeDiagnostic).join("\n"));
     throw unknownName("backend", target, backends.keys());
   }
+  checkRemote({ url: target, headers: {} });
   const { href } = new URL(target);
   const atUrl = [...backends.values()].find(({ launch }) => "url" in launch && new URL(launch.url).href === href);
   if (atUrl) return atUrl;

@@ -19,7 +19,11 @@ function tell(...lines: string[]): void {
 export async function run(target: string, options: Options): Promise<void> {
   const backend = loginTarget(target, options);
   const name = oneLine(backend.name);
-  const input = createInterface({ input: process.stdin });
+  // A terminal's own line editing would cut a long address short: at 1,024 characters on macOS.
+  const terminal = Boolean(process.stdin.isTTY && process.stderr.isTTY);
+  const input = createInterface({ input: process.stdin, output: process.stderr, terminal, prompt: "" });
+  const interruption = new AbortController();
+  input.on("SIGINT", () => interruption.abort());
   const lines = input[Symbol.asyncIterator]();
   const pasted = async (): Promise<string> => {
     const { value, done } = await lines.next();
@@ -40,6 +44,7 @@ export async function run(target: string, options: Options): Promise<void> {
       onUrl,
       pasted,
       onProblem: tell,
+      signal: interruption.signal,
       port: options.port,
       scopes: options.scope,
     });

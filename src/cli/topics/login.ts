@@ -1,10 +1,5 @@
-import { type Command, InvalidArgumentError } from "commander";
-import { examples, lazily } from "../action.ts";
-
-function port(text: string): number {
-  if (/^\d{1,5}$/.test(text) && Number(text) <= 65535) return Number(text);
-  throw new InvalidArgumentError("A port is a number up to 65535.");
-}
+import type { Command } from "commander";
+import { examples, lazily, port } from "../action.ts";
 
 export function addLoginCommands(program: Command): void {
   program

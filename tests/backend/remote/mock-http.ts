@@ -57,7 +57,7 @@ export function event(message: object, id?: string) {
   return `${id ? `id: ${id}\n` : ""}data: ${JSON.stringify({ jsonrpc: "2.0", ...message })}\n\n`;
 }
 
-export function resultFor({ method, params }: Json) {
+function resultFor({ method, params }: Json) {
   if (method === "tools/list") return { tools: [{ name: "echo", inputSchema: { type: "object" } }] };
   if (method !== "initialize") return { content: [{ type: "text", text: JSON.stringify(params?.arguments) }] };
   return { protocolVersion: "2025-06-18", capabilities: { tools: {} }, serverInfo: { name: "mock", version: "1" } };
