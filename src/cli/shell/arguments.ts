@@ -1,0 +1,90 @@
+import { ITEM, Outline, type Step } from "../../middleware/shorten/outline.ts";
+import { encode, fromText, joinItems, joinMembers, type Raw } from "../../protocol/raw.ts";
+import { ProxyError } from "../../system/error.ts";
+import { isObject, type JsonObject } from "../../system/json.ts";
+
+/** Numbers as people type them, which JSON would refuse: `+5`, `007`, `.5`, `5.`. */
+const LOOSE_NUMBER = /^(?:\+|(-))?(?=\.?\d)0*(\d*)(?:\.(\d*))?([eE][+-]?\d+)?$/;
+
+function wrong(message: string): ProxyError {
+  return new ProxyError("usage", message);
+}
+
+/** Valid JSON has line breaks only between its tokens, and a message must fit on one line. */
+function asRaw(json: string): Raw {
+  return fromText(json.trim().replace(/[\r\n]/g, " "));
+}
+
+/** The schema types that a text has if it is read as JSON. */
+function typesAsJson(text: string): string[] {
+  try {
+    const value = JSON.parse(text);
+    if (typeof value === "number") return Number.isInteger(value) ? ["number", "integer"] : ["number"];
+    return [value === null ? "null" : Array.isArray(value) ? "array" : typeof value];
+  } catch {
+    return [];
+  }
+}
+
+/** The text as a value that the schema allows at `path`, or undefined. Numbers are never parsed, so they stay exact. */
+function typed(outline: Outline, path: Step[], text: string): Raw | undefined {
+  const allowed = outline.typesAt(path);
+  const fits = (type: string): boolean => allowed.length === 0 || allowed.includes(type);
+  if (typesAsJson(text).some((type) => type !== "string" && fits(type))) return asRaw(text);
+  if (fits("string")) return encode(text);
+  const number = LOOSE_NUMBER.exec(text);
+  if (number && (fits("number") || fits("integer"))) {
+    const [, sign = "", whole, fraction, exponent = ""] = number;
+    return `${sign}${whole || "0"}${fraction ? `.${fraction}` : ""}${exponent}`;
+  }
+  return fits("boolean") && /^(?:true|false)$/i.test(text) ? text.toLowerCase() : undefined;
+}
+
+/** What fits no type goes on as a string, for the check against the schema to explain. */
+function parameterValue(outline: Outline, key: string, texts: string[]): Raw {
+  const [first = ""] = texts;
+  const whole = texts.length === 1 ? typed(outline, [key], first) : undefined;
+  if (whole !== undefined) return whole;
+  const allowed = outline.typesAt([key]);
+  if (allowed.length > 0 && !allowed.includes("array")) {
+    if (texts.length > 1) throw wrong(`"${key}" is given more than once, but takes one value.`);
+    return encode(first);
+  }
+  if (texts.length === 1 && first.trimStart().startsWith("["))
+    throw wrong(
+      `The value of "${key}" starts like a JSON array but is not one. Quote it for the shell: '${key}=["a"]'.`,
+    );
+  return joinItems(texts.map((text) => typed(outline, [key, ITEM], text) ?? encode(text)));
+}
+
+function fromPairs(words: string[], schema: JsonObject): Raw {
+  const outline = new Outline(schema);
+  const given = new Map<string, string[]>();
+  for (const word of words) {
+    const equals = word.indexOf("=");
+    if (equals < 1) throw wrong(`"${word.slice(0, 80)}" is neither key=value nor a JSON object.`);
+    const [key, text] = [word.slice(0, equals), word.slice(equals + 1)];
+    if (!given.get(key)?.push(text)) given.set(key, [text]);
+  }
+  return joinMembers([...given].map(([key, texts]) => [key, parameterValue(outline, key, texts)]));
+}
+
+function fromJson(text: string): Raw {
+  let value: unknown;
+  try {
+    value = JSON.parse(text);
+  } catch (error) {
+    throw wrong(`The arguments are not valid JSON: ${(error as Error).message}`);
+  }
+  if (!isObject(value)) throw wrong("The arguments must be a JSON object.");
+  return asRaw(text);
+}
+
+/** A call's arguments as JSON text: from one JSON object, from `key=value` words, or else from stdin. */
+export function argumentsOf(words: string[], input: string | undefined, schema: JsonObject): Raw {
+  const [first] = words;
+  if (first === undefined) return fromJson(input?.trim() || "{}");
+  if (!/^\s*[{[]/.test(first)) return fromPairs(words, schema);
+  if (words.length > 1) throw wrong("Give the arguments as one quoted JSON object or as key=value words, not both.");
+  return fromJson(first);
+}

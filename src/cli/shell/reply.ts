@@ -1,0 +1,76 @@
+import type { Socket } from "node:net";
+import { sendLine, type Welcome } from "../../frontend/daemon/wire.ts";
+import { startOf } from "../../middleware/results/excerpt.ts";
+import { saveToPrivateFile } from "../../middleware/results/private-file.ts";
+import type { View } from "../../middleware/view.ts";
+import { plural, printable, printableJson } from "../../system/printable.ts";
+import type { CommandLine } from "./command-line.ts";
+
+/** What `mcp-cli` asks of the daemon. */
+export interface Command extends CommandLine {
+  /** What was on stdin. */
+  input: string | undefined;
+  /** Whether stdout is a terminal. */
+  isTerminal: boolean;
+  showsProgress: boolean;
+}
+
+/** A line from the daemon: progress, or the last one, after which come `bytes` of output. */
+export interface Frame extends Welcome {
+  progress?: string;
+  status?: number;
+  stderr?: string;
+  bytes?: number;
+}
+
+/** A command as the daemon carries it out. */
+export interface Job extends Command {
+  view: View;
+  /** Aborts when the caller has gone. */
+  signal: AbortSignal;
+  progress(text: string): void;
+  warnings: string[];
+}
+
+export interface Reply {
+  text?: string;
+  /** JSON text, printed whole. */
+  json?: string;
+  /** Goes to stderr, and makes the exit status 1. */
+  failure?: string;
+  /** Follows the failure, and is never cut. */
+  advice?: string;
+  /** A tighter bound than `payloadThreshold`. */
+  limit?: number;
+}
+
+function withNewline(text: string): string {
+  return text === "" || text.endsWith("\n") ? text : `${text}\n`;
+}
+
+/** The text, or if it is over `limit`, its start and where the whole is. */
+async function bounded(text: string, limit: number): Promise<string> {
+  if (text.length <= limit) return text;
+  const path = await saveToPrivateFile(text);
+  const half = startOf(text, Math.ceil(limit / 2));
+  const lineEnd = half.lastIndexOf("\n") + 1;
+  const start = lineEnd > half.length / 2 ? half.slice(0, lineEnd) : half;
+  return `${withNewline(start)}[${plural(text.length - start.length, "more character")}]\nsaved to ${path}`;
+}
+
+export async function sendReply(socket: Socket, job: Job, reply: Reply): Promise<void> {
+  const { text = "", json, failure, advice } = reply;
+  const { payloadThreshold } = job.view.hub.config.cli;
+  const limit = job.options.full ? Number.POSITIVE_INFINITY : Math.min(payloadThreshold, reply.limit ?? Infinity);
+  // A pipe gets a result as the tool gave it, since it may be a file's content.
+  const shown = json === undefined ? await bounded(text, limit) : printableJson(json);
+  const output = Buffer.from(withNewline(job.isTerminal && json === undefined ? printable(shown) : shown));
+  const notes = job.warnings.map((warning) => `warning: ${warning}`);
+  if (failure !== undefined) notes.push(`error: ${await bounded(printable(failure).trimEnd(), limit)}`);
+  if (advice !== undefined) notes.push(advice);
+  const stderr = withNewline(printable(notes.join("\n")));
+  socket.cork();
+  sendLine(socket, { status: failure === undefined ? 0 : 1, stderr, bytes: output.length } satisfies Frame);
+  socket.write(output);
+  socket.uncork();
+}

@@ -1,0 +1,43 @@
+import { rename } from "node:fs/promises";
+import { saveToPrivateFile } from "../../middleware/results/private-file.ts";
+import { decodeString, type Members, type Raw, toText } from "../../protocol/raw.ts";
+import { itemsOf, membersOf } from "../../protocol/split.ts";
+import { oneLine, plural } from "../../system/printable.ts";
+
+/** Saved files make room for newer ones, and one result must not push out its own. */
+const MAX_FILES = 100;
+/** Viewers go by the extension. Only harmless ones are given, whatever type a backend claims. */
+const EXTENSION =
+  /^(?:image|audio|video|application)\/(?:x-)?(png|jpeg|gif|webp|bmp|wav|mp3|mp4|ogg|flac|pdf|zip|gzip)$/;
+
+/** A result's blocks as text. Binary ones are saved, and a line says where. */
+export async function resultText(result: Members): Promise<string> {
+  let files = 0;
+  const save = async (base64: string, mimeType = "binary data", uri?: string): Promise<string> => {
+    const bytes = Buffer.from(base64, "base64");
+    const label = oneLine(`[${uri === undefined ? "" : `${uri}, `}${mimeType}, ${plural(bytes.length, "byte")}]`);
+    if (++files > MAX_FILES) return `${label} not saved: a result with this many files needs --json`;
+    const saved = await saveToPrivateFile(bytes);
+    const path = saved.replace(/txt$/, EXTENSION.exec(mimeType)?.[1] ?? "bin");
+    await rename(saved, path);
+    return `${label} saved to ${path}`;
+  };
+  const textOf = (block: Raw): string | Promise<string> => {
+    const outer = membersOf(block);
+    const members = membersOf(outer?.get("resource")) ?? outer;
+    const [text, data, blob, mimeType, uri, name] = ["text", "data", "blob", "mimeType", "uri", "name"].map((key) =>
+      decodeString(members?.get(key)),
+    );
+    const binary = data ?? blob;
+    if (text !== undefined) return members === outer ? text : `[${uri}]\n${text}`;
+    if (binary !== undefined) return save(binary, mimeType, uri);
+    return uri === undefined ? toText(block) : `[link${name ? ` ${name}` : ""}] ${uri}`;
+  };
+
+  const blocks = itemsOf(result.get("content")) ?? [];
+  const parts: string[] = [];
+  for (const block of blocks) parts.push(await textOf(block));
+  const structured = result.get("structuredContent");
+  if (structured !== undefined && parts.every((part) => part === "")) return toText(structured);
+  return parts.join("\n");
+}

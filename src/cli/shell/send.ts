@@ -1,0 +1,53 @@
+import { connectToDaemon } from "../../frontend/daemon/connect.ts";
+import { watchLink } from "../../frontend/daemon/knock.ts";
+import { type Hello, type Order, readLine, sendLine } from "../../frontend/daemon/wire.ts";
+import { ProxyError } from "../../system/error.ts";
+import { type CommandLine, shellLocation } from "./command-line.ts";
+import type { Command, Frame } from "./reply.ts";
+
+/** Has the daemon carry out a command, and prints its reply. If this process ends, the daemon cancels the call. */
+export async function sendCommand(line: CommandLine): Promise<void> {
+  const { name, words, options } = line;
+  const { stdout, stderr, env } = process;
+  const input = name === "call" && words.length === 1 ? await (await import("./stdin.ts")).readStdin() : undefined;
+  const command: Command = {
+    name,
+    words,
+    options,
+    input,
+    isTerminal: stdout.isTTY === true,
+    showsProgress: stderr.isTTY === true,
+  };
+  const groups = options.group ?? [env.MCP_PROXY_GROUP || "all"];
+  const order: Order = { location: shellLocation(line), groups, options: { exposure: "full", wholeResults: true } };
+  const link = await connectToDaemon(order.location, options["no-auto-start"] ? "never" : "auto");
+  const { socket } = link;
+  watchLink(link, () => true);
+  sendLine(socket, { kind: "command", order, command } satisfies Hello);
+
+  let frame = await readLine<Frame>(socket);
+  if (frame?.progress !== undefined) {
+    const { showProgress } = await import("../output.ts");
+    process.once("SIGINT", () => {
+      showProgress("");
+      process.kill(process.pid, "SIGINT");
+    });
+    for (; frame?.progress !== undefined; frame = await readLine<Frame>(socket)) showProgress(frame.progress);
+    showProgress("");
+  }
+  if (frame?.error) throw new ProxyError(frame.error.code, frame.error.message);
+  if (!frame) {
+    const hint = name === "call" ? "The call may have run, and was not sent again." : undefined;
+    throw new ProxyError("lost", "The daemon ended before it answered.", { hint });
+  }
+
+  process.exitCode = frame.status;
+  if (frame.stderr) stderr.on("error", () => {}).write(frame.stderr);
+  let missing = frame.bytes ?? 0;
+  if (missing === 0) return void socket.destroy();
+  socket.on("data", (chunk: Buffer) => {
+    missing -= chunk.length;
+  });
+  await new Promise((done) => socket.on("close", done).pipe(stdout));
+  if (missing > 0) throw new ProxyError("lost", "The daemon ended before it had given all of the output.");
+}

@@ -1,0 +1,42 @@
+import { atMost, delay, elapsedMs } from "../../system/clock.ts";
+import { knock } from "./knock.ts";
+import { type DaemonRecord, forget } from "./record.ts";
+import { isRunning, signalDaemon } from "./signal.ts";
+import { type DaemonStatus, type Hello, readLine, sendLine } from "./wire.ts";
+
+const ANSWER_MS = 3000;
+/** Longer than the daemon gives its backends to end. */
+const STOP_MS = 6000;
+/** A killed daemon's backends are ended by its reaper, which gives them a second. */
+const REAPER_MS = 1200;
+
+/** Only asks: a daemon that is paused stays so. */
+export async function statusOf(record: DaemonRecord): Promise<DaemonStatus | "gone" | "silent"> {
+  const socket = await knock(record, ANSWER_MS);
+  if (typeof socket === "string") return socket;
+  sendLine(socket, { kind: "status" } satisfies Hello);
+  const status = await readLine<DaemonStatus>(socket.setTimeout(ANSWER_MS, () => socket.destroy()));
+  socket.destroy();
+  return status ?? "gone";
+}
+
+/** Resolves when the daemon and its backends have ended: with false if it was not running. */
+export async function stopDaemon(record: DaemonRecord): Promise<boolean> {
+  const wasRunning = isRunning(record);
+  signalDaemon(record, "SIGCONT");
+  const socket = await knock(record, ANSWER_MS);
+  const deadline = elapsedMs() + (socket === "silent" ? 0 : STOP_MS);
+  if (typeof socket === "string") signalDaemon(record, "SIGTERM");
+  else {
+    sendLine(socket, { kind: "stop" } satisfies Hello);
+    await atMost(STOP_MS, readLine(socket));
+    socket.destroy();
+  }
+  while (isRunning(record) && elapsedMs() < deadline) await delay(10);
+  if (isRunning(record)) {
+    signalDaemon(record, "SIGKILL");
+    await delay(REAPER_MS);
+  }
+  forget(record);
+  return wasRunning || typeof socket !== "string";
+}

@@ -1,0 +1,157 @@
+import { existsSync } from "node:fs";
+import { createServer, type Socket } from "node:net";
+import { describeDiagnostic } from "../../config/document.ts";
+import { MAX_MESSAGE_BYTES } from "../../protocol/message.ts";
+import { atMost, delay, elapsedMs } from "../../system/clock.ts";
+import { explain, ProxyError } from "../../system/error.ts";
+import { log } from "../../system/log.ts";
+import { redact } from "../../system/secrets.ts";
+import { serveStream } from "../stream.ts";
+import { knock } from "./knock.ts";
+import { listen } from "./listen.ts";
+import { currentBuild, type DaemonRecord, forget, isCurrent, readRecords } from "./record.ts";
+import { RootedSurface } from "./rooted-surface.ts";
+import { type Lease, WarmHubs } from "./warm-hubs.ts";
+import { type DaemonStatus, type Hello, type Order, readLine, sendLine, type Welcome } from "./wire.ts";
+
+const REVIEW_MS = 500;
+const KNOCK_MS = 10_000;
+const LAST_WORDS_MS = 500;
+/** A command's arguments come in its hello as a JSON string, and escaping can double them. */
+const MAX_HELLO_BYTES = 3 * MAX_MESSAGE_BYTES;
+
+export interface DaemonOptions {
+  idleMs: number;
+  logFile: string;
+  /** Carries out one `mcp-cli` command and writes its reply. */
+  runCommand(command: unknown, lease: Lease, socket: Socket): Promise<void>;
+}
+
+/** The frontend on a private socket, for `mcp-cli` and for `serve --shared`. */
+export class Daemon {
+  /** Resolves with the reason when it is time to close. */
+  readonly ending: Promise<string>;
+  private end: (why: string) => void = () => {};
+  private readonly server = createServer({ allowHalfOpen: true }, (socket) => void this.receive(socket));
+  private readonly hubs: WarmHubs;
+  private readonly callers = new Map<Socket, Hello["kind"]>();
+  private lastUsed = elapsedMs();
+  /** True once a daemon of another build has started. */
+  private isYielding = false;
+  private isClosing = false;
+
+  constructor(
+    private readonly record: DaemonRecord,
+    private readonly options: DaemonOptions,
+  ) {
+    this.hubs = new WarmHubs(options.idleMs);
+    this.ending = new Promise((resolve) => {
+      this.end = resolve;
+    });
+  }
+
+  async open(): Promise<void> {
+    await listen(this.server, this.record);
+    setInterval(() => this.review(), REVIEW_MS);
+    const others = readRecords(this.record.configDir).filter(({ id }) => id !== this.record.id);
+    for (const other of others) {
+      void knock(other, KNOCK_MS).then((socket) => {
+        if (socket === "gone") forget(other);
+        else if (socket !== "silent") sendLine(socket.resume(), { kind: "yield" });
+      });
+    }
+  }
+
+  /** Resolves when no backend is left, and callers have been told of their calls that were cut short. */
+  async close(): Promise<void> {
+    this.isClosing = true;
+    this.server.close();
+    forget(this.record);
+    const closed = this.hubs.close();
+    await delay(0);
+    const ended = [...this.callers.keys()].map((socket) => new Promise<void>((done) => socket.end(done)));
+    await Promise.all([closed, atMost(LAST_WORDS_MS, Promise.all(ended))]);
+  }
+
+  private review(): void {
+    if (this.isClosing) return;
+    void this.hubs.sweep();
+    if (this.callers.size > 0) this.lastUsed = elapsedMs();
+    else if (this.isYielding) this.end("another build has taken over");
+    else if (elapsedMs() - this.lastUsed > this.options.idleMs) this.end("it was idle");
+    const isBusy = [...this.callers.values()].includes("command") || this.hubs.running.some(({ isBusy }) => isBusy);
+    const why = isBusy ? undefined : this.whyUnreachable();
+    if (why) this.end(why);
+  }
+
+  private whyUnreachable(): string | undefined {
+    const { record } = this;
+    try {
+      if (process.platform !== "win32" && !existsSync(record.socket)) return "its socket is gone";
+      if (!isCurrent(record)) return "its record is gone";
+      // The parts of the old build that were not loaded yet are no longer there to load.
+      return currentBuild() === record.build ? undefined : "the product was updated";
+    } catch (error) {
+      return explain(error);
+    }
+  }
+
+  private async receive(socket: Socket): Promise<void> {
+    socket.on("error", () => {}).setTimeout(KNOCK_MS, () => socket.destroy());
+    if ((await readLine(socket, 1024)) !== this.record.knock || this.isClosing) return void socket.destroy();
+    sendLine(socket.setTimeout(0), this.record.answer);
+    const hello = await readLine<Hello>(socket, MAX_HELLO_BYTES);
+    if (!hello || this.isClosing) return void socket.destroy();
+    // Whoever stops the daemon learns that it is gone from the end of this connection.
+    if (hello.kind === "stop") return this.end("it was told to");
+    try {
+      await this.attend(hello, socket);
+    } catch (error) {
+      const code = error instanceof ProxyError ? error.code : "unavailable";
+      if (!(error instanceof ProxyError)) log.error(`A caller was failed: ${(error as Error)?.stack}`);
+      sendLine(socket, { error: { code, message: explain(error) } } satisfies Welcome);
+    }
+    socket.resume().end(() => {
+      if (this.callers.delete(socket)) this.lastUsed = elapsedMs();
+      socket.destroy();
+    });
+  }
+
+  private async attend(hello: Hello, socket: Socket): Promise<void> {
+    if (hello.kind === "yield") this.isYielding = true;
+    if (hello.kind === "status") sendLine(socket, this.status());
+    if (!("order" in hello)) return;
+    this.callers.set(socket, hello.kind);
+    socket.on("close", () => this.callers.delete(socket));
+    const lease = await this.hubs.lease(hello.order);
+    if (hello.kind === "serve") await this.serve(hello.order, lease, socket);
+    else await this.options.runCommand(hello.command, lease, socket).finally(lease.release);
+  }
+
+  private async serve(order: Order, lease: Lease, socket: Socket): Promise<void> {
+    const surface = new RootedSurface(lease, (roots) => this.hubs.lease(order, roots));
+    const warnings = [lease.warning ?? [], lease.hub.config.diagnostics.map(describeDiagnostic)].flat().map(redact);
+    sendLine(socket, { warnings } satisfies Welcome);
+    if (!socket.destroyed && !socket.readableEnded)
+      await serveStream(socket, socket, surface, lease.hub.pool, surface.overhear);
+    surface.close();
+  }
+
+  private status(): DaemonStatus {
+    const { pid, version, socket } = this.record;
+    return {
+      pid,
+      version,
+      socket,
+      log: this.options.logFile,
+      uptimeSeconds: Math.round(process.uptime()),
+      sharedClients: [...this.callers.values()].filter((kind) => kind === "serve").length,
+      backends: this.hubs.running.map(({ config: { name, launch }, state }) => ({
+        name,
+        state: state.kind,
+        pid: state.kind === "ready" ? state.pid : undefined,
+        folder: launch.type === "stdio" ? redact(launch.cwd) : undefined,
+      })),
+    };
+  }
+}

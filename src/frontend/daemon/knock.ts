@@ -1,0 +1,61 @@
+import { connect, type Socket } from "node:net";
+import { dirname } from "node:path";
+import { claimFolder, type DaemonRecord } from "./record.ts";
+import { readLine, sendLine } from "./wire.ts";
+
+/** After this long a daemon may be paused. Resuming one that is only busy does no harm. */
+const SLOW_MS = 1000;
+/** After this much longer it is hung. */
+const HUNG_MS = 8000;
+const WATCH_MS = 2000;
+
+/** A connection on which the daemon has answered the knock, or why there is none. */
+export function knock(record: DaemonRecord, waitMs = SLOW_MS): Promise<Socket | "gone" | "silent"> {
+  if (process.platform !== "win32" && !claimFolder(dirname(record.socket))) return Promise.resolve("gone");
+  return new Promise((resolve) => {
+    const socket = connect(record.socket);
+    const fail = (why: "gone" | "silent"): void => {
+      resolve(why);
+      socket.destroy();
+    };
+    const timer = setTimeout(() => fail("silent"), waitMs);
+    // EAGAIN means that its queue of callers is full.
+    socket.on("error", (error: NodeJS.ErrnoException) => fail(error.code === "EAGAIN" ? "silent" : "gone"));
+    sendLine(socket, record.knock);
+    void readLine(socket, 1024).then((answer) => {
+      clearTimeout(timer);
+      if (answer === record.answer) resolve(socket);
+      else fail("gone");
+    });
+  });
+}
+
+/** Knocks, resuming a daemon that is paused and killing one that is hung. Undefined when it is no longer there. */
+export async function reach(record: DaemonRecord): Promise<Socket | undefined> {
+  let reached = await knock(record);
+  if (reached === "silent") {
+    const { signalDaemon } = await import("./signal.ts");
+    signalDaemon(record, "SIGCONT");
+    const { delay, elapsedMs } = await import("../../system/clock.ts");
+    for (const deadline = elapsedMs() + HUNG_MS; reached === "silent" && elapsedMs() < deadline; await delay(50))
+      reached = await knock(record, deadline - elapsedMs());
+    if (reached === "silent") signalDaemon(record, "SIGKILL");
+  }
+  return typeof reached === "string" ? undefined : reached;
+}
+
+export interface Link {
+  socket: Socket;
+  record: DaemonRecord;
+}
+
+/** While an answer is awaited and none comes, checks on the daemon, so that one that stalls cannot hang its caller. */
+export function watchLink({ socket, record }: Link, isWaiting: () => boolean): void {
+  let heard = socket.bytesRead;
+  const check = async (): Promise<void> => {
+    if (isWaiting() && socket.bytesRead === heard) (await reach(record).catch(() => undefined))?.destroy();
+    heard = socket.bytesRead;
+    if (!socket.destroyed) timer.refresh();
+  };
+  const timer = setTimeout(check, WATCH_MS).unref();
+}

@@ -1,0 +1,47 @@
+import { randomUUID } from "node:crypto";
+import { once } from "node:events";
+import { chmodSync, mkdirSync, mkdtempSync } from "node:fs";
+import type { Server } from "node:net";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { PRODUCT } from "../../system/product.ts";
+import { writeAtomically } from "../../system/write-file.ts";
+import { claimFolder, currentBuild, type DaemonRecord, daemonFolder, RECORD_FORMAT, recordFile } from "./record.ts";
+
+/** What macOS allows, and a little less than Linux. Node cuts a longer path short without a word. */
+const MAX_SOCKET_BYTES = 103;
+
+function socketPath(folder: string, id: string): string {
+  // Pipes share one namespace for all users, and nobody can take a name first that they cannot guess.
+  if (process.platform === "win32") return `\\\\.\\pipe\\${PRODUCT.name}-${id}-${randomUUID()}`;
+  const name = `${id}.sock`;
+  const fits = (parent: string): boolean => Buffer.byteLength(join(parent, name)) <= MAX_SOCKET_BYTES;
+  if (fits(folder)) return join(folder, name);
+  const prefix = `${PRODUCT.name}-`;
+  const temp = fits(join(tmpdir(), `${prefix}XXXXXX`)) ? tmpdir() : "/tmp";
+  return join(mkdtempSync(join(temp, prefix)), name);
+}
+
+export function newRecord(configDir: string, id: string): DaemonRecord {
+  const folder = daemonFolder(configDir);
+  mkdirSync(folder, { recursive: true, mode: 0o700 });
+  claimFolder(folder);
+  return {
+    format: RECORD_FORMAT,
+    configDir,
+    version: PRODUCT.version,
+    build: currentBuild(),
+    id,
+    pid: process.pid,
+    socket: socketPath(folder, id),
+    knock: randomUUID(),
+    answer: randomUUID(),
+  };
+}
+
+/** Listens where only this user can connect, and then tells callers where that is. */
+export async function listen(server: Server, record: DaemonRecord): Promise<void> {
+  await once(server.listen(record.socket), "listening");
+  if (process.platform !== "win32") chmodSync(record.socket, 0o600);
+  await writeAtomically(recordFile(record.configDir, record.build), JSON.stringify(record), false);
+}

@@ -1,0 +1,90 @@
+import { chmodSync, lstatSync, readdirSync, readFileSync, rmdirSync, rmSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { digest } from "../../system/digest.ts";
+import { ProxyError } from "../../system/error.ts";
+import { dataFolder } from "../../system/folders.ts";
+import { PRODUCT } from "../../system/product.ts";
+
+export const RECORD_FORMAT = 1;
+
+/** How a running daemon is found. Each config folder has one for each build of the product that is in use. */
+export interface DaemonRecord {
+  format: number;
+  configDir: string;
+  version: string;
+  build: string;
+  /** Random, and on the daemon's command line, which is how `pid` is checked before any signal. */
+  id: string;
+  pid: number;
+  socket: string;
+  /** A caller sends `knock` and says nothing more until it hears `answer`, so each end proves that it can read this. */
+  knock: string;
+  answer: string;
+}
+
+/** `mcp-proxy` itself, which lies beside every part of the bundle. */
+export const DAEMON_SCRIPT = fileURLToPath(new URL("cli.js", import.meta.url));
+
+/** Tells builds of one version apart too: the script names the rest of the bundle by a hash of its content. */
+export function currentBuild(): string {
+  return digest(PRODUCT.version + readFileSync(DAEMON_SCRIPT, "latin1"), 12);
+}
+
+export function daemonFolder(configDir: string): string {
+  return join(dataFolder(configDir), "daemon");
+}
+
+export function recordFile(configDir: string, build: string): string {
+  return join(daemonFolder(configDir), `${build}.json`);
+}
+
+/** False when there is no such folder. Throws if it is another user's, and closes it to others if it was open. */
+export function claimFolder(folder: string): boolean {
+  const stats = lstatSync(folder, { throwIfNoEntry: false });
+  if (!stats || !process.getuid) return stats !== undefined;
+  if (!stats.isDirectory() || stats.uid !== process.getuid()) {
+    throw new ProxyError("config", `${folder} is not a folder of your own, so it cannot hold the daemon's socket.`, {
+      hint: "Remove it, and it will be made again.",
+    });
+  }
+  if (stats.mode & 0o077) chmodSync(folder, 0o700);
+  return true;
+}
+
+/** One that is damaged, or was copied from another config folder, is no record. */
+export function readRecord(configDir: string, build: string): DaemonRecord | undefined {
+  if (!claimFolder(daemonFolder(configDir))) return undefined;
+  try {
+    const record: DaemonRecord = JSON.parse(readFileSync(recordFile(configDir, build), "utf8"));
+    const isOurs = record.format === RECORD_FORMAT && record.configDir === configDir && record.build === build;
+    const isWhole = /^\w{8,}$/.test(record.id) && record.socket.includes(record.id) && record.pid > 1;
+    return isOurs && isWhole ? record : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+/** The records of every build. */
+export function readRecords(configDir: string): DaemonRecord[] {
+  const folder = daemonFolder(configDir);
+  const files = claimFolder(folder) ? readdirSync(folder).filter((file) => file.endsWith(".json")) : [];
+  return files.flatMap((file) => readRecord(configDir, file.slice(0, -".json".length)) ?? []);
+}
+
+export function isCurrent(record: DaemonRecord): boolean {
+  return readRecord(record.configDir, record.build)?.id === record.id;
+}
+
+/** Removes what a daemon leaves on disk, but not the record of one that has taken its place. */
+export function forget(record: DaemonRecord): void {
+  if (isCurrent(record)) rmSync(recordFile(record.configDir, record.build), { force: true });
+  if (process.platform === "win32") return;
+  const folder = dirname(record.socket);
+  try {
+    rmSync(record.socket, { force: true });
+    if (folder !== daemonFolder(record.configDir)) rmdirSync(folder);
+  } catch {
+    // The system empties its temp folder by itself.
+  }
+}

@@ -1,0 +1,119 @@
+import type { Socket } from "node:net";
+import type { Readable, Writable } from "node:stream";
+import type { Message } from "../../protocol/message.ts";
+import type { Raw } from "../../protocol/raw.ts";
+import { explain, ProxyError } from "../../system/error.ts";
+import { log } from "../../system/log.ts";
+import { connectToDaemon, findDaemon } from "./connect.ts";
+import { Conversation, type Verdict } from "./conversation.ts";
+import { type Link, watchLink } from "./knock.ts";
+import { passOn, readLines } from "./lines.ts";
+import { isCurrent } from "./record.ts";
+import { type Hello, type Order, readLine, sendLine, type Welcome } from "./wire.ts";
+
+/** How often a client with no daemon looks for one that someone else has started. */
+const LOOK_MS = 1000;
+const LOST = "The shared daemon ended before it answered. The request may have run, and was not sent again.";
+
+/** Carries one client's bytes to the daemon and back, and on to the next daemon when that one ends. */
+export class Relay {
+  private readonly conversation = new Conversation();
+  private socket: Socket | undefined;
+  /** Set while a daemon is being found: what the client has sent meanwhile. */
+  private queue: [Message, Buffer[]][] | undefined;
+  private attaching: Promise<void> = Promise.resolve();
+  private timer: NodeJS.Timeout | undefined;
+  private isEnding = false;
+
+  constructor(
+    private readonly order: Order,
+    private readonly input: Readable,
+    private readonly output: Writable,
+  ) {}
+
+  /** Resolves when the client has gone. Rejects if the groups cannot be served at all. */
+  async run(): Promise<void> {
+    const { input, output } = this;
+    await this.join(await connectToDaemon(this.order.location, "auto"));
+    const takeLastLine = readLines(input, (message, line) => this.fromClient(message, line));
+    await new Promise<void>((resolve) => {
+      output.on("error", () => resolve()).on("close", resolve);
+      input.on("error", () => resolve());
+      input.on("end", async () => {
+        takeLastLine();
+        this.isEnding = true;
+        await this.attaching;
+        if (this.socket) this.socket.on("close", () => resolve()).end();
+        else resolve();
+      });
+    });
+  }
+
+  private async join(link: Link): Promise<void> {
+    const { socket, record } = link;
+    const { conversation, output } = this;
+    watchLink(link, () => this.socket !== socket || conversation.isWaiting);
+    sendLine(socket, { kind: "serve", order: this.order } satisfies Hello);
+    const welcome = await readLine<Welcome>(socket);
+    if (!welcome || welcome.error || socket.destroyed) {
+      socket.destroy();
+      throw new ProxyError(welcome?.error?.code ?? "unavailable", welcome?.error?.message ?? "The daemon has ended.");
+    }
+    for (const warning of welcome.warnings ?? []) log.warn(warning);
+    this.socket = socket;
+    socket.on("close", () => {
+      this.socket = undefined;
+      this.send(conversation.abandon(LOST), socket, output);
+      // A daemon that is stopped takes its record with it, and only a request may then start another.
+      if (!this.isEnding) this.lookLater(conversation.isSubscribed && isCurrent(record));
+    });
+    readLines(socket, (message, line) => this.send(conversation.fromDaemon(message), socket, output, line));
+    this.send(conversation.replay(), this.input, socket);
+  }
+
+  private fromClient(message: Message, line: Buffer[]): void {
+    if (this.queue) this.queue.push([message, line]);
+    else if (this.socket) this.send(this.conversation.fromClient(message), this.input, this.socket, line);
+    else if (needsDaemon(message)) this.attach(true, [[message, line]]);
+    else this.conversation.fromClient(message);
+  }
+
+  private lookLater(mayStart: boolean): void {
+    clearTimeout(this.timer);
+    this.timer = setTimeout(() => this.socket || this.queue || this.attach(mayStart, []), mayStart ? 0 : LOOK_MS);
+  }
+
+  private attach(mayStart: boolean, queue: [Message, Buffer[]][]): void {
+    const { location } = this.order;
+    const attempt = async (): Promise<void> => {
+      let link = await findDaemon(location.dir);
+      if (mayStart || queue.some(([message]) => needsDaemon(message))) link ??= await connectToDaemon(location, "auto");
+      if (link) await this.join(link);
+    };
+    const flush = (why: string): void => {
+      this.queue = undefined;
+      if (this.socket) return void queue.map(([message, line]) => this.fromClient(message, line));
+      for (const [message] of queue) this.conversation.fromClient(message);
+      this.send(this.conversation.abandon(`${why}\nThe request was not sent.`), this.input, this.output);
+      this.lookLater(false);
+    };
+    this.queue = queue;
+    this.attaching = attempt().then(
+      () => flush("The daemon is not running."),
+      (error) => flush(explain(error)),
+    );
+  }
+
+  private send(verdict: Verdict, source: Readable, sink: Writable, line: Buffer[] = []): void {
+    if (verdict === "pass") passOn(line, source, sink);
+    else for (const message of verdict) passOn(asLine(message), source, sink);
+  }
+}
+
+function needsDaemon({ kind }: Message): boolean {
+  return kind === "request" || kind === "batch" || kind === "invalid";
+}
+
+function asLine(message: Raw): (Buffer | string)[] {
+  return [message, "\n"].flat();
+}

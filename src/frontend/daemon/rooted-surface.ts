@@ -1,0 +1,173 @@
+import { randomUUID } from "node:crypto";
+import type { Subscriber } from "../../backend/subscribers.ts";
+import type { Subscription, Surface } from "../../middleware/surface.ts";
+import type { Audience, Call, Caller, Owner, Settle } from "../../protocol/call.ts";
+import type { Lists, Tool, Topic } from "../../protocol/catalog.ts";
+import type { Message } from "../../protocol/message.ts";
+import { internalFailure, type Outcome } from "../../protocol/outcome.ts";
+import { decode } from "../../protocol/raw.ts";
+import { atMost } from "../../system/clock.ts";
+import { asObject, canonicalJson } from "../../system/json.ts";
+import type { Lease, Roots } from "./warm-hubs.ts";
+
+/** A client that takes longer to name its roots gets backends of its own meanwhile. */
+const ANSWER_MS = 3000;
+/** Lists hardly depend on roots, so they wait less. */
+const LIST_WAIT_MS = 1000;
+
+/** One client's surface, which moves to the hub for that client's roots whenever they change. */
+export class RootedSurface implements Surface {
+  readonly watchers = new Set<() => void>();
+  private roots: Roots = [];
+  private readonly unknownRoots = randomUUID();
+  /** Set while a legacy client's roots are not known. */
+  private learning: Promise<void> | undefined;
+  private startLearning: ((client: Audience) => void) | undefined;
+  private moving: Promise<void> = Promise.resolve();
+  /** Each makes one subscription again. */
+  private readonly subscriptions = new Set<() => void>();
+  private isClosed = false;
+
+  constructor(
+    private lease: Lease,
+    private readonly leaseFor: (roots: Roots) => Promise<Lease>,
+  ) {
+    lease.surface.watchers.add(this.announce);
+  }
+
+  get name(): string {
+    return this.inner.name;
+  }
+
+  get instructions(): string | undefined {
+    return this.inner.instructions;
+  }
+
+  get exactNumbers(): Record<string, string> {
+    return this.inner.exactNumbers;
+  }
+
+  /** Follows a legacy client, which can be asked once the handshake is over and says when its roots change. */
+  readonly overhear = (message: Message, { audience }: Owner): void => {
+    if (message.kind === "batch") for (const each of message.messages) this.overhear(each, { audience } as Owner);
+    if (!("method" in message)) return;
+    if (message.method === "initialize") {
+      if (!asObject(decode(message.params.get("capabilities"))).roots) return;
+      const client = new Promise<Audience>((resolve) => {
+        this.startLearning = resolve;
+      });
+      this.holdFor(client.then((ready) => this.learn(ready)));
+    } else if (audience?.capabilities.roots && message.method !== "ping") {
+      if (this.startLearning) this.startLearning(audience);
+      else if (message.method === "notifications/roots/list_changed") this.holdFor(this.learn(audience));
+      this.startLearning = undefined;
+    }
+  };
+
+  whenListed(topic: Topic): Promise<void> | undefined {
+    const listed = (): Promise<void> | undefined => this.inner.whenListed(topic);
+    return this.learning ? atMost(LIST_WAIT_MS, this.learning).then(listed) : listed();
+  }
+
+  lists(owner: Owner): Lists {
+    return this.inner.lists(owner);
+  }
+
+  tool(name: string, owner: Owner): Tool | undefined {
+    return this.inner.tool(name, owner);
+  }
+
+  readonly handle = (call: Call, settle: Settle): void => {
+    const { caller, params, method } = call;
+    // A modern client announces no change, so it is asked with each request, unless that continues an earlier one.
+    const isFresh = method !== "completion/complete" && !params.has("requestState") && !params.has("inputResponses");
+    const mustAsk = caller.capabilities.roots && !caller.owner.audience && isFresh;
+    const known = mustAsk ? this.ask(caller) : this.learning;
+    if (!known) return this.inner.handle(call, settle);
+    known
+      .then(() => caller.isCancelled || this.inner.handle(call, settle))
+      .catch((error) => settle(internalFailure(error)));
+  };
+
+  subscribe(uri: string, caller: Caller, subscriber: Subscriber): Subscription {
+    let made: Subscription | undefined;
+    const renew = (): void => {
+      made?.end();
+      made = this.inner.subscribe(uri, caller, subscriber);
+    };
+    let isEnded = false;
+    const begin = (): Promise<Outcome> | Outcome => {
+      if (isEnded) return { kind: "result", result: new Map() };
+      this.subscriptions.add(renew);
+      renew();
+      return (made as Subscription).answer;
+    };
+    const end = (): void => {
+      isEnded = true;
+      this.subscriptions.delete(renew);
+      made?.end();
+    };
+    return { answer: Promise.resolve(this.learning).then(begin).catch(internalFailure), end };
+  }
+
+  close(): void {
+    this.isClosed = true;
+    this.leave();
+  }
+
+  private get inner(): Surface {
+    return this.lease.surface;
+  }
+
+  private holdFor(work: Promise<void>): void {
+    this.learning = work;
+    // If no hub could be had for the new roots, calls go on failing: the old hub's backends have the wrong ones.
+    work.then(
+      () => {
+        if (this.learning === work) this.learning = undefined;
+      },
+      () => {},
+    );
+  }
+
+  private async learn(client: Audience): Promise<void> {
+    let isAnswered = false;
+    const asked = this.ask(client, () => {
+      isAnswered = true;
+    });
+    await atMost(ANSWER_MS, asked);
+    await (isAnswered ? asked : this.move(this.unknownRoots));
+  }
+
+  private async ask(client: Audience, answered?: () => void): Promise<void> {
+    const outcome = await new Promise<Outcome>((done) => client.ask({ method: "roots/list", params: new Map() }, done));
+    answered?.();
+    const roots = outcome.kind === "result" ? decode(outcome.result.get("roots")) : undefined;
+    await this.move(Array.isArray(roots) ? roots : this.unknownRoots);
+  }
+
+  private move(roots: Roots): Promise<void> {
+    const go = async (): Promise<void> => {
+      if (this.isClosed || canonicalJson(roots) === canonicalJson(this.roots)) return;
+      const next = await this.leaseFor(roots);
+      if (this.isClosed) return next.release();
+      this.leave();
+      this.roots = roots;
+      this.lease = next;
+      next.surface.watchers.add(this.announce);
+      for (const renew of this.subscriptions) renew();
+      this.announce();
+    };
+    this.moving = this.moving.then(go, go);
+    return this.moving;
+  }
+
+  private leave(): void {
+    this.inner.watchers.delete(this.announce);
+    this.lease.release();
+  }
+
+  private readonly announce = (): void => {
+    for (const watcher of [...this.watchers]) watcher();
+  };
+}

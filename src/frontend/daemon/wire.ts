@@ -1,0 +1,67 @@
+import type { Socket } from "node:net";
+import type { ConfigLocation } from "../../config/model.ts";
+import type { SurfaceOptions } from "../../middleware/open-surface.ts";
+import type { ErrorCode } from "../../system/error.ts";
+
+/** What a caller wants served, as its own process would see it. */
+export interface Order {
+  location: ConfigLocation;
+  groups: string[];
+  options: SurfaceOptions;
+}
+
+/**
+ * The line that follows the knock. After `serve` is accepted the socket carries plain MCP. Daemons of other builds are
+ * sent `status`, `stop` and `yield`, so those must never change.
+ */
+export type Hello =
+  | { kind: "serve"; order: Order }
+  | { kind: "command"; order: Order; command: unknown }
+  | { kind: "status" | "stop" | "yield" };
+
+/** The daemon's first line after a hello: an error, or else what the hello asked for. */
+export interface Welcome {
+  error?: { code: ErrorCode; message: string };
+  warnings?: string[];
+}
+
+export interface DaemonStatus {
+  pid: number;
+  version: string;
+  socket: string;
+  log: string;
+  uptimeSeconds: number;
+  sharedClients: number;
+  backends: { name: string; state: string; pid?: number; folder?: string }[];
+}
+
+export function sendLine(socket: Socket, value: unknown): void {
+  socket.write(`${JSON.stringify(value)}\n`);
+}
+
+/** Reads one line of JSON and leaves the rest unread. Undefined if the socket ends first or sends anything else. */
+export function readLine<T>(socket: Socket, maxBytes = Number.POSITIVE_INFINITY): Promise<T | undefined> {
+  return new Promise((resolve) => {
+    const chunks: Buffer[] = [];
+    let size = 0;
+    const finish = (value?: T): void => {
+      socket.pause().off("data", take).off("end", ended).off("close", ended);
+      resolve(value);
+    };
+    const ended = (): void => finish();
+    const take = (chunk: Buffer): void => {
+      const newline = chunk.indexOf("\n");
+      chunks.push(newline < 0 ? chunk : chunk.subarray(0, newline));
+      size += chunk.length;
+      if (newline < 0) return size > maxBytes ? finish() : undefined;
+      try {
+        finish(JSON.parse(Buffer.concat(chunks).toString()));
+      } catch {
+        finish();
+      }
+      if (newline + 1 < chunk.length) socket.unshift(chunk.subarray(newline + 1));
+    };
+    if (socket.destroyed || socket.readableEnded) return resolve(undefined);
+    socket.on("data", take).on("end", ended).on("close", ended).resume();
+  });
+}
