@@ -62,7 +62,10 @@ export async function bundle(outdir: string): Promise<string[]> {
   // Bun folds what the entry shares with its chunks into the entry only when its name has a hash.
   const naming = { entry: "core-[hash].mjs", chunk: "[name]-[hash].mjs" };
   const split = await build({ entrypoints: ["src/cli/cli.ts"], outdir, splitting: true, naming }, sources);
-  const core = await convertCore(split.outputs.filter((file) => basename(file.path).startsWith("core-"))[0].path, outdir);
+  const core = await convertCore(
+    split.outputs.filter((file) => basename(file.path).startsWith("core-"))[0].path,
+    outdir,
+  );
   for (const entry of ["src/cli/launcher.ts", ...STANDALONE.filter(existsSync)]) {
     const { outputs } = await build(
       asCommonJs({ entrypoints: [entry], define: { CORE_FILE: JSON.stringify(core) } }),

@@ -3,9 +3,18 @@ import { type Catalog, LIST_NAMES } from "../protocol/catalog.ts";
 import type { Era } from "../protocol/eras.ts";
 import { log } from "../system/log.ts";
 import type { Fetched } from "./fetch-list.ts";
-import { type Snapshot, SnapshotFile } from "./snapshot.ts";
+import { SnapshotFile } from "./snapshot.ts";
+import type { Snapshot } from "./snapshot-format.ts";
 
-const EMPTY: Catalog = { capabilities: {}, problems: {}, tools: [], resources: [], resourceTemplates: [], prompts: [] };
+const EMPTY: Catalog = {
+  findTool: () => undefined,
+  capabilities: {},
+  problems: {},
+  tools: [],
+  resources: [],
+  resourceTemplates: [],
+  prompts: [],
+};
 
 /** What one process said of itself, and the circumstances in which it said it. */
 export interface Occasion {
@@ -72,7 +81,8 @@ export class Listing {
     const isUnchanged =
       LIST_NAMES.every((n) => next[n] === before[n]) && small.every((k) => isSame(next[k], before[k]));
     if (this.catalog && isUnchanged) return;
-    this.catalog = next;
+    const byName = new Map(next.tools.map((tool) => [tool.name, tool]));
+    this.catalog = { ...next, findTool: (name) => byName.get(name) };
     this.changed();
   }
 

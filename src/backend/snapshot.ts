@@ -1,27 +1,16 @@
 import { existsSync, readFileSync, rmSync, statSync, utimesSync } from "node:fs";
 import { join, resolve } from "node:path";
 import type { BackendConfig } from "../config/model.ts";
-import { type Catalog, LIST_NAMES } from "../protocol/catalog.ts";
-import type { Era } from "../protocol/eras.ts";
 import { digest } from "../system/digest.ts";
 import { explain } from "../system/error.ts";
 import { platformFolders } from "../system/folders.ts";
 import { log } from "../system/log.ts";
 import { conceal, reveal } from "./concealment.ts";
+import { formatSnapshot, parseSnapshot, type Snapshot } from "./snapshot-format.ts";
 
-const FORMAT_VERSION = 1;
+const EXTENSION = ".jsonl";
 /** Data files are not counted: a database that a backend is pointed at changes with every call. */
 const SCRIPT = /\.(?:[cm]?[jt]s|py|rb|php|pl|sh|ps1|jar|dll|exe|cmd|bat|go)$|[\\/][\w-]+$/i;
-
-export interface Snapshot {
-  catalog: Catalog;
-  /** A fingerprint of what the backend was told, on which its lists may depend. */
-  told: string;
-  /** Set once the backend has refused the other era. */
-  speaks?: Era;
-  /** The scripts' modification times when the process that gave these lists was started. */
-  stamp: string;
-}
 
 export function snapshotFolder(): string {
   return join(platformFolders().cache, "snapshots");
@@ -70,25 +59,22 @@ export class SnapshotFile {
   /** A snapshot that is missing, damaged, from another format or from before a script changed is no snapshot. */
   read(): (Snapshot & { takenAt: number }) | undefined {
     try {
-      const file = `${this.path}.json`;
-      const stored = JSON.parse(reveal(readFileSync(file, "utf8")) ?? "{}");
-      const isWhole =
-        stored.version === FORMAT_VERSION && LIST_NAMES.every((name) => Array.isArray(stored.catalog[name]));
-      return isWhole && stored.stamp === this.stamp() ? { ...stored, takenAt: statSync(file).mtimeMs } : undefined;
+      const file = this.path + EXTENSION;
+      const snapshot = parseSnapshot(reveal(readFileSync(file, "utf8")) ?? "");
+      return snapshot?.stamp === this.stamp() ? { ...snapshot, takenAt: statSync(file).mtimeMs } : undefined;
     } catch {
       return undefined;
     }
   }
 
-  write({ catalog, told, speaks, stamp }: Snapshot): void {
-    const text = JSON.stringify({ version: FORMAT_VERSION, stamp, told, speaks, catalog });
-    this.save(".json", conceal(text));
+  write(snapshot: Snapshot): void {
+    this.save(EXTENSION, conceal(formatSnapshot(snapshot)));
   }
 
   /** Marks the stored lists as confirmed now. False when they are no longer there. */
   touch(): boolean {
     try {
-      utimesSync(`${this.path}.json`, new Date(), new Date());
+      utimesSync(this.path + EXTENSION, new Date(), new Date());
       return true;
     } catch {
       return false;

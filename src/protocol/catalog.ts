@@ -48,6 +48,8 @@ export const TOPICS: Topic[] = ["tools", "resources", "prompts"];
 
 /** All that one backend offers, repaired so that any client accepts it. Never changed in place. */
 export interface Catalog extends Lists {
+  /** One of `tools` by name. From a snapshot, the others are not even parsed. */
+  findTool(name: string): Tool | undefined;
   capabilities: JsonObject;
   instructions?: string;
   /** Why definitions were left out, by list. */

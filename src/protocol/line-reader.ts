@@ -1,8 +1,9 @@
 import { assembleMessage, idOf, MAX_MESSAGE_BYTES, type Message } from "./message.ts";
 import { Scanner } from "./scanner.ts";
-import { cutChunk, cutChunks } from "./split.ts";
+import { cutChunks, cutText, SMALL_VALUE } from "./split.ts";
 
 const NEWLINE = 0x0a;
+const RETURN = 0x0d;
 const EXCERPT_BYTES = 2000;
 /** The official SDK writes the id after the result, so a refused message's id is often in its last bytes. */
 const TRAILING_ID = /"id"\s*:\s*(-?\d+|"[^"\\]*")\s*(?:,\s*"jsonrpc"\s*:\s*"2\.0"\s*)?\}\s*$/;
@@ -22,12 +23,15 @@ export class LineReader {
   ) {}
 
   push(chunk: Buffer): void {
+    let text: string | undefined;
     let start = 0;
     while (start < chunk.length) {
-      const newline = chunk.indexOf(NEWLINE, start);
+      // One conversion serves all the short lines of a chunk, and the chunks in the middle of a long line need none.
+      const isLineStart = this.chunks.length === 0 && !this.refused;
+      if (isLineStart) text ??= chunk.toString("latin1");
+      const newline = text === undefined ? chunk.indexOf(NEWLINE, start) : text.indexOf("\n", start);
       const end = newline < 0 ? chunk.length : newline;
-      if (newline >= 0 && this.chunks.length === 0 && !this.refused) this.takeWholeLine(chunk, start, end);
-      else {
+      if (!isLineStart || newline < 0 || !this.tookShortLine(chunk, text as string, start, end)) {
         this.takePart(chunk.subarray(start, end));
         if (newline >= 0) this.end();
       }
@@ -52,17 +56,19 @@ export class LineReader {
     if (message) this.deliver(message);
   }
 
-  private takeWholeLine(chunk: Buffer, start: number, end: number): void {
+  /** The usual case. False for a line that is long or in any way odd, which then goes the general way. */
+  private tookShortLine(chunk: Buffer, text: string, start: number, end: number): boolean {
     const { scanner } = this;
-    scanner.feed(chunk, start, end);
-    const fits = scanner.isComplete && scanner.length <= this.maxBytes;
-    const message = fits ? assembleMessage(scanner, cutChunk(chunk, start, end)) : undefined;
+    const last = text.charCodeAt(end - 1) === RETURN ? end - 1 : end;
+    if (end - start > Math.min(SMALL_VALUE, this.maxBytes)) return false;
+    scanner.feed(chunk, start, last);
+    // `text` was made before the scanner replaced any line break in the chunk.
+    const message =
+      scanner.isComplete && !scanner.hasRewritten ? assembleMessage(scanner, cutText(text, start)) : undefined;
     scanner.reset();
-    if (message && message.kind !== "invalid") this.deliver(message);
-    else {
-      this.takePart(chunk.subarray(start, end));
-      this.end();
-    }
+    if (!message || message.kind === "invalid") return false;
+    this.deliver(message);
+    return true;
   }
 
   private takePart(part: Buffer): void {

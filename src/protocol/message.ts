@@ -1,6 +1,6 @@
 import { decodeString, enclose, encode, firstByte, joinMembers, type Members, type Raw, toBuffer } from "./raw.ts";
 import { Scanner } from "./scanner.ts";
-import { type Cut, collectItems, collectMembers, cutChunk } from "./split.ts";
+import { type Cut, collectItems, collectMembers, cutChunks } from "./split.ts";
 
 export const MAX_MESSAGE_BYTES = 128 << 20;
 
@@ -84,7 +84,7 @@ const wholeScanner = new Scanner(2);
 function scanWhole(bytes: Buffer, inBatch: boolean): Message {
   wholeScanner.reset();
   wholeScanner.feed(bytes, 0, bytes.length);
-  return assembleMessage(wholeScanner, cutChunk(bytes, 0, bytes.length), inBatch);
+  return assembleMessage(wholeScanner, cutChunks([bytes], bytes.length), inBatch);
 }
 
 /** One whole message, such as an HTTP body. The message keeps pointing into `bytes`. */

@@ -97,6 +97,8 @@ export class Scanner {
   length = 0;
   /** The bracket that opens the text, or 0 for a scalar. */
   opener = 0;
+  /** Whether a line break has been replaced since the last reset. */
+  hasRewritten = false;
   private state = VALUE;
   private depth = 0;
   private open = new Uint8Array(64);
@@ -116,6 +118,7 @@ export class Scanner {
 
   reset(): void {
     this.marks = [];
+    this.hasRewritten = false;
     this.length = this.opener = this.depth = 0;
     this.state = VALUE;
   }
@@ -136,6 +139,7 @@ export class Scanner {
       if (next < OPEN) state = next;
       else if (next === LINE_BREAK) {
         bytes[i] = SPACE;
+        this.hasRewritten = true;
         continue;
       } else state = this.act(next, state, byte, offset + i);
       i++;

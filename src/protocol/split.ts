@@ -2,7 +2,7 @@ import { decodeString, firstByte, type Members, type Raw } from "./raw.ts";
 import { Scanner } from "./scanner.ts";
 
 /** Values up to this size become strings; larger ones stay in their chunks. */
-const SMALL_VALUE = 16 << 10;
+export const SMALL_VALUE = 16 << 10;
 
 /** The bytes between two offsets of a scanned text, without the spaces around them. */
 export type Cut = (start: number, end: number) => Raw;
@@ -11,10 +11,11 @@ function isSpace(byte: number | undefined): boolean {
   return byte === 0x20 || byte === 0x09;
 }
 
-function cutText(text: string): Cut {
+/** A `Cut` over a scanned text that starts at `offset` in `text`. */
+export function cutText(text: string, offset = 0): Cut {
   return (from, to) => {
-    let start = from;
-    let end = to;
+    let start = offset + from;
+    let end = offset + to;
     while (isSpace(text.charCodeAt(start))) start++;
     while (isSpace(text.charCodeAt(end - 1))) end--;
     return text.slice(start, end);
@@ -45,12 +46,6 @@ export function cutChunks(chunks: Buffer[], length: number): Cut {
     }
     return end - start > SMALL_VALUE ? pieces : pieces.map((piece) => piece.toString("latin1")).join("");
   };
-}
-
-/** A `Cut` over the bytes from `start` to `end` of one chunk. */
-export function cutChunk(chunk: Buffer, start: number, end: number): Cut {
-  if (end - start <= SMALL_VALUE) return cutText(chunk.toString("latin1", start, end));
-  return cutChunks([chunk.subarray(start, end)], end - start);
 }
 
 /** The members at `depth` among the marks from index `from` up to `to`. */

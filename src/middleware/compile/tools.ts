@@ -1,7 +1,7 @@
 import { isPattern } from "../../config/entries.ts";
 import type { GroupConfig, ToolEntry } from "../../config/model.ts";
 import { matchesPattern } from "../../config/patterns.ts";
-import type { Catalog, Tool } from "../../protocol/catalog.ts";
+import type { Tool } from "../../protocol/catalog.ts";
 import { didYouMean } from "../../system/nearest.ts";
 import type { CompiledGroup, ToolRoute, Unavailable } from "../group.ts";
 import type { Context } from "./context.ts";
@@ -11,14 +11,6 @@ import { markedName, patternNamer } from "./tool-names.ts";
 
 /** Looking for the nearest name costs a pass over the catalog, so a group gone wholly wrong gets only this many. */
 const MAX_SUGGESTIONS = 50;
-
-const indexes = new WeakMap<Tool[], Map<string, Tool>>();
-
-function toolOf({ tools }: Catalog, name: string): Tool | undefined {
-  const index = indexes.get(tools) ?? new Map(tools.map((tool) => [tool.name, tool]));
-  indexes.set(tools, index);
-  return index.get(name);
-}
 
 function isExact(entry: ToolEntry): boolean {
   return !isPattern(entry.serverName) && !isPattern(entry.originalName);
@@ -67,7 +59,7 @@ class Selection {
     const catalog = context.input.catalogOf(server);
     if (!catalog)
       return { server, originalName, cause: "unlisted", message: `Backend "${server}" has not listed its tools.` };
-    const original = toolOf(catalog, originalName);
+    const original = catalog.findTool(originalName);
     if (original) return this.route(group, entry, server, original, name);
     const names = context.diagnostics.length < MAX_SUGGESTIONS ? catalog.tools.map((tool) => tool.name) : [];
     const message = `Backend "${server}" has no tool "${originalName}".`;
