@@ -59,7 +59,9 @@ export class Questions {
       this.missedRoots ||= isRoots;
       return reply(failure(RPC.internal, `mcp-proxy cannot tell which client this ${method} is for.`));
     }
-    if (missingCapability(question, audience.capabilities)) {
+    const missing = missingCapability(question, audience.capabilities);
+    if (missing) {
+      audience.lacked?.(missing);
       return reply(failure(RPC.methodNotFound, `The client does not support this ${method}.`));
     }
     if (params.has("elicitationId")) this.expectCompletion(params.get("elicitationId"), audience);

@@ -22,6 +22,8 @@ export interface Audience {
   log(params: Members): void;
   /** Returns a function that withdraws the question. */
   ask(question: Question, answer: Settle): () => void;
+  /** Told when a question was refused because the client did not declare these capabilities. */
+  lacked?(capabilities: JsonObject): void;
   /** Passes on a legacy notification that has no other route, such as the end of a URL elicitation. */
   tell(method: string, params: Members): void;
 }

@@ -1,9 +1,9 @@
 import type { Settle } from "../../protocol/call.ts";
 import { META, RPC } from "../../protocol/eras.ts";
 import { setMeta } from "../../protocol/meta.ts";
-import { failure, type Outcome, readError, recode } from "../../protocol/outcome.ts";
+import { failure, isFailure, type Outcome, readError, recode } from "../../protocol/outcome.ts";
 import { missingCapability, type Question, urlElicitationsOf } from "../../protocol/question.ts";
-import { enclose, encode, joinMembers, type Members } from "../../protocol/raw.ts";
+import { decode, enclose, encode, joinMembers, type Members } from "../../protocol/raw.ts";
 import { membersOf } from "../../protocol/split.ts";
 import type { JsonObject } from "../../system/json.ts";
 import { PRODUCT } from "../../system/product.ts";
@@ -30,6 +30,7 @@ export class ModernExchange extends Exchange {
   readonly logLevel: string | undefined;
   private questions: Map<string, { question: Question; answer: Settle }> | undefined;
   private asked = 0;
+  private missing: JsonObject | undefined;
   /** The call's end, when that came while the client was away. */
   private kept: Outcome | undefined;
 
@@ -51,6 +52,10 @@ export class ModernExchange extends Exchange {
 
   /** The modern era has no notifications but those that a request asked for. */
   tell(): void {}
+
+  lacked(capabilities: JsonObject): void {
+    this.missing = { ...this.missing, ...capabilities };
+  }
 
   ask(question: Question, answer: Settle): () => void {
     if (!MAY_ASK.has(this.method)) {
@@ -88,7 +93,9 @@ export class ModernExchange extends Exchange {
     const { leg } = this;
     this.kept = leg ? undefined : outcome;
     if (!leg) return;
-    if (outcome.kind === "error") this.fail(leg, outcome);
+    // A backend that gets by without its refused question still has its result passed on.
+    if (this.missing && isFailure(outcome)) this.failForLackOf(this.missing, outcome);
+    else if (outcome.kind === "error") this.fail(leg, outcome);
     // A backend may finish without waiting for its question, as with roots at its start. It still gets the answer.
     else if (this.isAsked) {
       this.kept = outcome;
@@ -105,6 +112,13 @@ export class ModernExchange extends Exchange {
     }
     setMeta(result, META.serverInfo, `{"name":${encode(peer.surface.name)},"version":"${PRODUCT.version}"}`);
     return outcome;
+  }
+
+  private failForLackOf(requiredCapabilities: JsonObject, outcome: Outcome): void {
+    this.refuseQuestions();
+    const said = decode(outcome.kind === "error" ? outcome.error : joinMembers(outcome.result));
+    const message = `The backend needs a client that supports ${Object.keys(requiredCapabilities).join(" and ")}.`;
+    this.answer(failure(RPC.missingCapability, message, { requiredCapabilities, backendAnswer: said }));
   }
 
   private fail(leg: Leg, outcome: Extract<Outcome, { kind: "error" }>): void {
