@@ -1,28 +1,12 @@
 import { unescape as unescapeQuery } from "node:querystring";
 import { isObject, type Json, type JsonObject } from "../system/json.ts";
-
-const ONE_OR_LIST = new Set(
-  `additionalItems additionalProperties allOf anyOf contains contentSchema else if items not oneOf prefixItems
-  propertyNames then unevaluatedItems unevaluatedProperties`.split(/\s+/),
-);
-const BY_NAME = new Set([
-  "$defs",
-  "definitions",
-  "dependencies",
-  "dependentSchemas",
-  "patternProperties",
-  "properties",
-]);
+import { DEFINITIONS, subschemas } from "./subschemas.ts";
 
 /** Visits a schema and each one inside it. By position: real tools have parameters named `$ref` or `pattern`. */
 export function eachSchema(schema: Json | undefined, visit: (schema: JsonObject) => void): void {
   if (!isObject(schema)) return;
   visit(schema);
-  for (const [keyword, value] of Object.entries(schema)) {
-    if (ONE_OR_LIST.has(keyword)) for (const child of [value].flat()) eachSchema(child, visit);
-    else if (BY_NAME.has(keyword) && isObject(value))
-      for (const child of Object.values(value)) eachSchema(child, visit);
-  }
+  for (const keyword in schema) for (const child of subschemas(keyword, schema[keyword])) eachSchema(child, visit);
 }
 
 /** The keys that a `#/…` reference walks, or undefined for any other kind of reference. */
@@ -58,23 +42,119 @@ export function isResolvable(root: JsonObject): boolean {
   return resolvable || hasInnerRoots;
 }
 
+/** Stands in for the address of a schema that gives none, so that relative ones resolve. */
+const UNNAMED = "https://schema.invalid/";
+
+/** Where a reference leads. */
+export interface Target {
+  schema: Json;
+  /** Each object or list that the pointer passes through, with the key that it takes there. */
+  steps: [object, string][];
+}
+
+/** Resolves the references within one schema: https://json-schema.org/draft/2020-12/json-schema-core#section-8.2 */
+export class References {
+  readonly parents = new Map<JsonObject, JsonObject>();
+  readonly #bases = new Map<JsonObject, string>();
+  readonly #named = new Map<string, JsonObject>();
+  readonly #root: JsonObject;
+  readonly #idKeyword: string;
+
+  constructor(root: JsonObject) {
+    this.#root = root;
+    this.#idKeyword = String(root.$schema).includes("draft-04") ? "id" : "$id";
+    this.#named.set(UNNAMED, root);
+    this.#register(root, UNNAMED);
+  }
+
+  /** Nothing for a reference that leaves the schema or leads nowhere. */
+  resolve(from: JsonObject, reference: Json | undefined): Target | undefined {
+    if (typeof reference !== "string") return undefined;
+    const [address, fragment] = locate(reference, this.#bases.get(from) ?? this.#bases.get(this.#root) ?? UNNAMED);
+    const pointer = pointerOf(`#${fragment}`);
+    let schema: Json | undefined = this.#named.get(pointer ? address : `${address}#${fragment}`);
+    const steps: Target["steps"] = [];
+    for (const key of pointer ?? []) {
+      steps.push([schema as object, key]);
+      schema = resolvePointer(schema as JsonObject, [key]);
+    }
+    return isObject(schema) || typeof schema === "boolean" ? { schema, steps } : undefined;
+  }
+
+  #register(schema: JsonObject, outerBase: string): void {
+    const id = schema[this.#idKeyword];
+    const [base, fragment] = typeof id === "string" ? locate(id, outerBase) : [outerBase, ""];
+    if (base !== outerBase) this.#named.set(base, schema);
+    for (const anchor of [fragment, schema.$anchor, schema.$dynamicAnchor]) {
+      if (anchor && typeof anchor === "string") this.#named.set(`${base}#${anchor}`, schema);
+    }
+    this.#bases.set(schema, base);
+    for (const keyword in schema) {
+      for (const child of subschemas(keyword, schema[keyword])) {
+        this.parents.set(child, schema);
+        this.#register(child, base);
+      }
+    }
+  }
+}
+
+function locate(reference: string, base: string): [address: string, fragment: string] {
+  const hash = reference.includes("#") ? reference.indexOf("#") : reference.length;
+  const path = reference.slice(0, hash);
+  const address = path === "" ? base : URL.canParse(path, base) ? new URL(path, base).href : path;
+  return [address, reference.slice(hash + 1)];
+}
+
+/** The parts of a schema that can bear on a value. */
+export interface Reach {
+  schemas: Set<JsonObject>;
+  /** The keys that pointers take through each object or list. They have to stay where they are. */
+  pointedAt: Map<object, Set<string>>;
+}
+
+export function findReach(root: JsonObject): Reach {
+  const references = new References(root);
+  const schemas = new Set([root]);
+  const pointedAt = new Map<object, Set<string>>();
+  let isDynamic = false;
+  // A set's iterator also visits what is added on the way, so cycles and long chains need no recursion.
+  for (const schema of schemas) {
+    // A definition is kept whole when a reference leads into it, so its other references count too.
+    schemas.add(references.parents.get(schema) ?? root);
+    for (const keyword in schema) {
+      if (!DEFINITIONS.has(keyword)) for (const child of subschemas(keyword, schema[keyword])) schemas.add(child);
+    }
+    for (const reference of [schema.$ref, schema.$dynamicRef, schema.$recursiveRef]) {
+      const target = references.resolve(schema, reference);
+      if (isObject(target?.schema)) schemas.add(target.schema);
+      for (const [holder, key] of target?.steps ?? []) {
+        pointedAt.set(holder, (pointedAt.get(holder) ?? new Set<string>()).add(key));
+      }
+    }
+    if (schema.$dynamicRef !== undefined && !isDynamic) {
+      // Which anchor it lands on depends on the way that validation came.
+      isDynamic = true;
+      for (const other of references.parents.keys()) if (other.$dynamicAnchor) schemas.add(other);
+    }
+  }
+  return { schemas, pointedAt };
+}
+
+/** The entries of a `$defs` or `definitions` object that a reference reaches. */
+export function reachedDefinitions(all: JsonObject, { schemas, pointedAt }: Reach): [string, Json | undefined][] {
+  return Object.entries(all).filter(
+    ([name, schema]) => schemas.has(schema as JsonObject) || pointedAt.get(all)?.has(name),
+  );
+}
+
 /** Drops, in place, the root's `$defs` and `definitions` that no reference reaches. Cycles are fine. */
 export function pruneDefinitions(root: JsonObject): void {
-  const { $defs, definitions, ...body } = root;
-  const reached = new Set<Json | undefined>([body]);
-  let isCertain = true;
-  for (const start of reached) {
-    eachSchema(start, (schema) => {
-      const pointer = pointerOf(schema.$ref);
-      // An anchor or a URI could lead to any of them.
-      if (!pointer && (schema.$ref ?? schema.$dynamicRef) !== undefined) isCertain = false;
-      if (pointer?.[0] === "$defs" || pointer?.[0] === "definitions")
-        reached.add(resolvePointer(root, pointer.slice(0, 2)));
-    });
-  }
-  for (const [section, all] of Object.entries({ $defs, definitions })) {
-    if (!isObject(all) || !isCertain) continue;
-    const kept = Object.entries(all).filter(([, schema]) => reached.has(schema));
+  let reach: Reach | undefined;
+  for (const section of DEFINITIONS) {
+    const all = root[section];
+    if (!isObject(all)) continue;
+    reach ??= findReach(root);
+    const kept = reachedDefinitions(all, reach);
     if (kept.length > 0) root[section] = Object.fromEntries(kept);
     else delete root[section];
   }

@@ -1,8 +1,8 @@
+import { findReach, type Reach, reachedDefinitions } from "../../protocol/schema-refs.ts";
+import { DEFINITIONS, HOLDS_NAMED, HOLDS_SCHEMAS } from "../../protocol/subschemas.ts";
 import { isObject, type Json, type JsonObject } from "../../system/json.ts";
 import { needsDialect } from "./dialects.ts";
 import { shortenParameterProse } from "./parameter-prose.ts";
-import { findReach, type Reach } from "./reach.ts";
-import { DEFINITIONS, HOLDS_NAMED, HOLDS_SCHEMAS } from "./subschemas.ts";
 
 /** Keywords that decide what is accepted, or tell a caller what to send. Any other is noise to a model. */
 const MEANINGFUL = new Set([
@@ -107,9 +107,8 @@ function compactMember(schema: JsonObject, keyword: string, subject: Subject, pl
 
   const required = new Set(Array.isArray(schema.required) ? schema.required : []);
   const members: [string, Json][] = [];
-  for (const [name, child] of Object.entries(value)) {
-    const isUsed = plan.schemas.has(child as JsonObject) || plan.pointedAt.get(value)?.has(name);
-    if (child === undefined || (DEFINITIONS.has(keyword) && !isUsed)) continue;
+  for (const [name, child] of DEFINITIONS.has(keyword) ? reachedDefinitions(value, plan) : Object.entries(value)) {
+    if (child === undefined) continue;
     const isOptional = keyword === "properties" && !required.has(name);
     members.push([
       name,

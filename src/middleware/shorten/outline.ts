@@ -1,7 +1,7 @@
+import { References } from "../../protocol/schema-refs.ts";
+import { subschemas } from "../../protocol/subschemas.ts";
 import { asObject, isObject, type Json, type JsonObject, MAX_DEPTH } from "../../system/json.ts";
 import { ignoresRefSiblings } from "./dialects.ts";
-import { References } from "./references.ts";
-import { subschemas } from "./subschemas.ts";
 
 /** A step from a value to a part of it: a member's name, or `ITEM` for any item of a list. */
 export type Step = string | typeof ITEM;

@@ -1,4 +1,4 @@
-import { isObject, type Json, type JsonObject } from "../../system/json.ts";
+import { isObject, type Json, type JsonObject } from "../system/json.ts";
 
 // Schemas are walked by position, never by key alone: a parameter may well be named `title`, `type` or `$ref`.
 
