@@ -16,7 +16,16 @@ function noticeOf(folder: string): string {
   const texts = readdirSync(folder, { withFileTypes: true })
     .filter((entry) => entry.isFile() && LEGAL_FILE.test(entry.name))
     .map((entry) => readFileSync(join(folder, entry.name), "utf8").trim());
-  if (texts.length === 0 && !license) throw new Error(`${name} states no licence, so it cannot be bundled.`);
+  if (texts.length === 0) {
+    if (license !== "MIT") throw new Error(`${name} ships no licence text, so it cannot be bundled.`);
+    texts.push(mitTerms());
+  }
   const credit = author ? `, by ${author.name ?? author}` : "";
   return [`${name} ${version}${license ? ` (${license})` : ""}${credit}`, ...texts.sort()].join("\n\n");
+}
+
+/** For a package that only names the licence. The terms are the same as ours. */
+function mitTerms(): string {
+  const ours = readFileSync("LICENSE", "utf8");
+  return ours.slice(ours.indexOf("Permission is hereby granted")).trim();
 }

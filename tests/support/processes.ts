@@ -47,7 +47,7 @@ export class Running {
 }
 
 /** Asks a child to end, and kills it if it takes long. */
-export async function stop(child: ChildProcess) {
+async function stop(child: ChildProcess) {
   if (child.pid === undefined || child.exitCode !== null || child.signalCode !== null) return;
   const force = setTimeout(() => child.kill("SIGKILL"), 3000);
   child.kill();
