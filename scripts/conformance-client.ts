@@ -6,6 +6,7 @@
 import { cleanUp } from "../tests/support/clean-up.ts";
 import type { Client, Json } from "../tests/support/client.ts";
 import { NODE } from "../tests/support/processes.ts";
+import { until } from "../tests/support/until.ts";
 import { Workspace } from "../tests/support/workspace.ts";
 
 const MAX_LOGINS = 3;
@@ -67,7 +68,11 @@ async function run(space: Workspace) {
   };
   const era = version && version >= "2026" ? "modern" : "legacy";
   for (let logins = 0; ; logins++) {
-    const client = await space.connect(needsConfig ? ["serve", "suite"] : ["wrap", url], { era, version, answers });
+    const command = needsConfig ? ["serve", "suite"] : ["wrap", url];
+    const client = await space.connect(command, { era, version, answers, env: { LOG_LEVEL: "debug" } });
+    // The suite runs all its scenarios at once, and can be slower to answer than a first list waits.
+    await client.tools();
+    await until(() => /is ready|failed to start/.test(client.process.stderr), "the backend to start", 60_000);
     const replies = await useEverything(client);
     const { stderr } = await client.close();
     console.error(stderr);
