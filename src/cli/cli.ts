@@ -11,6 +11,7 @@ async function main([command, ...words]: string[]): Promise<void> {
   const isDaemon = command === "daemon" && words.length === 3 && process.send !== undefined;
   if (isPlainServe) await serve(groups, { shared: groups.length < words.length });
   else if (isDaemon) await (await import("./shell/run-daemon.ts")).runDaemon(words[1] as string, words[2] as string);
+  else if (command === "--as-mcp-cli") await (await import("./shell/main.ts")).runShell(words);
   else await (await import("./program.ts")).runProgram();
 }
 

@@ -1,18 +1,24 @@
 #!/usr/bin/env node
-import { readCommandLine } from "./shell/command-line.ts";
-import { sendCommand } from "./shell/send.ts";
+import { createRequire } from "node:module";
+import { findDaemon } from "../frontend/daemon/knock.ts";
+import { DAEMON_SCRIPT } from "../frontend/daemon/record.ts";
+import { exitOnFailure } from "./failure.ts";
+import { readCommandLine, shellLocation } from "./shell/command-line.ts";
+import { quitOnClosedPipe, sendCommand } from "./shell/send.ts";
 
-async function main(args: string[]): Promise<void> {
-  // `| head` closes the pipe once it has what it wants, which is no fault of ours.
-  process.stdout.on("error", (error: NodeJS.ErrnoException) => (error.code === "EPIPE" ? process.exit() : fail(error)));
-  const line = readCommandLine(args);
-  if (line.options.help || line.options.version) (await import("./shell/help.ts")).printHelp(line);
-  else if (line.name === "daemon") await (await import("./shell/control.ts")).controlDaemon(line);
-  else await sendCommand(line);
+// All that this file can import is parsed at every start, so it holds only a command to a daemon that is running.
+// The rest is shell/main.ts, in the main bundle.
+
+async function main(): Promise<void> {
+  const line = readCommandLine(process.argv.slice(2));
+  const isForDaemon = line.name !== "daemon" && !line.options.help && !line.options.version;
+  const link = isForDaemon && (await findDaemon(shellLocation(line).dir));
+  if (link) {
+    quitOnClosedPipe();
+    return sendCommand(line, link);
+  }
+  process.argv.splice(2, 0, "--as-mcp-cli");
+  createRequire(import.meta.url)(DAEMON_SCRIPT);
 }
 
-async function fail(error: unknown): Promise<void> {
-  (await import("./failure.ts")).exitOnFailure(error);
-}
-
-main(process.argv.slice(2)).catch(fail);
+main().catch(exitOnFailure);

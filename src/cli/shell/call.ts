@@ -54,8 +54,8 @@ function send({ view, signal, progress, showsProgress }: Job, name: string, args
   });
 }
 
-function usageOf({ definition }: ToolRoute): string {
-  return [`Usage: ${signature(definition)}`, ...parameterLines(definition)].join("\n");
+function usageOf({ view }: Job, { definition }: ToolRoute): string {
+  return [`Usage: ${signature(definition)}`, ...parameterLines(definition, view.compiled)].join("\n");
 }
 
 /** A server passes over a misspelt optional parameter in silence. */
@@ -75,14 +75,14 @@ async function replyTo(job: Job, route: ToolRoute, outcome: Outcome): Promise<Re
     return {
       json: json ? `{"error":${toText(outcome.error)}}` : undefined,
       failure: `${message} (code ${code})${data === undefined ? "" : `\n${JSON.stringify(data)}`}`,
-      advice: code === RPC.invalidParams ? usageOf(route) : undefined,
+      advice: code === RPC.invalidParams ? usageOf(job, route) : undefined,
       limit,
     };
   }
   const whole = json ? toText(joinMembers(outcome.result)) : undefined;
   if (!isFailure(outcome)) return json ? { json: whole } : { text: await resultText(outcome.result), limit };
   const failure = (await resultText(outcome.result)) || "The tool failed, and did not say why.";
-  return { json: whole, failure, advice: BLAMES_ARGUMENTS.test(failure) ? usageOf(route) : undefined, limit };
+  return { json: whole, failure, advice: BLAMES_ARGUMENTS.test(failure) ? usageOf(job, route) : undefined, limit };
 }
 
 export async function call(job: Job): Promise<Reply> {
@@ -92,7 +92,7 @@ export async function call(job: Job): Promise<Reply> {
   try {
     args = argumentsOf(words.slice(1), input, route.definition.inputSchema);
   } catch (error) {
-    throw new ProxyError("usage", explain(error), { hint: usageOf(route) });
+    throw new ProxyError("usage", explain(error), { hint: usageOf(job, route) });
   }
   job.warnings.push(...undeclared(route, args));
   const { entry, definition } = route;

@@ -1,10 +1,11 @@
 import { unknownName } from "../../config/select-groups.ts";
+import { exactJson } from "../../middleware/exposure/exact-json.ts";
 import { searchTools, toolLine } from "../../middleware/exposure/listing.ts";
 import { summaryFile } from "../../middleware/exposure/summaries.ts";
 import { modelRoutes } from "../../middleware/exposure/visibility.ts";
 import type { ToolRoute } from "../../middleware/group.ts";
 import type { Tool } from "../../protocol/catalog.ts";
-import { replaceNumbers } from "../../protocol/exact.ts";
+import type { JsonObject } from "../../system/json.ts";
 import { oneLine, printable } from "../../system/printable.ts";
 import { findTool, qualifiedName } from "./find-tool.ts";
 import { parameterLines } from "./parameters.ts";
@@ -16,8 +17,8 @@ function definitionOf({ view }: Job, route: ToolRoute): Tool {
   return { ...(view.tool(route.name) ?? route.definition), server: route.server, originalName: route.original.name };
 }
 
-function asJson({ view }: Job, value: unknown): Reply {
-  return { json: replaceNumbers(JSON.stringify(value), (number) => view.exactNumbers[number]) };
+function asJson({ view }: Job, value: object): Reply {
+  return { json: exactJson(value as JsonObject, view.compiled) };
 }
 
 /** Waits for the backends' lists as a client would, and warns of those whose tools are missing. */
@@ -68,7 +69,7 @@ export async function info(job: Job): Promise<Reply> {
   const lines = [
     oneLine(`${route.name} (${[qualifiedName(route), ...hints].join(", ")})`),
     ...(tool.description ? [printable(tool.description).trim()] : []),
-    ...parameterLines(tool),
+    ...parameterLines(tool, job.view.compiled),
   ];
   return { text: lines.join("\n") };
 }

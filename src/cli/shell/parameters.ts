@@ -1,36 +1,52 @@
-import { ITEM, Outline } from "../../middleware/shorten/outline.ts";
+import { exactJson } from "../../middleware/exposure/exact-json.ts";
+import type { CompiledGroup } from "../../middleware/group.ts";
+import { ITEM, Outline, type Step } from "../../middleware/shorten/outline.ts";
 import type { Tool } from "../../protocol/catalog.ts";
-import type { JsonObject } from "../../system/json.ts";
+import { asObject, isObject, type Json, type JsonObject } from "../../system/json.ts";
 import { oneLine } from "../../system/printable.ts";
 
-/** Root keywords that the parameter lines say already, or that tell a caller nothing. */
-const TOLD = new Set(["$schema", "type", "properties", "required", "additionalProperties", "title", "description"]);
+/** Keywords that the lines put in words, or that tell a caller nothing. */
+const TOLD = ["$schema", "type", "title", "description", "properties", "required"];
 
-function parameterLine(outline: Outline, name: string, schema: JsonObject): string {
-  const { type: _type, title: _title, description, enum: values, default: fallback, ...rest } = schema;
-  const itemTypes = outline.typesAt([name, ITEM]).join(" or ");
-  const types = outline.typesAt([name]).map((type) => (type === "array" && itemTypes ? `array of ${itemTypes}` : type));
-  if (JSON.stringify(rest.items) === `{"type":"${itemTypes}"}`) delete rest.items;
-  const facts = [
-    Array.isArray(values) ? values.map((value) => JSON.stringify(value)).join(" | ") : types.join(" or ") || "any",
-    ...(outline.isRequired(name) ? ["required"] : []),
-    ...(fallback === undefined ? [] : [`default ${JSON.stringify(fallback)}`]),
-  ];
-  const details = [
-    ...(typeof description === "string" && description ? [description] : []),
-    ...(Object.keys(rest).length > 0 ? [JSON.stringify(rest)] : []),
-  ];
-  return `  ${oneLine(`${name} (${facts.join(", ")})${details.length > 0 ? ": " : ""}${details.join(" ")}`)}`;
+function without(schema: JsonObject, keywords: string[]): JsonObject {
+  const isKept = ([keyword, value]: [string, unknown]): boolean =>
+    !keywords.includes(keyword) && !(keyword === "additionalProperties" && typeof value === "boolean");
+  return Object.fromEntries(Object.entries(schema).filter(isKept));
 }
 
-/** A line for each parameter. What a line cannot put in words follows as JSON Schema, so nothing is left out. */
-export function parameterLines({ inputSchema }: Tool): string[] {
+/** A line for each parameter, and its members below it. What no words tell follows as JSON Schema. */
+export function parameterLines({ inputSchema }: Tool, compiled: CompiledGroup): string[] {
   const outline = new Outline(inputSchema);
-  const lines = [...outline.parameters()].map(([name, schema]) => parameterLine(outline, name, schema));
-  const rest = Object.entries(inputSchema).filter(([keyword]) => !TOLD.has(keyword));
+  const json = (value: Json): string => exactJson(value as JsonObject, compiled);
+  const rest = (schema: JsonObject): string[] => (Object.keys(schema).length > 0 ? [json(schema)] : []);
+
+  const describe = (path: Step[], schema: JsonObject, isRequired: boolean, indent: string): string[] => {
+    const items = isObject(schema.items) && !schema.properties ? schema.items : undefined;
+    const itemTypes = outline.typesAt([...path, ITEM]).join(" or ");
+    const types = outline.typesAt(path).map((type) => (type === "array" && itemTypes ? `array of ${itemTypes}` : type));
+    const facts = [
+      Array.isArray(schema.enum) ? schema.enum.map(json).join(" | ") : types.join(" or ") || "any",
+      ...(isRequired ? ["required"] : []),
+      ...(schema.default === undefined ? [] : [`default ${json(schema.default)}`]),
+    ];
+    const untold = without(schema, [...TOLD, "enum", "default", ...(items ? ["items"] : [])]);
+    if (items && Object.keys(without(items, TOLD)).length > 0) untold.items = without(items, TOLD);
+    const prose = [schema.description, items?.description].filter((text) => typeof text === "string" && text !== "");
+    const details = [...prose, ...rest(untold)].join(" ");
+    const { properties, required } = items ?? schema;
+    const members = Object.entries(asObject(properties)).flatMap(([name, member]) => {
+      const isNeeded = Array.isArray(required) && required.includes(name);
+      return describe(items ? [...path, ITEM, name] : [...path, name], asObject(member), isNeeded, `${indent}  `);
+    });
+    return [indent + oneLine(`${String(path.at(-1))} (${facts.join(", ")})${details && `: ${details}`}`), ...members];
+  };
+
+  const lines = [...outline.parameters()].flatMap(([name, schema]) =>
+    describe([name], schema, outline.isRequired(name), "  "),
+  );
   return [
     lines.length > 0 ? "Parameters:" : "Parameters: none",
     ...lines,
-    ...(rest.length > 0 ? [`Also in its schema: ${oneLine(JSON.stringify(Object.fromEntries(rest)))}`] : []),
+    ...rest(without(inputSchema, TOLD)).map((text) => `Also in its schema: ${oneLine(text)}`),
   ];
 }

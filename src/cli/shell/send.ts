@@ -1,12 +1,17 @@
-import { connectToDaemon } from "../../frontend/daemon/connect.ts";
-import { watchLink } from "../../frontend/daemon/knock.ts";
+import { type Link, watchLink } from "../../frontend/daemon/knock.ts";
 import { type Hello, type Order, readLine, sendLine } from "../../frontend/daemon/wire.ts";
-import { ProxyError } from "../../system/error.ts";
+import { errnoOf, ProxyError } from "../../system/error.ts";
+import { exitOnFailure } from "../failure.ts";
 import { type CommandLine, shellLocation } from "./command-line.ts";
 import type { Command, Frame } from "./reply.ts";
 
+/** `| head` closes the pipe once it has what it wants, which is no fault of ours. */
+export function quitOnClosedPipe(): void {
+  process.stdout.on("error", (error) => (errnoOf(error) === "EPIPE" ? process.exit() : exitOnFailure(error)));
+}
+
 /** Has the daemon carry out a command, and prints its reply. If this process ends, the daemon cancels the call. */
-export async function sendCommand(line: CommandLine): Promise<void> {
+export async function sendCommand(line: CommandLine, link: Link): Promise<void> {
   const { name, words, options } = line;
   const { stdout, stderr, env } = process;
   const input = name === "call" && words.length === 1 ? await (await import("./stdin.ts")).readStdin() : undefined;
@@ -20,7 +25,6 @@ export async function sendCommand(line: CommandLine): Promise<void> {
   };
   const groups = options.group ?? [env.MCP_PROXY_GROUP || "all"];
   const order: Order = { location: shellLocation(line), groups, options: { exposure: "full", wholeResults: true } };
-  const link = await connectToDaemon(order.location, options["no-auto-start"] ? "never" : "auto");
   const { socket } = link;
   watchLink(link, () => true);
   sendLine(socket, { kind: "command", order, command } satisfies Hello);

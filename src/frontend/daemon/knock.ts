@@ -1,6 +1,7 @@
 import { connect, type Socket } from "node:net";
 import { dirname } from "node:path";
-import { claimFolder, type DaemonRecord } from "./record.ts";
+import { delay, elapsedMs } from "../../system/clock.ts";
+import { claimFolder, currentBuild, type DaemonRecord, readRecord } from "./record.ts";
 import { readLine, sendLine } from "./wire.ts";
 
 /** After this long a daemon may be paused. Resuming one that is only busy does no harm. */
@@ -31,12 +32,11 @@ export function knock(record: DaemonRecord, waitMs = SLOW_MS): Promise<Socket | 
 }
 
 /** Knocks, resuming a daemon that is paused and killing one that is hung. Undefined when it is no longer there. */
-export async function reach(record: DaemonRecord): Promise<Socket | undefined> {
+async function reach(record: DaemonRecord): Promise<Socket | undefined> {
   let reached = await knock(record);
   if (reached === "silent") {
     const { signalDaemon } = await import("./signal.ts");
     signalDaemon(record, "SIGCONT");
-    const { delay, elapsedMs } = await import("../../system/clock.ts");
     for (const deadline = elapsedMs() + HUNG_MS; reached === "silent" && elapsedMs() < deadline; await delay(50))
       reached = await knock(record, deadline - elapsedMs());
     if (reached === "silent") signalDaemon(record, "SIGKILL");
@@ -47,6 +47,13 @@ export async function reach(record: DaemonRecord): Promise<Socket | undefined> {
 export interface Link {
   socket: Socket;
   record: DaemonRecord;
+}
+
+/** A connection to this build's daemon for the config folder, if it is running. */
+export async function findDaemon(configDir: string): Promise<Link | undefined> {
+  const record = readRecord(configDir, currentBuild());
+  const socket = record && (await reach(record));
+  return socket && { socket, record };
 }
 
 /** While an answer is awaited and none comes, checks on the daemon, so that one that stalls cannot hang its caller. */

@@ -1,9 +1,8 @@
 import { chmodSync, lstatSync, readdirSync, readFileSync, rmdirSync, rmSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { digest } from "../../system/digest.ts";
 import { ProxyError } from "../../system/error.ts";
-import { dataFolder } from "../../system/folders.ts";
+import { platformFolders } from "../../system/folders.ts";
 import { PRODUCT } from "../../system/product.ts";
 
 export const RECORD_FORMAT = 1;
@@ -26,13 +25,20 @@ export interface DaemonRecord {
 /** `mcp-proxy` itself, which lies beside every part of the bundle. */
 export const DAEMON_SCRIPT = fileURLToPath(new URL("cli.js", import.meta.url));
 
+/** FNV-1a. Loading `node:crypto` for a real digest would be a quarter of what a command adds to Node's start. */
+function shortHash(text: string): string {
+  let hash = 0x811c9dc5;
+  for (let i = 0; i < text.length; i++) hash = Math.imul(hash ^ text.charCodeAt(i), 0x01000193);
+  return (hash >>> 0).toString(36);
+}
+
 /** Tells builds of one version apart too: the script names the rest of the bundle by a hash of its content. */
 export function currentBuild(): string {
-  return digest(PRODUCT.version + readFileSync(DAEMON_SCRIPT, "latin1"), 12);
+  return shortHash(PRODUCT.version + readFileSync(DAEMON_SCRIPT, "latin1"));
 }
 
 export function daemonFolder(configDir: string): string {
-  return join(dataFolder(configDir), "daemon");
+  return join(platformFolders().data, "daemons", shortHash(configDir));
 }
 
 export function recordFile(configDir: string, build: string): string {

@@ -7,10 +7,13 @@ import { loadConfig } from "../../config/load.ts";
 import type { ConfigLocation } from "../../config/model.ts";
 import { ProxyError } from "../../system/error.ts";
 import { withLock } from "../../system/write-file.ts";
-import type { Link } from "./knock.ts";
+import { findDaemon, type Link } from "./knock.ts";
 import { currentBuild, DAEMON_SCRIPT, forget, readRecord, recordFile } from "./record.ts";
 
 const START_MS = 20_000;
+
+/** Whether a daemon is started if there is none: `auto` leaves it to `cli.autoStartDaemon`. */
+export type Starting = "never" | "auto" | "always";
 
 /** The daemon serves every caller from that caller's environment, so it gets none of its starter's secrets. */
 function environmentOf({ env }: ConfigLocation): NodeJS.ProcessEnv {
@@ -46,11 +49,7 @@ function spawnDaemon(location: ConfigLocation): Promise<void> {
 }
 
 /** Starts a daemon, unless another caller does so first. */
-export function startDaemon(
-  location: ConfigLocation,
-  starting: "never" | "auto" | "always",
-  find: () => Promise<Link | undefined>,
-): Promise<Link> {
+export function startDaemon(location: ConfigLocation, starting: Starting): Promise<Link> {
   if (starting === "never" || (starting === "auto" && !loadConfig(location).cli.autoStartDaemon)) {
     const why = starting === "never" ? "" : ', and "cli.autoStartDaemon" is off';
     throw new ProxyError("unavailable", `The daemon is not running${why}.`, {
@@ -60,11 +59,11 @@ export function startDaemon(
   const build = currentBuild();
   const start = async (): Promise<Link> => {
     const stale = readRecord(location.dir, build);
-    let link = await find();
+    let link = await findDaemon(location.dir);
     if (link) return link;
     if (stale) forget(stale);
     await spawnDaemon(location);
-    link = await find();
+    link = await findDaemon(location.dir);
     if (!link) throw new ProxyError("unavailable", "The daemon ended as soon as it had started.");
     return link;
   };
