@@ -45,7 +45,11 @@ const greeting = () => ({
   method: "initialize",
   params: { protocolVersion: "2025-11-25", capabilities: {}, clientInfo },
 });
-const echo = (text, _meta) => ({ id: nextId++, method: "tools/call", params: { name: "echo", arguments: { text }, _meta } });
+const echo = (text, _meta) => ({
+  id: nextId++,
+  method: "tools/call",
+  params: { name: "echo", arguments: { text }, _meta },
+});
 
 /** Each opens a connection in its own way, and gives a function that calls `echo` and resolves with the answer's text. */
 const CLIENTS = {
@@ -61,7 +65,11 @@ const CLIENTS = {
   },
   async modern() {
     const headers = { "mcp-protocol-version": MODERN, "mcp-method": "tools/call", "mcp-name": "echo" };
-    const meta = { [`${META}protocolVersion`]: MODERN, [`${META}clientCapabilities`]: {}, [`${META}clientInfo`]: clientInfo };
+    const meta = {
+      [`${META}protocolVersion`]: MODERN,
+      [`${META}clientCapabilities`]: {},
+      [`${META}clientInfo`]: clientInfo,
+    };
     return async (text) => (await post("/mcp", headers, echo(text, meta))).text;
   },
   async sse() {
@@ -74,7 +82,10 @@ const CLIENTS = {
     };
     const announced = expect("endpoint");
     const parser = createParser({ onEvent });
-    (await send("GET", "/sse")).setEncoding("utf8").on("data", parser.feed).on("error", () => {});
+    (await send("GET", "/sse"))
+      .setEncoding("utf8")
+      .on("data", parser.feed)
+      .on("error", () => {});
     const path = await announced;
     const ask = async (message) => (await Promise.all([expect(message.id), post(path, {}, message)]))[0];
     await ask(greeting());
@@ -117,7 +128,12 @@ async function measure(pid) {
 const server = spawn(command[0], command.slice(1), { env, stdio: ["pipe", "ignore", "ignore"] });
 const exited = once(server, "exit");
 try {
-  while (!(await send("GET", "/healthz").then((response) => response.destroy(), () => false))) {
+  while (
+    !(await send("GET", "/healthz").then(
+      (response) => response.destroy(),
+      () => false,
+    ))
+  ) {
     if (server.exitCode !== null) throw new Error(`${command.join(" ")} exited with ${server.exitCode}.`);
     await sleep(20);
   }

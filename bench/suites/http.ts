@@ -45,7 +45,13 @@ function contender(server: Server, mode: Mode): () => Promise<Figures> {
   return async () => {
     const port = await freePort();
     const command = [NODE, ...server(String(port), mode, space)];
-    return inNode(script("load.mjs"), { command, env: { ...space.env, MCP_PROXY_TOKEN: TOKEN }, port, token: TOKEN, mode });
+    return inNode(script("load.mjs"), {
+      command,
+      env: { ...space.env, MCP_PROXY_TOKEN: TOKEN },
+      port,
+      token: TOKEN,
+      mode,
+    });
   };
 }
 

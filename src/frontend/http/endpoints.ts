@@ -1,4 +1,5 @@
 import type { Config, Exposure } from "../../config/model.ts";
+import { openSchemaSurface } from "../../middleware/exposure/schema-surface.ts";
 import type { Hub } from "../../middleware/hub.ts";
 import { openSurface } from "../../middleware/open-surface.ts";
 import type { Surface } from "../../middleware/surface.ts";
@@ -55,7 +56,7 @@ export class Endpoints {
   ) {
     this.view = new View(hub, groupNames);
     this.merged = new Endpoint(() => openSurface(hub, groupNames, { exposure }));
-    this.schemas = new Endpoint(() => openSurface(hub, groupNames, { exposure }));
+    this.schemas = new Endpoint(() => openSchemaSurface(hub, groupNames));
     for (const group of groupNames)
       this.groups.set(group, new Endpoint(() => openSurface(hub, [group], { exposure }), group));
     this.config = hub.config;

@@ -1,0 +1,16 @@
+{
+  description = "mcp-proxy: curate MCP servers into groups, and serve a group as one MCP server";
+
+  inputs.nixpkgs.url = "github:NixOS/nixpkgs/nixos-unstable";
+
+  outputs = { self, nixpkgs }: {
+    packages = nixpkgs.lib.genAttrs [ "x86_64-linux" "aarch64-linux" "x86_64-darwin" "aarch64-darwin" ] (system: {
+      default = nixpkgs.legacyPackages.${system}.callPackage ./package.nix { };
+    });
+
+    homeManagerModules = {
+      mcp-proxy = ./home-manager.nix;
+      default = ./home-manager.nix;
+    };
+  };
+}
