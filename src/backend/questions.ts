@@ -61,7 +61,8 @@ export class Questions {
     }
     const missing = missingCapability(question, audience.capabilities);
     if (missing) {
-      audience.lacked?.(missing);
+      // Servers ask for roots as they start and get by without, so that is no reason why a call then fails.
+      if (!isRoots) audience.lacked?.(missing);
       return reply(failure(RPC.methodNotFound, `The client does not support this ${method}.`));
     }
     if (params.has("elicitationId")) this.expectCompletion(params.get("elicitationId"), audience);

@@ -60,7 +60,8 @@ function repairTool(tool: JsonObject, source: Source): string | undefined {
     repairMembers(tool.outputSchema);
     if (source.era === "legacy") tool.outputSchema.type ??= "object";
     // The official client compiles every output schema as it lists, and fails the list if one does not compile.
-    if (!isResolvable(tool.outputSchema)) delete tool.outputSchema;
+    const fitsEra = source.era === "modern" || tool.outputSchema.type === "object";
+    if (!fitsEra || !isResolvable(tool.outputSchema)) delete tool.outputSchema;
   }
   return source.isRemote ? headerProblem(input) : undefined;
 }

@@ -74,7 +74,7 @@ function scan(raw: Raw): Cut {
   scanner.reset();
   if (typeof raw === "string" && raw.length <= SMALL_VALUE) {
     scanner.feed(scratch, 0, scratch.write(raw, "latin1"));
-    return cutText(raw);
+    return cutText(scanner.hasRewritten ? scratch.toString("latin1", 0, raw.length) : raw);
   }
   const pieces = typeof raw === "string" ? [raw] : raw;
   const chunks = pieces.map((piece) => (typeof piece === "string" ? Buffer.from(piece, "latin1") : piece));
