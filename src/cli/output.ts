@@ -41,4 +41,3 @@ export function outputWidth(): number {
 export interface ReportOptions extends GlobalOptions {
   json?: boolean;
 }
-export { table } from "../system/columns.ts";

@@ -1,17 +1,20 @@
-import { atMost } from "../system/clock.ts";
+import { atMost, elapsedMs } from "../system/clock.ts";
 import { log } from "../system/log.ts";
 
 const SIGNALS = ["SIGTERM", "SIGINT", "SIGHUP"] as const;
 /** Backends that outlast this are left to the reaper. */
 const CLOSE_MS = 4000;
 
+/** A signal this soon after the first is its echo: `atomically` raises it again, and npm passes on a Ctrl+C. */
+const ECHO_MS = 500;
+
 /** Resolves at the first signal to stop. A second one ends the process at once. */
 export function whenSignalled(): Promise<void> {
   return new Promise((resolve) => {
-    let isStopping = false;
+    let firstAt: number | undefined;
     const stop = (): void => {
-      if (isStopping) process.exit(1);
-      isStopping = true;
+      firstAt ??= elapsedMs();
+      if (elapsedMs() - firstAt > ECHO_MS) process.exit(1);
       resolve();
     };
     for (const signal of SIGNALS) process.on(signal, stop);

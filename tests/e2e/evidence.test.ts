@@ -35,7 +35,8 @@ describe("the usage record", () => {
       const { id } = client.send("tools/call", { name: "a__hang" });
       await client.call("a__tool_error");
       client.cancel(id);
-      await client.close();
+      await client.request("ping");
+      await client.process.stop();
     });
     const report = await usageOf(space);
     expect(report).toMatchObject({ calls: 36, failures: 3, cancelled: 3 });

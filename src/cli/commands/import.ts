@@ -10,10 +10,11 @@ import { applyEdits } from "../../config/edits.ts";
 import type { ConfigLocation } from "../../config/model.ts";
 import { backendsFile, groupsFile } from "../../config/sources.ts";
 import { updateFile } from "../../config/update-file.ts";
+import { table } from "../../system/columns.ts";
 import { oneLine, plural, printable } from "../../system/printable.ts";
 import { editedFolder } from "../editing.ts";
 import { type GlobalOptions, locationOf } from "../location.ts";
-import { paint, print, printJson, table } from "../output.ts";
+import { paint, print, printJson } from "../output.ts";
 
 interface Options extends GlobalOptions {
   dryRun?: boolean;
