@@ -1,0 +1,178 @@
+import { explain } from "../system/error.ts";
+import { Costs } from "./costs/costs.ts";
+import type { Stage } from "./draft/draft.ts";
+import { type GroupPlan, groupStages } from "./draft/entries.ts";
+import { type Actions, type Binding, bindingsOf, type Place } from "./keymap.ts";
+import type { Press } from "./keys.ts";
+import type { Session } from "./session.ts";
+import { padded, type Size } from "./widgets/box.ts";
+import { type Line, type Style, wrap } from "./widgets/text.ts";
+
+/** A screen, or a sheet or a field over one. The topmost layer gets the keys. */
+export interface Layer {
+  /** Whose keys apply, the first before the rest. */
+  places: Place[];
+  actions: Actions;
+  /** A layer that has this takes letters as text. */
+  type?(text: string): unknown;
+  /** Draws every line above the footer. `below` draws the layers under this one, at this height or a lesser one. */
+  draw(size: Size, below: (height?: number) => Line[]): Line[];
+  closed?(): void;
+}
+
+/** What the admin asks of the terminal that it runs in. */
+export interface Host {
+  /** Lends the terminal to another program. */
+  suspend(work: () => Promise<void>): Promise<void>;
+  copy(text: string): void;
+  exit(): void;
+}
+
+const MAX_STATUS_LINES = 5;
+/** Keys that end a wait, and drop whatever was typed ahead of it. */
+const IMPATIENT = new Set<unknown>(["esc", "ctrl+c", "backspace"]);
+
+/** The layers on the screen, the keys on their way to them, and the status line. */
+export class Admin {
+  readonly layers: Layer[] = [];
+  readonly costs: Costs;
+  /** Called when there is something new to draw. */
+  readonly watchers = new Set<() => void>();
+  status: { text: string; style: Style } | undefined;
+  /** The clients found on this machine, each with the groups installed in it. */
+  clients: { id: string; title: string; groups: string[] }[] = [];
+  /** The client that servers last came from, which is then the likeliest to install in. */
+  importedFrom: string | undefined;
+  /** What every layer can do, if the keys of its places reach it. */
+  common: () => Actions = () => ({});
+  /** Counts the frames drawn, so that a layer can tell whether the user has seen its state. */
+  frames = 0;
+  private readonly queue: (() => unknown)[] = [];
+  private isWorking = false;
+  private isDrawDue = false;
+  private stopWaiting: (() => void) | undefined;
+
+  constructor(
+    readonly session: Session,
+    readonly host: Host,
+  ) {
+    this.costs = new Costs(session, this.redraw, this.fail);
+    session.hub.watchers.add(this.redraw);
+  }
+
+  get top(): Layer {
+    return this.layers.at(-1) as Layer;
+  }
+
+  /** The keys that do something in a layer now, each with what it does. */
+  bindings(layer = this.top): (Binding & { run(): unknown })[] {
+    const actions = { ...this.common(), ...layer.actions };
+    return bindingsOf(layer.places).flatMap((binding) => {
+      const run = actions[binding.action];
+      return run ? { ...binding, run } : [];
+    });
+  }
+
+  press(press: Press): void {
+    if (this.stopWaiting && IMPATIENT.has(press.name)) {
+      this.queue.length = 0;
+      this.stopWaiting();
+    }
+    this.enqueue(() => this.handle(press));
+  }
+
+  /** Runs work in turn with the keys, so that a key typed ahead meets the screen that it was meant for. */
+  enqueue(work: () => unknown): void {
+    this.queue.push(work);
+    if (!this.isWorking) void this.work();
+  }
+
+  /** Runs work that keys do not wait for. */
+  background(work: Promise<unknown>): void {
+    work.catch(this.fail).finally(this.redraw);
+  }
+
+  /** Holds later keys back until `isReady`. Gives false if the user would not wait. */
+  async waitUntil(isReady: () => boolean, why: () => string): Promise<boolean> {
+    let isWanted = true;
+    this.stopWaiting = () => {
+      isWanted = false;
+    };
+    while (isWanted && !isReady()) {
+      this.say(`${why()} esc stops waiting.`, "warn");
+      await new Promise((resume) => setTimeout(resume, 25));
+    }
+    this.stopWaiting = this.status = undefined;
+    return isWanted;
+  }
+
+  open(layer: Layer): void {
+    this.layers.push(layer);
+    this.redraw();
+  }
+
+  close(layer: Layer): void {
+    if (!this.layers.includes(layer)) return;
+    this.layers.splice(this.layers.indexOf(layer), 1);
+    layer.closed?.();
+    this.redraw();
+  }
+
+  say(text: string, style: Style = "plain"): void {
+    this.status = { text, style };
+    this.redraw();
+  }
+
+  statusLines(width: number): Line[] {
+    const { status } = this;
+    return status ? padded(wrap(status.text, width - 2, status.style).slice(0, MAX_STATUS_LINES)) : [];
+  }
+
+  /** Makes one step that can be undone. `label` says what it did, and `remark` anything more. */
+  async change(label: string, stages: Stage[], remark = "u undoes it."): Promise<boolean> {
+    const isChanged = await this.session.dispatch({ type: "change", label, stages });
+    if (isChanged) this.say(`${label}. ${remark}`);
+    return isChanged;
+  }
+
+  changeGroup(label: string, plans: GroupPlan[], remark?: string): Promise<boolean> {
+    return this.change(label, groupStages(this.session.group, plans), remark);
+  }
+
+  readonly fail = (error: unknown): void => this.say(explain(error), "bad");
+
+  readonly redraw = (): void => {
+    if (this.isDrawDue) return;
+    this.isDrawDue = true;
+    setImmediate(() => {
+      this.isDrawDue = false;
+      for (const watcher of this.watchers) watcher();
+    });
+  };
+
+  private async work(): Promise<void> {
+    this.isWorking = true;
+    for (let next = this.queue.shift(); next; next = this.queue.shift()) {
+      try {
+        await next();
+      } catch (error) {
+        this.fail(error);
+      }
+      this.redraw();
+    }
+    this.isWorking = false;
+  }
+
+  private handle({ name, text }: Press): unknown {
+    const { top } = this;
+    this.status = undefined;
+    if (text !== undefined && top.type) return top.type(text);
+    if (name === undefined) return this.say("There is no field here to paste into.", "warn");
+    if (name === "ctrl+c") return (top.actions.interrupt ?? this.common().interrupt)?.();
+    const bindings = this.bindings();
+    const bound = (key: string): (typeof bindings)[number] | undefined =>
+      bindings.find(({ keys }) => keys.includes(key));
+    // Until the terminal is in raw mode, it turns Enter into a line feed.
+    return (bound(name) ?? (name === "ctrl+j" ? bound("enter") : undefined))?.run();
+  }
+}

@@ -1,0 +1,176 @@
+import { qualifiedName } from "../../config/group-edits.ts";
+import { isTemplate, templateMatcher } from "../../middleware/uri-template.ts";
+import type { Topic } from "../../protocol/catalog.ts";
+import type { Json } from "../../system/json.ts";
+import { plural } from "../../system/printable.ts";
+import type { Admin } from "../admin.ts";
+import { assign, type GroupPlan, hasRules, indexIn, listOf, moveEntry, type Ref, refsIn } from "../draft/entries.ts";
+import {
+  dropEmptyExclusions,
+  pickOffers,
+  pickTools,
+  takesWhole,
+  takeWhole,
+  unpickOffers,
+  unpickTools,
+  writtenEntry,
+} from "../draft/picks.ts";
+import { prompt } from "../sheets/prompt.ts";
+import { isPatternRow, listedRows, type Row } from "./rows.ts";
+import { Standing } from "./standing.ts";
+
+/** Resource and prompt entries with overrides that were unpicked, by group and topic. */
+const setAside = new Map<string, Map<string, Json>>();
+
+function setAsideFor({ session }: Admin, topic: Topic): Map<string, Json> {
+  const key = `${topic} ${session.group.name}`;
+  return setAside.get(key) ?? (setAside.set(key, new Map()).get(key) as Map<string, Json>);
+}
+
+function named(rows: Row[], topic: Topic): string {
+  return rows.length === 1 ? String(rows[0]?.key) : plural(rows.length, topic.slice(0, -1));
+}
+
+function listedKeys({ session }: Admin, topic: Topic): Map<string, string[]> {
+  const keys = Array.from(
+    session.catalogs,
+    ([server, catalog]) => [server, listedRows(server, catalog, topic).map(({ key }) => key)] as const,
+  );
+  return new Map(keys);
+}
+
+export function barOf({ session }: Admin, row: Row): string | undefined {
+  return Standing.of(session.compiled).barOf(row, listOf(session.written, "excludeTools").map(String));
+}
+
+/** Picks tools. One whose name is taken gets its server's name in front. */
+export function toolPicks({ session }: Admin, rows: Row[]): { plans: GroupPlan[]; renamed: string[] } {
+  const { tools, unavailable } = session.compiled;
+  const taken = new Set<string>();
+  const picks = rows.map(({ server, key }) => {
+    const isTaken = tools.has(key) || unavailable.has(key) || taken.has(key);
+    taken.add(key);
+    const name = isTaken
+      ? qualifiedName({ serverName: server, originalName: key }).replace(/[^\w-]+/g, "_")
+      : undefined;
+    return { server, key, name };
+  });
+  return { plans: [pickTools(picks), dropEmptyExclusions], renamed: picks.flatMap(({ name }) => name ?? []) };
+}
+
+export async function pick(admin: Admin, topic: Topic, rows: Row[], remark?: string): Promise<void> {
+  if (topic !== "tools")
+    return void (await admin.changeGroup(
+      `Picked ${named(rows, topic)}`,
+      [pickOffers(topic, rows, setAsideFor(admin, topic))],
+      remark,
+    ));
+  const free = rows.filter((row) => !barOf(admin, row));
+  if (free.length === 0)
+    throw new Error(rows[0] ? `${rows[0].key}: ${barOf(admin, rows[0])}` : "There is nothing to pick.");
+  const { plans, renamed } = toolPicks(admin, free);
+  const remarks = [
+    ...(renamed.length === 1 ? [`The name was taken, so it is ${renamed[0]}.`] : []),
+    ...(renamed.length > 1 ? [`${renamed.length} names were taken, and got their server's in front.`] : []),
+    ...(free.length < rows.length ? [`Rules in the config keep ${rows.length - free.length} out.`] : []),
+  ];
+  await admin.changeGroup(`Picked ${named(free, topic)}`, plans, remarks.join(" ") || remark);
+}
+
+export async function unpick(admin: Admin, topic: Topic, rows: Row[]): Promise<void> {
+  const { written } = admin.session;
+  const entries = listOf(written, topic);
+  const ruled = new Map(
+    refsIn(written, topic).flatMap((ref, i) =>
+      hasRules(entries[i]) ? [[`${ref.server}\0${ref.key}`, entries[i] as Json]] : [],
+    ),
+  );
+  const kept = rows.filter((row) => row.kind === "listed" && ruled.has(row.id));
+  const [listed, unlisted] = [
+    rows.filter(({ kind }) => kind === "listed"),
+    rows.filter(({ kind }) => kind === "entry"),
+  ];
+  const removal = unlisted.map(
+    (row): GroupPlan =>
+      ({ group, path }) => {
+        const index = indexIn(group, topic, row);
+        return index < 0 ? [] : [assign([...path, topic, index], undefined)];
+      },
+  );
+  if (topic !== "tools") for (const { id } of kept) setAsideFor(admin, topic).set(id, ruled.get(id) as Json);
+  const plan = topic === "tools" ? unpickTools(listed) : unpickOffers(topic, listed, listedKeys(admin, topic));
+  const remark = kept.length > 0 ? "The rules are kept for when you pick it again." : undefined;
+  await admin.changeGroup(`Unpicked ${named(rows, topic)}`, [...removal, plan], remark);
+}
+
+/** Takes all of a server as a pattern, which also brings in what it adds later; or stops doing so. */
+export function toggleWhole(admin: Admin, topic: Topic, server: string): Promise<boolean> {
+  const { written, group } = admin.session;
+  const whole = { server, key: "*" };
+  if (!group.builtIn && !takesWhole(written, topic, server))
+    return admin.changeGroup(`Took all ${topic} of ${server}, later ones too`, [
+      takeWhole(topic, server),
+      dropEmptyExclusions,
+    ]);
+  const dropTools: GroupPlan = ({ group: now, path }) => {
+    const index = indexIn(now, topic, whole);
+    const others = { ...now, tools: listOf(now, topic).toSpliced(index, 1) };
+    if (index >= 0 && !hasRules(writtenEntry(now, topic, whole)) && !takesWhole(others, topic, server))
+      return [assign([...path, topic, index], undefined)];
+    return [
+      {
+        op: "append",
+        path: [...path, "excludeTools"],
+        value: qualifiedName({ serverName: server, originalName: "*" }),
+      },
+    ];
+  };
+  const plan = topic === "tools" ? dropTools : unpickOffers(topic, [whole], listedKeys(admin, topic));
+  return admin.changeGroup(`No longer taking all ${topic} of ${server}`, [plan]);
+}
+
+/** With `skipsAhead`, a resource or prompt moves straight past the next one that answers the same requests. */
+export async function move(
+  admin: Admin,
+  topic: Topic,
+  row: Row,
+  direction: 1 | -1,
+  skipsAhead: boolean,
+): Promise<void> {
+  const { written, compiled } = admin.session;
+  if (indexIn(written, topic, row) < 0) {
+    const isPicked = Standing.of(compiled).isPicked(topic, row);
+    return admin.say(isPicked ? "It comes from a pattern, and has that pattern's place." : "Pick it first.", "warn");
+  }
+  const answers = (template: string, uri: string): boolean =>
+    topic === "resources" && isTemplate(template) && templateMatcher(template)?.(uri) === true;
+  const isRival = ({ key }: Ref): boolean =>
+    skipsAhead && topic !== "tools" && (key === row.key || answers(key, row.key) || answers(row.key, key));
+  const label = `Moved ${row.server}'s ${row.key} ${direction > 0 ? "down" : "up"}`;
+  if (!(await admin.changeGroup(label, [moveEntry(topic, row, direction, isRival)])))
+    admin.say(`It is ${direction > 0 ? "last" : "first"} already.`);
+}
+
+/** Asks for an entry that no list has: a pattern of tools, or a resource's URI or template. */
+export function typeEntry(admin: Admin, topic: Topic, server: string, then: (ref: Ref) => void): void {
+  const isTools = topic === "tools";
+  prompt(admin, {
+    label: `${isTools ? "Pattern of tools" : "URI or template"} from ${server}`,
+    placeholder: isTools ? "list_*" : "file:///docs/{path}",
+    read: (text) => {
+      const key = text.trim();
+      if (isTools && !isPatternRow({ id: "", kind: "entry", server: "", key }, topic))
+        throw new Error('A pattern has a "*" in it.');
+      if (!isTools && !/^[a-z{][\w+.{}-]*:/i.test(key))
+        throw new Error('A URI starts with its scheme, such as "file:".');
+      if (!isTools && isTemplate(key) && !templateMatcher(key))
+        throw new Error("This is not a valid URI template (RFC 6570).");
+      if (indexIn(admin.session.written, topic, { server, key }) >= 0) throw new Error("The group has that already.");
+      return { server, key };
+    },
+    apply: async (ref) => {
+      await admin.changeGroup(`Added ${ref.key} from ${server}`, [pickOffers(topic, [ref])]);
+      then(ref);
+    },
+  });
+}

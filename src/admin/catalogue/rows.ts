@@ -1,0 +1,92 @@
+import fuzzysort from "fuzzysort";
+import { isPattern } from "../../config/entries.ts";
+import type { Catalog, Tool, Topic } from "../../protocol/catalog.ts";
+import type { JsonObject } from "../../system/json.ts";
+import { idOf, type Ref } from "../draft/entries.ts";
+
+export interface Row extends Ref {
+  id: string;
+  /** An `entry` is in the group but in no backend's list: a pattern, a typed template, or something that is gone. */
+  kind: "server" | "listed" | "entry";
+  definition?: JsonObject;
+}
+
+/** Below this, a fuzzy match is letters scattered by chance. */
+const MIN_SCORE = 0.25;
+const MIN_PROSE_QUERY = 3;
+
+const known = new WeakMap<Catalog, Partial<Record<Topic, Row[]>>>();
+const prose = new WeakMap<Row, string>();
+const targets = new WeakMap<Row, ReturnType<typeof fuzzysort.prepare>>();
+
+export function toolOf(row: Row | undefined, topic: Topic): Tool | undefined {
+  return topic === "tools" ? (row?.definition as Tool | undefined) : undefined;
+}
+
+export function serverRow(server: string): Row {
+  return { id: server, kind: "server", server, key: "" };
+}
+
+export function entryRow(ref: Ref): Row {
+  return { ...ref, id: idOf(ref), kind: "entry" };
+}
+
+export function isPatternRow({ kind, server, key }: Row, topic: Topic): boolean {
+  return kind === "entry" && (isPattern(server) || (topic === "tools" ? isPattern(key) : key === "*"));
+}
+
+/** What one backend lists. The rows last as long as its catalog does. */
+export function listedRows(server: string, catalog: Catalog | undefined, topic: Topic): Row[] {
+  if (!catalog) return [];
+  const byTopic = known.get(catalog) ?? {};
+  known.set(catalog, byTopic);
+  const definitions: JsonObject[] =
+    topic === "resources" ? [...catalog.resources, ...catalog.resourceTemplates] : catalog[topic];
+  byTopic[topic] ??= definitions.map((definition) => {
+    const key = String(topic === "resources" ? (definition.uri ?? definition.uriTemplate) : definition.name);
+    return { id: idOf({ server, key }), kind: "listed", server, key, definition };
+  });
+  return byTopic[topic];
+}
+
+function proseOf(row: Row): string {
+  const text = prose.get(row) ?? `${row.server} ${row.key} ${row.definition?.description ?? ""}`.toLowerCase();
+  prose.set(row, text);
+  return text;
+}
+
+function scoreOf(words: string, row: Row): number {
+  const target = targets.get(row) ?? fuzzysort.prepare(row.key);
+  targets.set(row, target);
+  return fuzzysort.single(words, target)?.score ?? 0;
+}
+
+/**
+ * The best first: fuzzy matches of the name, then rows whose description has every word. A first word that starts a
+ * server's name may also narrow the search to that server. `aliases` has the names that the user gave, by row id.
+ */
+export function search(rows: Row[], query: string, aliases: Map<string, string>): Row[] {
+  const whole = query.trim().toLowerCase();
+  const words = whole.split(/\s+/);
+  const [, first = "", rest = ""] = /^([^\s/]+?)(?:[\s/]+|__)(.+)$/.exec(whole) ?? [];
+  const scored: [number, Row][] = [];
+  const described: Row[] = [];
+  for (const row of rows) {
+    const alias = aliases.get(row.id);
+    const score = Math.max(
+      scoreOf(whole, row),
+      rest && row.server.toLowerCase().startsWith(first) ? scoreOf(rest, row) : 0,
+      alias ? (fuzzysort.single(whole, alias)?.score ?? 0) : 0,
+    );
+    if (score >= MIN_SCORE) scored.push([score, row]);
+    else if (whole.length >= MIN_PROSE_QUERY && words.every((word) => proseOf(row).includes(word))) described.push(row);
+  }
+  return [...scored.sort((a, b) => b[0] - a[0]).map(([, row]) => row), ...described];
+}
+
+/** Which characters of a name a query matches. */
+export function matchedIn(name: string, query: string): Set<number> {
+  const words = query.trim().split(/[\s/]+/);
+  const found = words.map((word) => fuzzysort.single(word, name)).filter((match) => match && match.score >= MIN_SCORE);
+  return new Set(found.flatMap((match) => match?.indexes ?? []));
+}

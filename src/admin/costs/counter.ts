@@ -1,0 +1,131 @@
+import { Pool } from "../../backend/pool.ts";
+import type { Edit } from "../../config/edits.ts";
+import { resolveConfig, type Sources } from "../../config/load.ts";
+import type { ConfigLocation, Exposure, GroupConfig } from "../../config/model.ts";
+import { compileGroup } from "../../middleware/compile/compile.ts";
+import { costByMode } from "../../middleware/exposure/cost.ts";
+import { shownIn } from "../../middleware/exposure/shown.ts";
+import { summaryFile } from "../../middleware/exposure/summaries.ts";
+import type { CompiledGroup } from "../../middleware/group.ts";
+import { Hub } from "../../middleware/hub.ts";
+import { applyLocks } from "../../middleware/lock/follow.ts";
+import { countTokens, listTokens, toolTokens } from "../../middleware/tokens.ts";
+import { recordedTallies, usageReport } from "../../middleware/usage/report.ts";
+import { MIN_CALLS, suggest, suggestionEdits } from "../../middleware/usage/suggest.ts";
+import { vetConfig } from "../../middleware/vet-config.ts";
+import type { Catalog, ListName, Tool } from "../../protocol/catalog.ts";
+import { idOf } from "../draft/entries.ts";
+
+/** One group of a draft. */
+export interface Subject {
+  location: ConfigLocation;
+  sources: Sources;
+  group: string;
+}
+
+export interface GroupCosts {
+  /** All that the agent is shown in the group's own mode. */
+  total: number;
+  /** By exposed name, for the tools that are not just as their backend lists them. */
+  tools: Map<string, number>;
+  /** Recorded calls and failures, by `idOf` the tool. */
+  calls: Map<string, { calls: number; failures: number }>;
+}
+
+export type Proposal =
+  | { edits: Edit[]; calls: number; kept: number; dropped: number; hidden: number; saves: number }
+  | { edits?: undefined; calls: number; needed: number };
+
+/** Everything that needs the tokenizer. It runs in a thread of its own, on its own copy of the catalogs. */
+export class Counter {
+  private readonly catalogs = new Map<string, Catalog>();
+  private readonly named = new Map<string, Map<string, Tool>>();
+  /** Counts are kept by definition, and each compilation makes new ones. */
+  private readonly definitions = new WeakMap<Tool, Map<string, Tool>>();
+  private hub: Hub | undefined;
+
+  text(text: string): number {
+    return countTokens(text);
+  }
+
+  tool(tool: Tool): number {
+    return toolTokens(tool);
+  }
+
+  /** Starts a backend's catalog anew. Its tools follow in `addTools`. */
+  setCatalog(
+    server: string,
+    catalog: Pick<Catalog, "capabilities" | "problems" | "instructions" | Exclude<ListName, "tools">>,
+  ): number {
+    this.named.set(server, new Map());
+    this.catalogs.set(server, { ...catalog, tools: [], findTool: (name) => this.named.get(server)?.get(name) });
+    return countTokens(catalog.instructions ?? "");
+  }
+
+  addTools(server: string, tools: Tool[]): number[] {
+    const catalog = this.catalogs.get(server) as Catalog;
+    this.catalogs.set(server, { ...catalog, tools: catalog.tools.concat(tools) });
+    for (const tool of tools) {
+      this.named.get(server)?.set(tool.name, tool);
+      this.definitions.set(tool, new Map([[tool.name, tool]]));
+    }
+    return tools.map(toolTokens);
+  }
+
+  async group(subject: Subject): Promise<GroupCosts> {
+    const { hub, group, compiled } = await this.compile(subject);
+    const shown = shownIn(compiled, group.exposure, summaryFile().read());
+    const changed = [...compiled.tools.values()].filter((route) => route.definition !== route.original);
+    const tallies = recordedTallies(hub).filter((tally) => tally.group === group.name);
+    const report = tallies.length > 0 ? usageReport(hub, compiled, tallies) : undefined;
+    const called = [...(report?.tools ?? []), ...(report?.unlisted ?? [])].filter(({ calls }) => calls > 0);
+    return {
+      total: listTokens(shown.tools, shown.instructions),
+      tools: new Map(changed.map((route) => [route.name, toolTokens(route.definition)])),
+      calls: new Map(
+        called.map(({ server, originalName: key, calls, failures }) => [idOf({ server, key }), { calls, failures }]),
+      ),
+    };
+  }
+
+  async modes(subject: Subject): Promise<Record<Exposure, number>> {
+    return costByMode((await this.compile(subject)).compiled);
+  }
+
+  /** `text` is the group's file. */
+  async suggest(subject: Subject, text: string): Promise<Proposal> {
+    const { hub, compiled } = await this.compile(subject);
+    const report = usageReport(hub, compiled);
+    const found = suggest(compiled, report);
+    if (!found) return { calls: report.tools.reduce((sum, tool) => sum + tool.calls, 0), needed: MIN_CALLS };
+    return {
+      edits: suggestionEdits(found, text),
+      calls: report.calls,
+      kept: found.kept.length,
+      dropped: found.dropped.length,
+      hidden: found.kept.reduce((sum, tool) => sum + tool.omitted.length, 0),
+      saves: found.tokensBefore - found.tokensAfter,
+    };
+  }
+
+  private async compile(subject: Subject): Promise<{ hub: Hub; group: GroupConfig; compiled: CompiledGroup }> {
+    const config = await vetConfig(resolveConfig(subject.location, subject.sources));
+    // Nothing asks this hub's backends for anything, so none starts.
+    this.hub ??= new Hub(config, new Pool(true));
+    const { hub } = this;
+    hub.config = config;
+    await applyLocks(hub);
+    const group = config.groups.get(subject.group) as GroupConfig;
+    const catalogOf = (server: string): Catalog | undefined => this.catalogs.get(server);
+    const compiled = compileGroup({ config, groups: [group], guard: hub.guard, catalogOf });
+    for (const route of compiled.tools.values()) {
+      const { original, definition, name } = route;
+      if (definition.inputSchema !== original.inputSchema || definition.description !== original.description) continue;
+      if (definition.annotations !== original.annotations) continue;
+      const known = this.definitions.get(original);
+      route.definition = known?.get(name) ?? definition;
+      known?.set(name, route.definition);
+    }
+    return { hub, group, compiled };
+  }
+}

@@ -1,0 +1,90 @@
+import type { Edit } from "../../config/edits.ts";
+import { addTools, writtenGroup } from "../../config/group-edits.ts";
+import type { JsonPath } from "../../config/jsonc.ts";
+import type { GroupConfig } from "../../config/model.ts";
+import { matchesPattern } from "../../config/patterns.ts";
+import { groupsFile } from "../../config/sources.ts";
+import type { Topic } from "../../protocol/catalog.ts";
+import { asObject, type Json, type JsonObject } from "../../system/json.ts";
+import type { Stage } from "./draft.ts";
+
+/** A group as the draft's file has it. */
+export interface Written {
+  name: string;
+  path: JsonPath;
+  group: JsonObject;
+  root: JsonObject;
+  text: string;
+}
+
+export type GroupPlan = (written: Written) => Edit[];
+
+/** A tool, resource or prompt of one backend, by its name or URI there. */
+export interface Ref {
+  server: string;
+  key: string;
+}
+
+const KEY_FIELDS = { tools: "originalName", resources: "uri", prompts: "name" } as const;
+
+/** The stages that carry out plans on a group, in the file that defines it. The built-in group is written out first. */
+export function groupStages({ name, dir, builtIn }: GroupConfig, plans: GroupPlan[]): Stage[] {
+  const writeOut: GroupPlan[] = builtIn ? [({ root }) => addTools(root, name, []).edits] : [];
+  return [...writeOut, ...plans].map((plan) => ({
+    file: groupsFile(dir),
+    plan: (root, text) => plan({ name, path: ["groups", name], group: writtenGroup(root, name) ?? {}, root, text }),
+  }));
+}
+
+export function listOf(group: JsonObject, key: string): Json[] {
+  return Array.isArray(group[key]) ? group[key] : [];
+}
+
+export function idOf({ server, key }: Ref): string {
+  return `${server}\0${key}`;
+}
+
+export function entryOf(topic: Topic, { server, key }: Ref): JsonObject {
+  return { serverName: server, [KEY_FIELDS[topic]]: key };
+}
+
+/** What each of a group's entries names. */
+export function refsIn(group: JsonObject, topic: Topic): Ref[] {
+  return listOf(group, topic)
+    .map(asObject)
+    .map((entry) => ({ server: String(entry.serverName), key: String(entry[KEY_FIELDS[topic]] ?? entry.originalUri) }));
+}
+
+export function indexIn(group: JsonObject, topic: Topic, ref: Ref): number {
+  return refsIn(group, topic).findIndex(({ server, key }) => server === ref.server && key === ref.key);
+}
+
+export function covers(pattern: Ref, ref: Ref): boolean {
+  return matchesPattern(pattern.server, ref.server) && matchesPattern(pattern.key, ref.key);
+}
+
+export function hasRules(entry: Json | undefined): boolean {
+  return Object.keys(asObject(entry)).length > 2;
+}
+
+/** Sets a value, or with none removes it. */
+export function assign(path: JsonPath, value: Json | undefined): Edit {
+  return value === undefined ? { op: "remove", path } : { op: "set", path, value };
+}
+
+/** Sets one key of an entry that is there. */
+export function setKey(topic: Topic, ref: Ref, key: string, value: Json | undefined): GroupPlan {
+  return ({ group, path }) => [assign([...path, topic, indexIn(group, topic, ref), key], value)];
+}
+
+/** Moves an entry past the nearest one in that direction that `isRival`, or else past its neighbour. */
+export function moveEntry(topic: Topic, ref: Ref, direction: 1 | -1, isRival: (other: Ref) => boolean): GroupPlan {
+  return ({ group, path }) => {
+    const refs = refsIn(group, topic);
+    const from = indexIn(group, topic, ref);
+    const isAhead = (other: Ref, i: number): boolean => (i - from) * direction > 0 && isRival(other);
+    const rival = direction > 0 ? refs.findIndex(isAhead) : refs.findLastIndex(isAhead);
+    const to = rival < 0 ? from + direction : rival;
+    return from >= 0 && refs[to] ? [{ op: "move", path: [...path, topic, from], to }] : [];
+  };
+}

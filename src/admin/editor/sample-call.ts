@@ -1,0 +1,41 @@
+import { validatorOf } from "../../middleware/mapping/validate.ts";
+import type { Tool } from "../../protocol/catalog.ts";
+import { decode, fromText, toText } from "../../protocol/raw.ts";
+import { membersOf } from "../../protocol/split.ts";
+import { writtenRules } from "../draft/rules.ts";
+import { valueText } from "./parameters.ts";
+import type { Shape } from "./subject.ts";
+
+export interface SampleCall {
+  /** Each argument as JSON text, and the kind of rule that supplied it if one did. */
+  members: { name: string; json: string; from?: string }[];
+  /** How the arguments fail the backend's schema. */
+  problems: string[];
+}
+
+/** What the backend would get for a sample call, by the code that serves. Throws when the call would be refused. */
+export async function mapSample(
+  { prepare, entry, written }: Shape,
+  original: Tool,
+  sample: string,
+): Promise<SampleCall> {
+  const given = fromText(sample);
+  const mapped = (await prepare?.(given)) ?? given;
+  const rules = entry.argumentMapping?.type === "template" ? entry.argumentMapping.rules : undefined;
+  const members = Array.from(membersOf(mapped) ?? [], ([name, value]) => {
+    const rule = rules?.get(name);
+    const isSupplied =
+      rule?.type === "constant" || (rule?.type === "default" && !membersOf(given)?.has(rule.name ?? rule.source));
+    if (!isSupplied) return { name, json: toText(value) };
+    return {
+      name,
+      json: valueText(rule, writtenRules(written).get(name)),
+      from: rule.type === "constant" ? "fixed" : "default",
+    };
+  });
+  try {
+    return { members, problems: validatorOf(original.inputSchema, false)(decode(mapped)) };
+  } catch {
+    return { members, problems: ["The backend's schema cannot be checked."] };
+  }
+}

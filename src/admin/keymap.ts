@@ -1,0 +1,225 @@
+/** Keys, their action and what it does; then its word in the footer, which one `label` may share with its opposite. */
+type Row = readonly [keys: string, action: string, does: string, hint?: string, label?: string];
+
+/** Every key of the admin. Key handling, the footer, the help sheet and docs/admin.md are all made from this table. */
+export const KEYMAP = {
+  everywhere: {
+    title: "Everywhere",
+    rows: [
+      ["/", "filter", "Filter the list", "filter"],
+      ["u", "undo", "Undo"],
+      ["ctrl+r", "redo", "Redo"],
+      ["s ctrl+s", "save", "Save the draft", "save"],
+      ["i", "install", "Save, then install the group in a client", "install"],
+      ["tab", "nextPane", "Next pane"],
+      ["shift+tab", "previousPane", "Previous pane"],
+      ["esc", "back", "Clear the filter, or go back"],
+      ["?", "help", "List the keys for this place", "keys"],
+      ["q", "quit", "Quit, asking first if the draft is unsaved", "quit"],
+      ["ctrl+c", "interrupt", "Quit from anywhere; a second one does not ask"],
+    ],
+  },
+  moving: {
+    title: "Lists and previews",
+    rows: [
+      ["up k", "up", "Up"],
+      ["down j", "down", "Down"],
+      ["pageup", "pageUp", "A page up"],
+      ["pagedown", "pageDown", "A page down"],
+      ["g home", "top", "To the top"],
+      ["G end", "bottom", "To the bottom"],
+    ],
+  },
+  workspace: {
+    title: "Workspace",
+    rows: [
+      ["1", "groupsPane", "Go to the groups"],
+      ["2", "serversPane", "Go to the servers"],
+      ["3", "cataloguePane", "Go to the catalogue"],
+      ["left", "leftPane", "The pane to the left"],
+      ["right", "rightPane", "The pane to the right"],
+      ["m", "modes", "Compare the group's cost in each exposure mode, and switch", "mode"],
+      ["S", "suggest", "Cut the group down to what the usage record supports"],
+      ["L", "review", "Lock the group, or review the tools that changed since"],
+      ["!", "problems", "List the problems in the config"],
+    ],
+  },
+  groups: {
+    title: "Groups",
+    rows: [
+      ["enter", "open", "Pick the group's tools", "open"],
+      ["n", "add", "New group", "new"],
+      ["r", "rename", "Rename the group", "rename"],
+      ["e", "describe", "Describe the group", "describe"],
+      ["c", "copy", "Copy the group", "copy"],
+      ["x", "remove", "Remove the group", "remove"],
+    ],
+  },
+  servers: {
+    title: "Servers",
+    rows: [
+      ["n", "add", "Add a server, or import from clients", "add"],
+      ["e", "edit", "Edit its command, variables, URL or headers", "edit"],
+      ["enter", "open", "Read its log", "log"],
+      ["R", "reconnect", "Reconnect, or sign in if it asks for that", "reconnect"],
+      ["space d", "toggle", "Disable or enable it", "on/off"],
+      ["x", "remove", "Remove it, with its entries in groups", "remove"],
+      ["l", "signIn", "Sign in to a remote server", "sign in"],
+      ["O", "signOut", "Sign out of a remote server"],
+    ],
+  },
+  catalogue: {
+    title: "Catalogue",
+    rows: [
+      ["space", "toggle", "Pick or unpick, and move down; on a server's line, take all of it as a pattern", "pick"],
+      ["enter", "open", "Edit the tool; on a server's line, read its log", "edit"],
+      ["r", "rename", "Rename the tool", "rename"],
+      ["e", "describe", "Describe it", "describe"],
+      ["t", "try", "Try the tool", "try"],
+      ["]", "nextTab", "Next of tools, resources and prompts", "tabs", "[/]"],
+      ["[", "previousTab", "Previous of tools, resources and prompts"],
+      ["J", "later", "Lower its priority", "reorder", "J/K"],
+      ["K", "earlier", "Raise its priority"],
+      ["n", "add", "Type a tool pattern or a URI template", "add"],
+      ["v", "pickedOnly", "Show only what is picked, in order of priority", "picked only"],
+      ["a", "toggleAll", "Pick or unpick all that are shown", "all"],
+      ["o", "byCost", "Order by token cost", "by cost"],
+      ["P", "pin", "Pin the tool, so that search mode lists it"],
+    ],
+  },
+  filter: {
+    title: "Filter",
+    rows: [
+      ["tab", "pickAndSearch", "Pick the row and select the query, so that typing starts the next search", "pick"],
+      ["enter ctrl+j", "open", "Pick the row and open it", "open"],
+      ["up ctrl+p", "up", "Previous match"],
+      ["down ctrl+n", "down", "Next match"],
+      ["esc", "back", "Leave the field and keep the filter", "leave"],
+    ],
+  },
+  editor: {
+    title: "Tool editor",
+    rows: [
+      ["space", "toggle", "Show or hide the parameter; a required one needs a fixed value", "hide"],
+      ["d", "default", "Give the parameter a default", "default"],
+      ["f", "fix", "Fix the parameter's value", "fix"],
+      ["r", "rename", "Rename the tool or the parameter", "rename"],
+      ["e", "describe", "Describe the tool or the parameter", "describe"],
+      ["t", "try", "Make the sample call for real; asks first unless the tool is read-only", "try"],
+      ["enter", "open", "Change this line", "change"],
+      ["x", "reset", "Reset this line to what the backend says", "reset"],
+      ["p", "sample", "Edit the sample call", "sample"],
+      ["m", "mapArguments", "Map the arguments with JSONata", "JSONata"],
+      ["M", "mapResult", "Map the result with JSONata"],
+      ["I", "schema", "Write the input schema that the agent sees"],
+      ["P", "pin", "Pin the tool, so that search mode lists it"],
+    ],
+  },
+  field: {
+    title: "Text field",
+    rows: [
+      ["ctrl+j", "newLine", "New line, in a field of several lines", "new line"],
+      ["enter ctrl+j", "apply", "Apply", "apply"],
+      ["esc", "cancel", "Cancel", "cancel"],
+      ["ctrl+g", "external", "Edit the text in $VISUAL or $EDITOR", "open in $EDITOR"],
+      ["left", "left", "A character left"],
+      ["right", "right", "A character right"],
+      ["up", "up", "A line up"],
+      ["down", "down", "A line down"],
+      ["home ctrl+a", "lineStart", "To the start of the line"],
+      ["end ctrl+e", "lineEnd", "To the end of the line"],
+      ["backspace", "eraseLeft", "Erase to the left"],
+      ["delete ctrl+d", "eraseRight", "Erase to the right"],
+      ["ctrl+w", "eraseWord", "Erase a word"],
+      ["ctrl+u", "eraseToStart", "Erase to the start of the line"],
+      ["ctrl+k", "eraseToEnd", "Erase to the end of the line"],
+    ],
+  },
+  import: {
+    title: "Import sheet",
+    rows: [
+      ["enter", "apply", "Import the ticked servers, and start them", "import"],
+      ["space", "toggle", "Tick or untick", "tick"],
+      ["a", "toggleAll", "Tick or untick all", "all"],
+      ["n", "add", "Type a command or a URL", "type a command or URL"],
+      ["f", "fromFile", "Import from a file", "from a file"],
+    ],
+  },
+  server: {
+    title: "Server sheet",
+    rows: [
+      ["enter e", "open", "Change this line", "change"],
+      ["n", "add", "Add a variable or a header", "add"],
+      ["x", "remove", "Remove this line", "remove"],
+      ["u", "undo", "Undo"],
+    ],
+  },
+  install: {
+    title: "Install sheet",
+    rows: [
+      ["enter", "apply", "Write the client's file, after a backup", "install"],
+      ["space", "toggle", "Keep or take out the client's direct entries", "direct entries"],
+      ["tab right", "nextClient", "Next client", "client"],
+      ["shift+tab left", "previousClient", "Previous client"],
+      ["p", "scope", "Switch between the user's file and the project's", "project"],
+      ["x", "remove", "Uninstall, and put back what was taken out", "uninstall"],
+    ],
+  },
+  choice: { title: "Help and mode sheets", rows: [["enter", "open", "Choose this line", "choose"]] },
+  review: {
+    title: "Lock sheet",
+    rows: [["a", "apply", "Accept the definitions as they are now, and write the lock", "accept"]],
+  },
+  signIn: { title: "Sign-in sheet", rows: [["ctrl+y", "copy", "Copy the address", "copy the address"]] },
+  question: {
+    title: "Questions",
+    rows: [
+      ["y enter", "yes", "Yes", "yes"],
+      ["n", "no", "No", "no"],
+      ["s", "saveAndQuit", "Save, then quit", "save and quit"],
+      ["d y", "discard", "Quit without saving", "quit without saving"],
+      ["m", "keepMine", "Where the draft and the disk differ, keep the draft", "keep mine"],
+      ["t", "takeTheirs", "Where the draft and the disk differ, keep the disk", "take theirs"],
+    ],
+  },
+  fault: {
+    title: "A file that does not parse",
+    rows: [["e", "edit", "Open it in $VISUAL or $EDITOR", "open in $EDITOR"]],
+  },
+  sheet: {
+    title: "Any sheet",
+    rows: [
+      ["/", "filter", "Filter the list", "filter"],
+      ["?", "help", "List the keys for this sheet"],
+      ["esc q", "back", "Close", "close"],
+    ],
+  },
+} as const satisfies Record<string, { title: string; rows: readonly Row[] }>;
+
+export type Place = keyof typeof KEYMAP;
+export type Action = (typeof KEYMAP)[Place]["rows"][number][1];
+
+/** What can be done now. Later keys wait for an action that returns a promise. */
+export type Actions = Partial<Record<Action, () => unknown>>;
+
+export interface Binding {
+  place: Place;
+  keys: string[];
+  action: Action;
+  does: string;
+  hint?: string;
+  label?: string;
+}
+
+export function bindingsOf(places: Place[]): Binding[] {
+  return places.flatMap((place) =>
+    KEYMAP[place].rows.map(([keys, action, does, hint, label]) => ({
+      place,
+      keys: keys.split(" "),
+      action,
+      does,
+      hint,
+      label,
+    })),
+  );
+}

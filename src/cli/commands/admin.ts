@@ -1,0 +1,31 @@
+import { ProxyError } from "../../system/error.ts";
+import { redirectLog } from "../../system/log.ts";
+import { type GlobalOptions, locationOf } from "../location.ts";
+import { exitAfter, whenSignalled } from "../shutdown.ts";
+
+export async function run(options: GlobalOptions): Promise<void> {
+  if (!process.stdin.isTTY || !process.stdout.isTTY || process.env.TERM === "dumb")
+    throw new ProxyError("unavailable", "The admin needs a terminal.", {
+      hint: 'From a script, use "mcp-proxy import", "mcp-proxy add-backend" and "mcp-proxy add".',
+    });
+  // Keys typed while the rest loads are then neither echoed nor changed.
+  process.stdin.setRawMode(true);
+  const [{ createAdmin }, { show, terminalHost }] = await Promise.all([
+    import("../../admin/start.ts"),
+    import("../../admin/terminal.tsx"),
+  ]);
+  // The screen shows each failure where it belongs, and a log line would be drawn over it.
+  redirectLog(() => {});
+  const admin = createAdmin(locationOf(options), terminalHost());
+  process.on("uncaughtException", admin.fail);
+  // A terminal that has been closed fails every read and write.
+  for (const stream of [process.stdin, process.stdout]) stream.on("error", () => admin.host.exit());
+  void whenSignalled().then(() => admin.host.exit());
+  try {
+    await show(admin);
+  } catch (error) {
+    await admin.session.close();
+    throw error;
+  }
+  await exitAfter(admin.session.close());
+}
