@@ -18,6 +18,7 @@ export class Received {
   readonly messages: Json[] = [];
   /** The data of an HTTP+SSE stream's `endpoint` event. */
   endpoint: string | undefined;
+  readonly eventIds: string[] = [];
   text = "";
   /** Resolves when the body has ended or broken off. */
   readonly ended: Promise<this>;
@@ -45,7 +46,8 @@ export class Received {
   private async read() {
     const type = this.response.headers.get("content-type") ?? "";
     const parser = createParser({
-      onEvent: ({ event, data }) => {
+      onEvent: ({ event, data, id }) => {
+        if (id) this.eventIds.push(id);
         if (event === "endpoint") this.endpoint = data;
         else if (data) this.messages.push(JSON.parse(data));
       },

@@ -48,7 +48,7 @@ export class Channel {
   }
 
   /** Bytes that the client has not taken yet. */
-  get backlog(): number {
+  get unread(): number {
     return this.res.destroyed ? 0 : this.res.writableLength;
   }
 
@@ -58,13 +58,13 @@ export class Channel {
     this.res.writeHead(200, STREAM_HEADERS).flushHeaders();
   }
 
-  /** `data` is one line. */
-  event(data: Raw, type = "message"): void {
+  /** `data` is one line, and `fields` are the lines before it. */
+  event(data: Raw, fields = "event: message"): void {
     if (this.isOver) return;
     this.startStream();
-    if (typeof data === "string") this.smallBytes = Math.min(this.smallBytes, this.backlog) + data.length;
+    if (typeof data === "string") this.smallBytes = Math.min(this.smallBytes, this.unread) + data.length;
     if (this.smallBytes > MAX_UNREAD_SMALL_BYTES) this.drop();
-    else this.write(enclose(`event: ${type}\ndata: `, data, "\n\n"));
+    else this.write(enclose(`${fields}\ndata: `, data, "\n\n"));
   }
 
   /** Called about once a second. A comment now and then keeps intermediaries from closing a quiet stream. */

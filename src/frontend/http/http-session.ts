@@ -1,13 +1,13 @@
-import { byteLength, type Raw } from "../../protocol/raw.ts";
+import type { Raw } from "../../protocol/raw.ts";
 import { elapsedMs } from "../../system/clock.ts";
 import { Session } from "../session/session.ts";
 import type { Bearer } from "./access.ts";
+import { Backlog } from "./backlog.ts";
 import { Channel, type Client } from "./channel.ts";
 import type { Endpoint } from "./endpoints.ts";
+import { Replays } from "./replays.ts";
 import type { Visit } from "./visit.ts";
 
-/** What is kept for a client that has no stream open. The oldest messages give way. */
-const MAX_KEPT_BYTES = 256 << 10;
 const MAX_STREAMS = 4;
 
 /** A legacy client's session, which belongs to the token and the path that opened it. */
@@ -15,12 +15,12 @@ export class HttpSession implements Client {
   readonly session: Session;
   readonly bearer: Bearer;
   readonly endpoint: Endpoint;
+  readonly replays = new Replays();
   lastSeen = elapsedMs();
   private readonly channels = new Set<Channel>();
   /** The GET streams, the newest last: an older one may be dead without our knowing yet. */
   private streams: Channel[] = [];
-  private kept: Raw[] = [];
-  private keptBytes = 0;
+  private missed: Backlog | undefined;
 
   /** `isSse` marks a session of HTTP+SSE, whose one stream carries answers too. */
   constructor(
@@ -41,17 +41,16 @@ export class HttpSession implements Client {
   readonly send = (message: Raw): void => {
     const stream = this.streams.at(-1);
     if (stream) return stream.event(message);
-    this.kept.push(message);
-    this.keptBytes += byteLength(message);
-    while (this.keptBytes > MAX_KEPT_BYTES) this.keptBytes -= byteLength(this.kept.shift() as Raw);
+    this.missed ??= new Backlog();
+    this.missed.add(message);
   };
 
   openStream({ res, shared }: Visit): Channel {
     const stream = new Channel(res, shared.traffic, this);
     stream.startStream();
     if (this.streams.push(stream) > MAX_STREAMS) this.streams.shift()?.end();
-    for (const message of this.kept.splice(0)) stream.event(message);
-    this.keptBytes = 0;
+    for (const [message] of this.missed?.after(0) ?? []) stream.event(message);
+    this.missed = undefined;
     return stream;
   }
 

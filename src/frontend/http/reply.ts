@@ -1,8 +1,10 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
-import { RPC } from "../../protocol/eras.ts";
+import { LATEST_LEGACY_VERSION, RPC } from "../../protocol/eras.ts";
 import type { Raw } from "../../protocol/raw.ts";
 import type { Outlet } from "../session/outlet.ts";
-import { Channel, type Client } from "./channel.ts";
+import { Channel } from "./channel.ts";
+import type { HttpSession } from "./http-session.ts";
+import type { Replay } from "./replays.ts";
 import type { Traffic } from "./traffic.ts";
 
 /** The errors that 2026-07-28 gives an HTTP status. */
@@ -28,24 +30,13 @@ export function acceptsEvents({ headers: { accept } }: IncomingMessage): boolean
 export class Reply extends Channel implements Outlet {
   override isAwaited = true;
 
-  /** `elsewhere` is a legacy session's way to the client when this response cannot carry a message. */
-  constructor(
-    res: ServerResponse,
-    traffic: Traffic,
-    client: Client,
-    private readonly elsewhere?: (message: Raw) => void,
-  ) {
-    super(res, traffic, client);
-  }
-
   send(message: Raw): void {
-    if (!this.isOver && (this.isStreaming || acceptsEvents(this.res.req))) this.event(message);
-    else this.elsewhere?.(message);
+    if (acceptsEvents(this.res.req)) this.event(message);
   }
 
   finish(answer?: Raw, errorCode?: number): void {
     if (this.isOver) return;
-    const status = (!this.elsewhere && MODERN_STATUS.get(errorCode)) || 200;
+    const status = MODERN_STATUS.get(errorCode) ?? 200;
     if (answer !== undefined && !this.isStreaming && (status !== 200 || acceptsJson(this.res.req)))
       return this.json(status, answer);
     this.startStream();
@@ -54,10 +45,45 @@ export class Reply extends Channel implements Outlet {
   }
 
   override sweep(keepAliveSweeps: number): void {
+    if (acceptsEvents(this.res.req)) super.sweep(keepAliveSweeps);
     // Nothing can be sent to a client that takes only JSON, so its silence is no sign of a stall.
-    if (!acceptsEvents(this.res.req)) return void (this.isOver || this.res.socket?.setTimeout(0));
-    // No later message could change a legacy response's status, so the client need not wait for it.
-    if (this.elsewhere && this.quietSweeps > 0) this.startStream();
+    else if (!this.isOver) this.res.socket?.setTimeout(0);
+  }
+}
+
+/** In a legacy session the status is always 200, and a call outlives its response: the client can come back for it. */
+export class LegacyReply extends Reply {
+  private replay: Replay | undefined;
+
+  constructor(
+    res: ServerResponse,
+    traffic: Traffic,
+    private readonly owner: HttpSession,
+  ) {
+    super(res, traffic, owner);
+  }
+
+  override send(message: Raw): void {
+    this.makeResumable();
+    (this.replay ?? this.owner).send(message);
+  }
+
+  override finish(answer?: Raw): void {
+    if (!this.replay) return super.finish(answer);
+    if (answer !== undefined) this.replay.send(answer);
+    this.owner.replays.end(this.replay);
+  }
+
+  override sweep(keepAliveSweeps: number): void {
+    if (this.quietSweeps > 0) this.makeResumable();
     super.sweep(keepAliveSweeps);
+  }
+
+  private makeResumable(): void {
+    if (this.replay || this.isOver || !acceptsEvents(this.res.req)) return;
+    this.replay = this.owner.replays.open(this);
+    this.startStream();
+    // Older clients fail on an event with no data.
+    if (this.owner.session.legacyVersion === LATEST_LEGACY_VERSION) this.replay.prime();
   }
 }

@@ -16,7 +16,7 @@ export function openSse(visit: Visit): void {
   if (!client) return;
   const stream = client.openStream(visit);
   stream.onDrop = () => shared.sessions.end(client);
-  stream.event(`${MESSAGES_PATH}?sessionId=${client.id}`, "endpoint");
+  stream.event(`${MESSAGES_PATH}?sessionId=${client.id}`, "event: endpoint");
 }
 
 export function postSse(visit: Visit, query: URLSearchParams): void {

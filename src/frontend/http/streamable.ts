@@ -5,10 +5,11 @@ import { decodeString, type Members } from "../../protocol/raw.ts";
 import { membersOf } from "../../protocol/split.ts";
 import type { Outlet } from "../session/outlet.ts";
 import { readMessage, refuseInvalid } from "./body.ts";
+import { Channel } from "./channel.ts";
 import type { HttpSession } from "./http-session.ts";
 import { postModern } from "./modern-post.ts";
 import { refuse, refuseMethod, refuseWhileDraining } from "./refuse.ts";
-import { acceptsEvents, acceptsJson, Reply } from "./reply.ts";
+import { acceptsEvents, acceptsJson, LegacyReply } from "./reply.ts";
 import type { Visit } from "./visit.ts";
 
 // https://modelcontextprotocol.io/specification/2025-11-25/basic/transports#streamable-http
@@ -70,7 +71,16 @@ function post(visit: Visit, message: Message): void {
     client.session.receive(message, UNANSWERED);
     accept(res);
   } else if (shared.isDraining) refuseWhileDraining(res);
-  else client.session.receive(message, new Reply(res, shared.traffic, client, client.send));
+  else client.session.receive(message, new LegacyReply(res, shared.traffic, client));
+}
+
+function listen(visit: Visit, client: HttpSession): void {
+  const { req, res, shared } = visit;
+  const found = client.replays.find(String(req.headers["last-event-id"]));
+  // This status is how a client is told to stop coming back for a stream.
+  if (found === "spent") res.writeHead(204).end();
+  else if (found) found.replay.moveTo(new Channel(res, shared.traffic, client), found.seen);
+  else client.openStream(visit);
 }
 
 /** Serves Streamable HTTP in both eras. Each POST is sorted into its era; GET and DELETE are for legacy sessions. */
@@ -88,7 +98,7 @@ export function serveStreamable(visit: Visit): void {
     if (req.method === "DELETE") {
       shared.sessions.end(client);
       res.writeHead(200, ["Content-Length", "0"]).end();
-    } else if (acceptsEvents(req)) client.openStream(visit);
+    } else if (acceptsEvents(req)) listen(visit, client);
     else refuse(res, 406, "The Accept header must list text/event-stream.");
   }
 }

@@ -17,11 +17,11 @@ export class Traffic {
 
   /** Keeps what one client has left unread within bounds, by cutting off its oldest unread responses. */
   makeRoom(client: Client, bytes: number): void {
-    const unread = [...this.channels].filter((channel) => channel.client === client && channel.backlog > 0);
-    let total = unread.reduce((sum, { backlog }) => sum + backlog, bytes);
-    for (const channel of unread) {
+    const behind = [...this.channels].filter((channel) => channel.client === client && channel.unread > 0);
+    let total = behind.reduce((sum, { unread }) => sum + unread, bytes);
+    for (const channel of behind) {
       if (total <= MAX_UNREAD_BYTES) return;
-      total -= channel.backlog;
+      total -= channel.unread;
       channel.drop();
     }
   }

@@ -67,7 +67,7 @@ export function statusPage(status: Status): string {
   <h1>mcp-proxy <span class="quiet" data-field="about"></span></h1>
   <p class="badge" id="connection" role="status"></p>
   <dl class="totals">
-    ${figure("running", "Backends running")}${figure("sessions", "Sessions")}${figure("calls", "Calls")}${figure("failures", "Failed")}
+    ${figure("running", "Backends running")}${figure("sessions", "Sessions")}${figure("calls", "Tool calls")}${figure("failures", "Failed calls")}
   </dl>
 </header>
 <noscript><p>This page needs JavaScript. <a href="/status/data">The same figures as JSON</a></p></noscript>

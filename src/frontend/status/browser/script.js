@@ -106,7 +106,7 @@ function show({ version, now, startedAt, isDraining, isRecording, sessions, tota
     calls: count(total.calls),
     failures: count(total.failures),
   });
-  setText(byId("record"), isRecording ? "with the calls in the usage record" : "with the calls since the start");
+  setText(byId("record"), isRecording ? "calls are from the usage record" : "calls are since the start");
   showList(byId("backends"), "backend", backends, (element, backend) => showBackend(element, backend, now));
   showList(byId("groups"), "group", groups, showGroup);
   if (isDraining) showConnection("starting", "Stopping");
