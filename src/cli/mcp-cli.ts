@@ -1,5 +1,4 @@
 #!/usr/bin/env node
-import { createRequire } from "node:module";
 import { findDaemon } from "../frontend/daemon/knock.ts";
 import { DAEMON_SCRIPT } from "../frontend/daemon/record.ts";
 import { exitOnFailure } from "./failure.ts";
@@ -18,7 +17,7 @@ async function main(): Promise<void> {
     return sendCommand(line, link);
   }
   process.argv.splice(2, 0, "--as-mcp-cli");
-  createRequire(import.meta.url)(DAEMON_SCRIPT);
+  require(DAEMON_SCRIPT);
 }
 
 main().catch(exitOnFailure);

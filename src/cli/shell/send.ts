@@ -1,3 +1,4 @@
+import type { Socket } from "node:net";
 import { type Link, watchLink } from "../../frontend/daemon/knock.ts";
 import { type Hello, type Order, readLine, sendLine } from "../../frontend/daemon/wire.ts";
 import { errnoOf, ProxyError } from "../../system/error.ts";
@@ -13,7 +14,7 @@ export function quitOnClosedPipe(): void {
 /** Has the daemon carry out a command, and prints its reply. If this process ends, the daemon cancels the call. */
 export async function sendCommand(line: CommandLine, link: Link): Promise<void> {
   const { name, words, options } = line;
-  const { stdout, stderr, env } = process;
+  const { stdout, env } = process;
   const input = name === "call" && words.length === 1 ? await (await import("./stdin.ts")).readStdin() : undefined;
   const command: Command = {
     name,
@@ -21,7 +22,7 @@ export async function sendCommand(line: CommandLine, link: Link): Promise<void> 
     options,
     input,
     isTerminal: stdout.isTTY === true,
-    showsProgress: stderr.isTTY === true,
+    showsProgress: name === "call" && process.stderr.isTTY === true,
   };
   const groups = options.group ?? [env.MCP_PROXY_GROUP || "all"];
   const order: Order = { location: shellLocation(line), groups, options: { exposure: "full", wholeResults: true } };
@@ -46,12 +47,27 @@ export async function sendCommand(line: CommandLine, link: Link): Promise<void> 
   }
 
   process.exitCode = frame.status;
-  if (frame.stderr) stderr.on("error", () => {}).write(frame.stderr);
-  let missing = frame.bytes ?? 0;
-  if (missing === 0) return void socket.destroy();
-  socket.on("data", (chunk: Buffer) => {
-    missing -= chunk.length;
+  if (frame.stderr) process.stderr.on("error", () => {}).write(frame.stderr);
+  await copyOutput(socket, frame.bytes ?? 0);
+}
+
+/** Resolves once stdout has been handed all of it. The process then lasts until a slow reader has taken it. */
+function copyOutput(socket: Socket, bytes: number): Promise<void> {
+  let missing = bytes;
+  return new Promise((resolve, reject) => {
+    const take = (chunk: Buffer): void => {
+      // The daemon is not made to wait for our reader, so that it holds no output and can stop at any time.
+      if (chunk.length > 0) process.stdout.write(chunk);
+      missing -= chunk.length;
+      if (missing > 0) return;
+      socket.destroy();
+      resolve();
+    };
+    const cutShort = (): void => {
+      if (missing > 0) reject(new ProxyError("lost", "The daemon ended before it had given all of the output."));
+    };
+    take(socket.read() ?? Buffer.alloc(0));
+    if (socket.destroyed) cutShort();
+    else socket.on("data", take).on("close", cutShort).resume();
   });
-  await new Promise((done) => socket.on("close", done).pipe(stdout));
-  if (missing > 0) throw new ProxyError("lost", "The daemon ended before it had given all of the output.");
 }
