@@ -1,6 +1,6 @@
 import { decodeString, enclose, encode, firstByte, joinMembers, type Members, type Raw, toBuffer } from "./raw.ts";
 import { Scanner } from "./scanner.ts";
-import { type Cut, collectItems, collectMembers, cutChunks } from "./split.ts";
+import { type Cut, collectItems, collectMembers, cutChunks, keyOf } from "./split.ts";
 
 export const MAX_MESSAGE_BYTES = 128 << 20;
 
@@ -53,7 +53,7 @@ export function assembleMessage(scanner: Scanner, cut: Cut, inBatch = false): Me
   for (let i = 0, children = 0; opener === 0x7b && i < marks.length; i += 4) {
     if (marks[i] !== 1) continue;
     const colon = marks[i + 2] as number;
-    const key = decodeString(cut(marks[i + 1] as number, colon));
+    const key = keyOf(cut(marks[i + 1] as number, colon));
     const value = cut(colon + 1, marks[i + 3] as number);
     if (key === "id") id = value;
     else if (key === "method") method = value;

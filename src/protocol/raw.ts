@@ -10,14 +10,15 @@ export type Raw = string | readonly (string | Buffer)[];
 export type Members = Map<string, Raw>;
 
 const NOT_ASCII = /[\u0080-\uffff]/;
-const PLAIN_KEY = /^[ !#-[\]-~]*$/;
+/** Text that stands for itself between quotes. */
+const PLAIN_TEXT = /^[ !#-[\]-~]*$/;
 
 export function fromText(json: string): string {
   return NOT_ASCII.test(json) ? Buffer.from(json).toString("latin1") : json;
 }
 
 export function encode(value: Json): string {
-  return fromText(JSON.stringify(value));
+  return typeof value === "string" && PLAIN_TEXT.test(value) ? `"${value}"` : fromText(JSON.stringify(value));
 }
 
 export function toBuffer(raw: Raw): Buffer {
@@ -40,7 +41,7 @@ export function decode(raw: Raw | undefined): Json | undefined {
 export function decodeString(raw: Raw | undefined): string | undefined {
   if (raw === undefined || firstByte(raw) !== '"') return undefined;
   const inner = typeof raw === "string" ? raw.slice(1, -1) : undefined;
-  return inner !== undefined && PLAIN_KEY.test(inner) ? inner : (decode(raw) as string);
+  return inner !== undefined && PLAIN_TEXT.test(inner) ? inner : (decode(raw) as string);
 }
 
 /** Tells a value's kind without parsing it. */
@@ -87,7 +88,7 @@ export function joinMembers(members: Iterable<[string, Raw]>): Raw {
   let whole: Raw = "{";
   let comma = "";
   for (const [key, value] of members) {
-    whole = append(whole, PLAIN_KEY.test(key) ? `${comma}"${key}":` : `${comma}${encode(key)}:`, value);
+    whole = append(whole, `${comma}${encode(key)}:`, value);
     comma = ",";
   }
   return append(whole, "", "}");

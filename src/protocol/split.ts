@@ -1,4 +1,4 @@
-import { decodeString, firstByte, type Members, type Raw } from "./raw.ts";
+import { decode, firstByte, fromText, type Members, type Raw } from "./raw.ts";
 import { Scanner } from "./scanner.ts";
 
 /** Values up to this size become strings; larger ones stay in their chunks. */
@@ -48,13 +48,35 @@ export function cutChunks(chunks: Buffer[], length: number): Cut {
   };
 }
 
+interface RecentKey {
+  raw: string;
+  key: string;
+}
+
+const MAX_REUSED_KEY = 64;
+/** The protocol's few keys come again and again. One that is reused needs no decoding, and has its hash already. */
+const recentKeys: RecentKey[] = Array.from({ length: 256 }, () => ({ raw: "", key: "" }));
+
+export function keyOf(raw: Raw): string {
+  if (typeof raw !== "string" || raw.length > MAX_REUSED_KEY) return decode(raw) as string;
+  const recent = recentKeys[
+    (raw.length * 31 + raw.charCodeAt(1) * 7 + raw.charCodeAt(raw.length - 2)) & 255
+  ] as RecentKey;
+  if (recent.raw !== raw) {
+    // Both are copies, which unlike a piece cut from a message do not keep it in memory.
+    recent.key = decode(raw) as string;
+    recent.raw = fromText(JSON.stringify(recent.key));
+  }
+  return recent.key;
+}
+
 /** The members at `depth` among the marks from index `from` up to `to`. */
 export function collectMembers(marks: number[], cut: Cut, depth: number, from = 0, to = marks.length): Members {
   const members: Members = new Map();
   for (let i = from; i < to; i += 4) {
     if (marks[i] !== depth) continue;
     const colon = marks[i + 2] as number;
-    members.set(decodeString(cut(marks[i + 1] as number, colon)) as string, cut(colon + 1, marks[i + 3] as number));
+    members.set(keyOf(cut(marks[i + 1] as number, colon)), cut(colon + 1, marks[i + 3] as number));
   }
   return members;
 }

@@ -40,7 +40,7 @@ describe("the usage record", () => {
     });
     const report = await usageOf(space);
     expect(report).toMatchObject({ calls: 36, failures: 3, cancelled: 3 });
-    expect(report.tools[0]).toMatchObject({ name: "a__search", calls: 30, parameters: { q: 30 } });
+    expect(report.tools[0]).toMatchObject({ name: "a__search", calls: 30, parameters: ["q"] });
     expect((await space.run(["usage"])).stdout).toMatch(/a__search +30 +█+[\s\S]*Never called[\s\S]*a__echo/);
     expect(spawnSync("grep", ["-r", "private-", space.home]).status).toBe(1);
     expect(statSync(join(await recordFolder(space), "current.jsonl")).mode & 0o077).toBe(0);

@@ -10,11 +10,27 @@ import { bucketOf, emptyTally, mergeTallies, type Tally } from "./tally.ts";
 
 /** What a kill can lose. */
 const FLUSH_MS = 500;
+const MAX_SEARCHED = 32;
+/** A key that is spelt with an escape, or in UTF-8, is not found by searching for its name. */
+const ESCAPED_OR_WIDE = /[\\\u0080-\u00ff]/;
 
 interface Pending {
   tally: Tally;
-  /** Only these names are recorded: a key that the agent made up could be a value. */
-  declared: Map<string, unknown>;
+  /** Declared parameters that no call has given yet. Only these are recorded: a key that the agent made up could be a value. */
+  unseen: string[];
+}
+
+/** False when the arguments surely have none of these keys, which is far quicker to tell than which keys they have. */
+function mayHave(args: Raw, names: string[]): boolean {
+  if (typeof args !== "string" || names.length > MAX_SEARCHED) return true;
+  for (const name of names) if (args.includes(name)) return true;
+  return ESCAPED_OR_WIDE.test(args);
+}
+
+function noteParameters(pending: Pending, args: Raw): void {
+  const given = membersOf(args);
+  pending.tally.parameters.push(...pending.unseen.filter((name) => given?.has(name)));
+  pending.unseen = pending.unseen.filter((name) => !given?.has(name));
 }
 
 /** Counts a hub's calls in memory, and adds them to the record on disk twice a second. */
@@ -36,14 +52,13 @@ export class Recorder {
   }
 
   count(route: ToolRoute, args: Raw, outcome: Outcome | undefined, ms: number): void {
-    const { tally, declared } = this.pending.get(route) ?? this.open(route);
+    const pending = this.pending.get(route) ?? this.open(route);
+    const { tally } = pending;
     const bucket = bucketOf(ms);
     tally.calls++;
     tally.ms += ms;
     tally.latencies[bucket] = (tally.latencies[bucket] ?? 0) + 1;
-    for (const name of declared.size > 0 ? (membersOf(args)?.keys() ?? []) : []) {
-      if (declared.has(name)) tally.parameters[name] = (tally.parameters[name] ?? 0) + 1;
-    }
+    if (pending.unseen.length > 0 && mayHave(args, pending.unseen)) noteParameters(pending, args);
     if (!outcome) tally.cancelled++;
     else if (isFailure(outcome)) tally.failures++;
     else if (outcome.kind === "result") {
@@ -57,7 +72,7 @@ export class Recorder {
   private open(route: ToolRoute): Pending {
     const { name, server, group, original, definition } = route;
     const tally = emptyTally({ group: group.name, server, originalName: original.name, name });
-    const pending = { tally, declared: declaredParameters(definition.inputSchema) };
+    const pending = { tally, unseen: [...declaredParameters(definition.inputSchema).keys()] };
     this.pending.set(route, pending);
     this.timer ??= setTimeout(() => this.flush(), FLUSH_MS).unref();
     return pending;

@@ -22,8 +22,8 @@ export interface ToolUsage extends Figures {
   name: string;
   server: string;
   originalName: string;
-  /** How many calls gave each parameter. */
-  parameters: Record<string, number>;
+  /** The parameters that some call gave. */
+  parameters: string[];
   /** What its `full` definition costs on every turn; 0 when it is not listed now. */
   tokens: number;
 }

@@ -30,13 +30,13 @@ export interface Suggestion {
   tokensAfter: number;
 }
 
-function unusedParameters({ entry, original }: ToolRoute, used: Record<string, number>): string[] {
+function unusedParameters({ entry, original }: ToolRoute, used: string[]): string[] {
   const { argumentMapping: mapping } = entry;
   // An override or an expression is a rule for every parameter.
   if (entry.inputSchema || mapping?.type === "jsonata") return [];
   const required = new Set([...rootSchemas(original.inputSchema)].flatMap((schema) => schema.required ?? []));
   return Object.keys(asObject(original.inputSchema.properties)).filter(
-    (name) => !required.has(name) && !used[name] && !mapping?.rules.has(name),
+    (name) => !required.has(name) && !used.includes(name) && !mapping?.rules.has(name),
   );
 }
 
@@ -55,7 +55,7 @@ export function suggest(compiled: CompiledGroup, report: UsageReport): Suggestio
   const [group] = compiled.groups;
   const usage = new Map(report.tools.map((tool) => [tool.name, tool]));
   const kept = [...compiled.tools.values()].flatMap((route) => {
-    const { calls = 0, parameters = {} } = usage.get(route.name) ?? {};
+    const { calls = 0, parameters = [] } = usage.get(route.name) ?? {};
     const omitted = calls > 0 ? unusedParameters(route, parameters) : [];
     return calls > 0 ? [{ route, calls, omitted, tokens: tokensWithout(route, omitted) }] : [];
   });

@@ -17,8 +17,8 @@ export interface Tally {
   latencies: Record<number, number>;
   bytes: number;
   maxBytes: number;
-  /** How many calls gave each parameter. */
-  parameters: Record<string, number>;
+  /** The parameters that some call gave. */
+  parameters: string[];
   /** `Date.now()` times. */
   first: number;
   last: number;
@@ -28,7 +28,7 @@ type Names = Pick<Tally, "group" | "server" | "originalName" | "name">;
 
 export function emptyTally({ group, server, originalName, name }: Names): Tally {
   const sums = { calls: 0, failures: 0, cancelled: 0, ms: 0, bytes: 0, maxBytes: 0, first: 0, last: 0 };
-  return { group, server, originalName, name, ...sums, latencies: {}, parameters: Object.create(null) };
+  return { group, server, originalName, name, ...sums, latencies: {}, parameters: [] };
 }
 
 export function bucketOf(ms: number): number {
@@ -48,10 +48,10 @@ export function quantile({ latencies, calls }: Tally, share: number): number {
 
 export function addTally(sum: Tally, more: Tally): Tally {
   for (const key of ["calls", "failures", "cancelled", "ms", "bytes"] as const) sum[key] += more[key];
-  for (const key of ["latencies", "parameters"] as const) {
-    const counts: Record<string, number> = sum[key];
-    for (const [name, count] of Object.entries(more[key])) counts[name] = (counts[name] ?? 0) + count;
+  for (const [bucket, count] of Object.entries(more.latencies)) {
+    sum.latencies[Number(bucket)] = (sum.latencies[Number(bucket)] ?? 0) + count;
   }
+  sum.parameters = [...new Set([...sum.parameters, ...more.parameters])];
   sum.maxBytes = Math.max(sum.maxBytes, more.maxBytes);
   sum.first = Math.min(sum.first || more.first, more.first);
   sum.last = Math.max(sum.last, more.last);
