@@ -6,6 +6,7 @@ import { elapsedMs } from "../../system/clock.ts";
 import { errnoOf } from "../../system/error.ts";
 import type { JsonObject } from "../../system/json.ts";
 import { validatorOf } from "../mapping/validate.ts";
+import { plainFit } from "./plain-fit.ts";
 import { quickLength } from "./schema-cost.ts";
 
 // This check only helps the agent, and the backend still makes its own. So whatever cannot be checked goes through.
@@ -45,6 +46,7 @@ function admittingNull(schema: JsonObject): JsonObject {
 
 function checkOf(schema: JsonObject): Check {
   const validate = validatorOf(admittingNull(schema), false);
+  const fits = plainFit(schema);
   const quick = quickLength(schema);
   let restsUntil = 0;
   return (args) => {
@@ -53,6 +55,7 @@ function checkOf(schema: JsonObject): Check {
     const text = toText(args);
     try {
       const value = JSON.parse(text);
+      if (length <= quick && fits(value)) return [];
       const problems = length > quick ? withinLimit(() => validate(value)) : validate(value);
       const wasRounded = problems.length > 0 && Object.keys(inexactNumbers(text)).length > 0;
       return wasRounded && NEEDS_EXACT_NUMBERS.test(JSON.stringify(schema)) ? [] : problems;

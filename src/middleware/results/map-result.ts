@@ -1,4 +1,5 @@
 import { decodeString, fromText, joinItems, joinMembers, type Members, type Raw, toText } from "../../protocol/raw.ts";
+import { itemsOf, membersOf } from "../../protocol/split.ts";
 import { ProxyError } from "../../system/error.ts";
 import { type Block, blocksOf, textMembers } from "./blocks.ts";
 
@@ -14,17 +15,24 @@ function jsonIn(block: Block | undefined): Raw | undefined {
   }
 }
 
+/** The Python SDK sends a list as `{"result": […]}`, and again as one text block for each item. */
+function isListInBlocks(structured: Raw | undefined, texts: Block[]): boolean {
+  return texts.length > 1 && itemsOf(membersOf(structured)?.get("result"))?.length === texts.length;
+}
+
 /** Replaces `structuredContent` and the first text block with the expression's value. Other blocks stay. */
 export async function mapResult(result: Members, expression: string): Promise<Members> {
   const blocks = blocksOf(result);
-  const first = blocks.find((block) => block.type === "text");
+  const texts = blocks.filter((block) => block.type === "text");
+  const [first] = texts;
   const structured = result.get("structuredContent");
   const input = structured === undefined || structured === "null" ? jsonIn(first) : structured;
   if (input === undefined) return result;
   const { evaluateJsonata } = await import("../mapping/jsonata.ts");
   const output = (await evaluateJsonata(expression, input)) ?? "null";
   const text = joinMembers(textMembers(toText(output), first));
-  const content = blocks.map((block) => (block === first ? text : block.raw));
+  const copies = new Set(isListInBlocks(structured, texts) ? texts.slice(1) : []);
+  const content = blocks.filter((block) => !copies.has(block)).map((block) => (block === first ? text : block.raw));
   const mapped = new Map(result).set("content", joinItems(first ? content : [text, ...content]));
   if (output === "null") mapped.delete("structuredContent");
   else mapped.set("structuredContent", output);
