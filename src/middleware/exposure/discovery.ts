@@ -1,4 +1,5 @@
 import type { Backend } from "../../backend/backend.ts";
+import { matchesPattern } from "../../config/patterns.ts";
 import type { JsonObject } from "../../system/json.ts";
 import { plural } from "../../system/printable.ts";
 import type { CompiledGroup } from "../group.ts";
@@ -47,19 +48,24 @@ function stateOf({ state }: Backend): JsonObject {
   return { state: state.kind === "stopped" ? "stopped (starts when called)" : state.kind };
 }
 
+/** A group's own instructions replace its backends', and a lock holds theirs to what was accepted. */
+function passedInstructions({ guard, catalogOf }: Hub, { groups }: CompiledGroup, server: string): string | undefined {
+  const group = groups.find(
+    ({ instructions, tools, resources, prompts }) =>
+      instructions === undefined &&
+      [...tools, ...resources, ...prompts].some(({ serverName }) => matchesPattern(serverName, server)),
+  );
+  if (!group) return undefined;
+  const current = catalogOf(server)?.instructions;
+  return guard ? guard.instructions(group, server, current) : current;
+}
+
 export const getServerInfo: Answer<{ server?: string }> = ({ view: { hub }, showing: { compiled } }, args) => {
   const counts = new Map<string, number>();
-  const passing = new Map<string, CompiledGroup["groups"][number]>();
-  for (const { server, group } of modelRoutes(compiled)) {
-    counts.set(server, (counts.get(server) ?? 0) + 1);
-    // A group's own instructions replace its backends'.
-    if (group.instructions === undefined && !passing.has(server)) passing.set(server, group);
-  }
+  for (const { server } of modelRoutes(compiled)) counts.set(server, (counts.get(server) ?? 0) + 1);
   const lines = serversNamed(compiled, args.server).map((name) => {
     const backend = hub.backends.get(name) as Backend;
-    const group = passing.get(name);
-    const current = group && backend.catalog?.instructions;
-    const instructions = group && hub.guard ? hub.guard.instructions(group, name, current) : current;
+    const instructions = passedInstructions(hub, compiled, name);
     return JSON.stringify({ name, ...stateOf(backend), tools: counts.get(name) ?? 0, instructions });
   });
   return `[${lines.join(",\n")}]`;

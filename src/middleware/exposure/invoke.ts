@@ -5,6 +5,7 @@ import { membersOf } from "../../protocol/split.ts";
 import { isObject } from "../../system/json.ts";
 import type { ToolRoute } from "../group.ts";
 import { callExposed, type Stage } from "./dispatch.ts";
+import type { Helper } from "./helpers.ts";
 import { isAppOnly } from "./visibility.ts";
 
 /** The object that a JSON string holds, as its bytes. */
@@ -36,6 +37,12 @@ function readOnlyObjection(route: ToolRoute): string | undefined {
   return `${route.name} is not annotated as read-only, so it was not called. It needs invoke_tool.`;
 }
 
+/** True when no backend's tool has this helper's name, nor may yet be listed under it. */
+function isOnlyHelper({ view, showing: { compiled, helpers } }: Stage, name: string): boolean {
+  if (!helpers.has(name as Helper) || compiled.tools.has(name) || compiled.unavailable.has(name)) return false;
+  return view.unlisted("tools").length === 0;
+}
+
 /** Turns the call into a direct one. Its caller and its other members stay, and with them progress and questions. */
 export function invokeTool(
   stage: Stage,
@@ -52,6 +59,7 @@ export function invokeTool(
     const stray = [...given.keys()].find((key) => key !== "tool_name" && key !== "arguments") as string;
     return settle(toolError(`${helper} has no parameter "${stray.slice(0, 200)}". A tool's own go in "arguments".`));
   }
+  if (isOnlyHelper(stage, name)) return settle(toolError(`${name} is in the tool list: call it directly.`));
   const args = argumentsOf(given.get("arguments"));
   if (args === undefined)
     return settle(toolError('"arguments" must be an object, or a string of JSON that holds one.'));

@@ -1,15 +1,20 @@
 import { readFileSync, renameSync, statSync, unwatchFile, watchFile } from "node:fs";
 import { ProxyError } from "../../system/error.ts";
 import { asObject, isObject, type Json, type JsonObject } from "../../system/json.ts";
+import { log } from "../../system/log.ts";
 
 const FORMAT_VERSION = 1;
 const POLL_MS = 250;
+const FAULTS = {
+  newer: "it was written by a newer version of mcp-proxy",
+  damaged: "it is not the JSON that mcp-proxy writes, and will be set aside at the next change",
+};
 
 /** A map in a JSON file that several processes read and change. */
 export class StoredFile<Value extends Json> {
   lastRead: ReadonlyMap<string, Value> = new Map();
   private signature: string | undefined;
-  private fault: "newer" | "damaged" | undefined;
+  private fault: keyof typeof FAULTS | undefined;
 
   constructor(
     readonly path: string,
@@ -28,8 +33,7 @@ export class StoredFile<Value extends Json> {
     const { withLock, writeAtomically } = await import("../../system/write-file.ts");
     return withLock(this.path, async () => {
       this.load(this.currentSignature());
-      if (this.fault === "newer")
-        throw new ProxyError("config", `${this.path} was written by a newer version of mcp-proxy, and is left alone.`);
+      if (this.fault === "newer") throw new ProxyError("config", `${this.path} is left alone: ${FAULTS.newer}.`);
       const entries = new Map(this.lastRead);
       const result = change(entries);
       if (this.fault === "damaged") renameSync(this.path, `${this.path}.damaged`);
@@ -56,9 +60,11 @@ export class StoredFile<Value extends Json> {
 
   private load(signature: string | undefined): void {
     const { version, entries } = signature === undefined ? { version: FORMAT_VERSION, entries: {} } : this.parse();
+    const isNew = signature !== this.signature;
     this.signature = signature;
     if (typeof version === "number" && version > FORMAT_VERSION) this.fault = "newer";
     else this.fault = version === FORMAT_VERSION && isObject(entries) ? undefined : "damaged";
+    if (this.fault && isNew) log.warn(`${this.path} is not used: ${FAULTS[this.fault]}.`);
     const pairs = this.fault ? [] : Object.entries(asObject(entries));
     this.lastRead = new Map(pairs.filter((pair): pair is [string, Value] => this.isValue(pair[1])));
   }

@@ -52,5 +52,5 @@ export async function cutResult(result: Members, cut: Cut, owner: Owner): Promis
       content.push(joinMembers(textMembers(await excerpt("structuredContent", structured, room, cut, owner))));
     }
   }
-  return shortened.set("content", joinItems(content));
+  return content.length > 0 ? shortened.set("content", joinItems(content)) : result;
 }
