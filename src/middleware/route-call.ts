@@ -54,8 +54,8 @@ function routeTool(view: View, call: Call, name: string, settle: Settle): void {
   if (route) return callTool(view, route, call, settle);
   const isDecided = (): boolean => view.compiled.tools.has(name) || view.compiled.unavailable.has(name);
   whenFound(view, "tools", call.caller, isDecided, () => {
-    const found = view.compiled.tools.get(name);
-    if (found) callTool(view, found, call, settle);
+    // From the top, since a reload meanwhile may have brought rules that apply before this point.
+    if (view.compiled.tools.has(name)) view.handle(call, settle);
     else refuseTool(view, name, call, settle);
   });
 }
