@@ -3,6 +3,7 @@ import { countTokens } from "../../src/middleware/tokens.ts";
 import { textOf } from "../support/client.ts";
 import { BARE, FIND, listed, serveGroup } from "../support/exposure.ts";
 import { syntheticCatalog } from "../support/synthetic-catalog.ts";
+import { until } from "../support/until.ts";
 import { Workspace } from "../support/workspace.ts";
 
 const SUMMARY = "Find documents by their text";
@@ -110,4 +111,15 @@ test("a reload turns a plain group into a searched one and back, and says so", a
     await client.notified("notifications/tools/list_changed");
     expect((await client.toolNames())[0]).toBe(first as string);
   }
+});
+
+test("a call that waits for its backend meets the result rules of a later reload", async () => {
+  const extend = `async () => { const fs = await import("node:fs");
+    while (!fs.existsSync("go")) await new Promise((done) => setTimeout(done, 10)); }`;
+  const { space, client, configure } = await serveGroup({}, { tools: [FIND], extend });
+  const result = client.call("find", { q: "x", hidden: 1 });
+  configure({ tools: [{ ...BARE, resultMapping: { type: "jsonata", expression: '{"q": q}' } }] });
+  await until(() => client.process.stderr.includes("reloaded"), "the reload");
+  space.write("go", "");
+  expect(textOf(await result)).toBe('{"q":"x"}');
 });
