@@ -1,5 +1,5 @@
 import { describe, expect, test } from "bun:test";
-import { textOf } from "../support/client.ts";
+import { type Json, textOf } from "../support/client.ts";
 import { MODERN, send } from "../support/http-client.ts";
 import { servedGroups } from "../support/served.ts";
 import { until } from "../support/until.ts";
@@ -155,6 +155,13 @@ describe("modern requests", () => {
     const { params } = await until(() => space.received("a", "notifications/cancelled")[0]);
     expect(params.requestId).toBe(space.received("a", "tools/call")[0].id);
   });
+});
+
+test("a list larger than any flood that a client may leave unread still arrives on a stream", async () => {
+  const extend = (server: Json) => server.tool({ name: "wordy", description: "word ".repeat(4e6) });
+  const modern = (await servedGroups({ backend: { tools: [], extend } })).client({ era: "modern" });
+  const { result } = await (await modern.request("tools/list", {}, { accept: "text/event-stream" })).answer();
+  expect(result.tools[0].description.length).toBe(2e7);
 });
 
 test("HTTP+SSE answers on the stream, and its session ends with it", async () => {

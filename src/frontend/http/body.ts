@@ -2,9 +2,25 @@ import type { IncomingMessage, ServerResponse } from "node:http";
 import { RPC } from "../../protocol/eras.ts";
 import { type Invalid, MAX_MESSAGE_BYTES, type Message, parseMessage } from "../../protocol/message.ts";
 import { encode } from "../../protocol/raw.ts";
-import { refuse, refuseWith } from "./refuse.ts";
+import { fail, refuse, refuseWith } from "./refuse.ts";
 
 const JSON_TYPE = /^application\/json\s*(;|$)/i;
+
+const arrived: { res: ServerResponse; bytes: Buffer; take(message: Message): void }[] = [];
+
+/**
+ * Bodies that came in one turn of the event loop are handled together, so that they reach a backend in one write. A
+ * write for each would cost more than all the rest of relaying them.
+ */
+function takeArrived(): void {
+  for (const { res, bytes, take } of arrived.splice(0)) {
+    try {
+      take(parseMessage(bytes));
+    } catch (error) {
+      fail(res, error);
+    }
+  }
+}
 
 function refuseSize(res: ServerResponse): void {
   refuse(res, 413, `The message is over the limit of ${MAX_MESSAGE_BYTES >> 20} MiB.`);
@@ -34,7 +50,7 @@ export function readMessage(req: IncomingMessage, res: ServerResponse, take: (me
   const onEnd = (): void => {
     const bytes = chunks.length === 1 ? (chunks[0] as Buffer) : Buffer.concat(chunks, length);
     chunks.length = 0;
-    take(parseMessage(bytes));
+    if (arrived.push({ res, bytes, take }) === 1) setImmediate(takeArrived);
   };
   const onData = (chunk: Buffer): void => {
     chunks.push(chunk);

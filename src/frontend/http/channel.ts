@@ -5,6 +5,7 @@ import type { Traffic } from "./traffic.ts";
 
 /** Small messages cost several times their size while they wait, so fewer bytes of them may. */
 const MAX_UNREAD_SMALL_BYTES = 16 << 20;
+const SMALL_BYTES = 16 << 10;
 
 const STREAM_HEADERS: OutgoingHttpHeaders = {
   "Content-Type": "text/event-stream",
@@ -38,13 +39,15 @@ export class Channel {
   ) {
     traffic.channels.add(this);
     client.opened?.(this);
-    res.on("close", () => {
+    const onClose = (): void => {
       const wasDropped = !this.isOver;
       this.isOver = true;
       traffic.channels.delete(this);
       client.closed?.(this);
       if (wasDropped) this.onDrop?.();
-    });
+    };
+    if (res.destroyed) queueMicrotask(onClose);
+    else res.on("close", onClose);
   }
 
   /** Bytes that the client has not taken yet. */
@@ -62,7 +65,8 @@ export class Channel {
   event(data: Raw, fields = "event: message"): void {
     if (this.isOver) return;
     this.startStream();
-    if (typeof data === "string") this.smallBytes = Math.min(this.smallBytes, this.unread) + data.length;
+    const length = byteLength(data);
+    if (length <= SMALL_BYTES) this.smallBytes = Math.min(this.smallBytes, this.unread) + length;
     if (this.smallBytes > MAX_UNREAD_SMALL_BYTES) this.drop();
     else this.write(enclose(`${fields}\ndata: `, data, "\n\n"));
   }
@@ -88,7 +92,7 @@ export class Channel {
 
   protected json(status: number, body: Raw): void {
     this.res.writeHead(status, ["Content-Type", "application/json", "Content-Length", String(byteLength(body))]);
-    if (typeof body === "string") {
+    if (typeof body === "string" && body.length <= SMALL_BYTES) {
       this.isOver = true;
       this.res.end(body, "latin1");
     } else {
@@ -99,9 +103,9 @@ export class Channel {
 
   private write(raw: Raw): void {
     this.quietSweeps = 0;
-    if (typeof raw === "string") return void this.res.write(raw, "latin1");
-    this.traffic.makeRoom(this.client, byteLength(raw));
+    const length = byteLength(raw);
+    if (length > SMALL_BYTES) this.traffic.makeRoom(this.client, length);
     // The response gathers the writes of one tick into one system call by itself.
-    for (const piece of raw) this.res.write(piece, "latin1");
+    for (const piece of typeof raw === "string" ? [raw] : raw) this.res.write(piece, "latin1");
   }
 }

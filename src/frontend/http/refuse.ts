@@ -2,6 +2,8 @@ import type { OutgoingHttpHeaders, ServerResponse } from "node:http";
 import { RPC } from "../../protocol/eras.ts";
 import { errorText, type Id } from "../../protocol/message.ts";
 import { encode, type Raw, toBuffer } from "../../protocol/raw.ts";
+import { explain } from "../../system/error.ts";
+import { log } from "../../system/log.ts";
 
 /** How long a refused client may go on sending. Closing at once would reset the connection and lose the answer. */
 const LINGER_MS = 2000;
@@ -36,4 +38,11 @@ export function refuseMethod(res: ServerResponse, allowed: string, hint = ""): v
 /** The one use of 503: it tells a load balancer that the request did not run and may go elsewhere. */
 export function refuseWhileDraining(res: ServerResponse): void {
   refuse(res.setHeader("Retry-After", "1"), 503, "The service is stopping. This request did not run.");
+}
+
+/** A fault of ours fails this request and no other. */
+export function fail(res: ServerResponse, error: unknown): void {
+  log.error(`A request failed: ${error instanceof Error ? error.stack : explain(error)}`);
+  if (res.headersSent) res.destroy();
+  else refuse(res, 500, explain(error));
 }

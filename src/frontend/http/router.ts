@@ -1,12 +1,10 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
-import { explain } from "../../system/error.ts";
-import { log } from "../../system/log.ts";
 import type { Metrics } from "../status/metrics.ts";
 import type { StatusRoutes } from "../status/routes.ts";
 import type { Access, Bearer } from "./access.ts";
 import type { Endpoint, Endpoints } from "./endpoints.ts";
 import type { Hosts } from "./hosts.ts";
-import { answer, refuse, refuseMethod } from "./refuse.ts";
+import { answer, fail, refuse, refuseMethod } from "./refuse.ts";
 import { MESSAGES_PATH, openSse, postSse } from "./sse.ts";
 import { serveStreamable } from "./streamable.ts";
 import type { Shared, Visit } from "./visit.ts";
@@ -20,12 +18,6 @@ export interface Site {
   status: StatusRoutes;
   metrics: Metrics;
   shared: Shared;
-}
-
-function fail(res: ServerResponse, error: unknown): void {
-  log.error(`A request failed: ${error instanceof Error ? error.stack : explain(error)}`);
-  if (res.headersSent) res.destroy();
-  else refuse(res, 500, explain(error));
 }
 
 /** Lets a page of an accepted origin be a client. Cookies stay out of it, so such a page needs a token. */
