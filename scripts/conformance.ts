@@ -35,7 +35,6 @@ const BEYOND_THE_BACKEND: Record<string, string[]> = {
     "elicitation-sep1330-enums",
   ],
   "modern server over a legacy backend": [
-    "server-stateless",
     "input-required-result-basic-elicitation",
     "input-required-result-capability-check",
     "input-required-result-multiple-input-requests",
