@@ -95,7 +95,7 @@ describe("call", () => {
     const space = new ShellWorkspace({ tools: [FIND] });
     await space.output(["call", "a/find", "q=007", "limit=12345678901234567890"]);
     await space.output(["call", "a/find", '{"q":"007",\n"limit":12345678901234567890}']);
-    await space.output(["call", "a/find"], { input: '\ufeff{"q":"007",\r\n"limit":12345678901234567890}\r\n' });
+    await space.output(["call", "a/find", "-"], { input: '\ufeff{"q":"007",\r\n"limit":12345678901234567890}\r\n' });
     const lines = space.received("a", "tools/call").map(({ line }) => line.replaceAll(" ", ""));
     expect(lines).toEqual(Array(3).fill(expect.stringContaining('{"q":"007","limit":12345678901234567890}')));
   });
@@ -204,6 +204,7 @@ describe("output", () => {
 
   test.skipIf(process.platform !== "linux")("a terminal gets progress and no controls, and is not read", async () => {
     const space = new ShellWorkspace();
+    await space.output(["call", "a/echo"]);
     const onTerminal = (args: string) => inShell(space, `script -qec "$1 $2 ${args}" /dev/null`);
     const text = "a\u001b]0;title\u0007b\u009b2Jc";
     space.write("args.json", { text });

@@ -98,6 +98,7 @@ export async function call(job: Job): Promise<Reply> {
   const { entry, definition } = route;
   const isUnchecked = entry.argumentMapping?.type === "jsonata" && !entry.inputSchema;
   const problems = isUnchecked ? [] : argumentProblems(definition.inputSchema, args);
+  if (view.hub.backends.get(route.server)?.state.kind !== "ready") job.progress(`Waiting for ${route.server}`);
   const outcome =
     problems.length > 0
       ? toolError(`The arguments do not fit the tool's schema.\n${problems.join("\n")}`)

@@ -22,8 +22,10 @@ function asJson({ view }: Job, value: object): Reply {
 }
 
 /** Waits for the backends' lists as a client would, and warns of those whose tools are missing. */
-async function whenListed({ view, options, warnings }: Job): Promise<void> {
-  await view.whenListed("tools");
+async function whenListed({ view, options, warnings, progress }: Job): Promise<void> {
+  const listed = view.whenListed("tools");
+  if (listed) progress("Waiting for backends to list their tools");
+  await listed;
   const servers = view.compiled.serversByTopic.tools;
   if (options.server !== undefined && !servers.has(options.server))
     throw unknownName("backend", options.server, servers);

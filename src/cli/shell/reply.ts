@@ -64,7 +64,7 @@ export async function sendReply(socket: Socket, job: Job, reply: Reply): Promise
   const limit = job.options.full ? Number.POSITIVE_INFINITY : Math.min(payloadThreshold, reply.limit ?? Infinity);
   // A pipe gets a result as the tool gave it, since it may be a file's content.
   const shown = json === undefined ? await bounded(text, limit) : printableJson(json);
-  const output = Buffer.from(withNewline(job.isTerminal && json === undefined ? printable(shown) : shown));
+  const output = Buffer.from(withNewline(job.isTerminal ? printable(shown) : shown));
   const notes = job.warnings.map((warning) => `warning: ${warning}`);
   if (failure !== undefined) notes.push(`error: ${await bounded(printable(failure).trimEnd(), limit)}`);
   if (advice !== undefined) notes.push(advice);

@@ -13,6 +13,7 @@ const EXTENSION =
 /** A result's blocks as text. Binary ones are saved, and a line says where. */
 export async function resultText(result: Members): Promise<string> {
   let files = 0;
+  let hasText = false;
   const save = async (base64: string, mimeType = "binary data", uri?: string): Promise<string> => {
     const bytes = Buffer.from(base64, "base64");
     const label = oneLine(`[${uri === undefined ? "" : `${uri}, `}${mimeType}, ${plural(bytes.length, "byte")}]`);
@@ -29,6 +30,7 @@ export async function resultText(result: Members): Promise<string> {
       decodeString(members?.get(key)),
     );
     const binary = data ?? blob;
+    hasText ||= Boolean(text);
     if (text !== undefined) return members === outer ? text : `[${uri}]\n${text}`;
     if (binary !== undefined) return save(binary, mimeType, uri);
     return uri === undefined ? toText(block) : `[link${name ? ` ${name}` : ""}] ${uri}`;
@@ -38,6 +40,7 @@ export async function resultText(result: Members): Promise<string> {
   const parts: string[] = [];
   for (const block of blocks) parts.push(await textOf(block));
   const structured = result.get("structuredContent");
-  if (structured !== undefined && parts.every((part) => part === "")) return toText(structured);
+  // Text is as a rule the same data again.
+  if (structured !== undefined && !hasText) parts.push(toText(structured));
   return parts.join("\n");
 }

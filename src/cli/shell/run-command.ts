@@ -1,6 +1,7 @@
 import type { Socket } from "node:net";
 import type { Lease } from "../../frontend/daemon/warm-hubs.ts";
 import { sendLine } from "../../frontend/daemon/wire.ts";
+import { oneLine } from "../../system/printable.ts";
 import { call } from "./call.ts";
 import { info, search, stats, tools } from "./look-up.ts";
 import { type Command, type Frame, type Job, type Reply, sendReply } from "./reply.ts";
@@ -18,7 +19,10 @@ export async function runCommand(sent: unknown, { surface, warning }: Lease, soc
     view: surface,
     signal: departure.signal,
     // A terminal that is not keeping up has no use for old progress.
-    progress: (progress) => socket.writableNeedDrain || sendLine(socket, { progress } satisfies Frame),
+    progress: (progress) => {
+      if (command.showsProgress && !socket.writableNeedDrain)
+        sendLine(socket, { progress: oneLine(progress) } satisfies Frame);
+    },
     warnings: warning === undefined ? [] : [warning],
   };
   const reply = await HANDLERS[command.name]?.(job);

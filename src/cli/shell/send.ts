@@ -15,14 +15,15 @@ export function quitOnClosedPipe(): void {
 export async function sendCommand(line: CommandLine, link: Link): Promise<void> {
   const { name, words, options } = line;
   const { stdout, env } = process;
-  const input = name === "call" && words.length === 1 ? await (await import("./stdin.ts")).readStdin() : undefined;
+  const readsStdin = name === "call" && (words.length === 1 || (words.length === 2 && words[1] === "-"));
+  const input = readsStdin ? await (await import("./stdin.ts")).readStdin() : undefined;
   const command: Command = {
     name,
-    words,
+    words: readsStdin ? words.slice(0, 1) : words,
     options,
     input,
     isTerminal: stdout.isTTY === true,
-    showsProgress: name === "call" && process.stderr.isTTY === true,
+    showsProgress: process.stderr.isTTY === true,
   };
   const groups = options.group ?? [env.MCP_PROXY_GROUP || "all"];
   const order: Order = { location: shellLocation(line), groups, options: { exposure: "full", wholeResults: true } };

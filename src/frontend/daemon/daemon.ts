@@ -76,24 +76,23 @@ export class Daemon {
   private review(): void {
     if (this.isClosing) return;
     void this.hubs.sweep();
-    if (this.callers.size > 0) this.lastUsed = elapsedMs();
-    else if (this.isYielding) this.end("another build has taken over");
-    else if (elapsedMs() - this.lastUsed > this.options.idleMs) this.end("it was idle");
     const isBusy = [...this.callers.values()].includes("command") || this.hubs.running.some(({ isBusy }) => isBusy);
-    const why = isBusy ? undefined : this.whyUnreachable();
-    if (why) this.end(why);
+    if (this.callers.size > 0) this.lastUsed = elapsedMs();
+    try {
+      const why = isBusy ? undefined : this.reasonToEnd();
+      if (why) this.end(why);
+    } catch (error) {
+      this.end(explain(error));
+    }
   }
 
-  private whyUnreachable(): string | undefined {
+  private reasonToEnd(): string | undefined {
     const { record } = this;
-    try {
-      if (process.platform !== "win32" && !existsSync(record.socket)) return "its socket is gone";
-      if (!isCurrent(record)) return "its record is gone";
-      // The parts of the old build that were not loaded yet are no longer there to load.
-      return currentBuild() === record.build ? undefined : "the product was updated";
-    } catch (error) {
-      return explain(error);
-    }
+    if (process.platform !== "win32" && !existsSync(record.socket)) return "its socket is gone";
+    if (!isCurrent(record)) return "its record is gone";
+    if (this.callers.size > 0) return undefined;
+    if (this.isYielding || currentBuild() !== record.build) return "another build has taken over";
+    return elapsedMs() - this.lastUsed > this.options.idleMs ? "it was idle" : undefined;
   }
 
   private async receive(socket: Socket): Promise<void> {

@@ -1,7 +1,7 @@
 import { connect, type Socket } from "node:net";
 import { dirname } from "node:path";
 import { delay, elapsedMs } from "../../system/clock.ts";
-import { claimFolder, currentBuild, type DaemonRecord, readRecord } from "./record.ts";
+import { claimFolder, currentBuild, type DaemonRecord, forget, readRecord } from "./record.ts";
 import { readLine, sendLine } from "./wire.ts";
 
 /** After this long a daemon may be paused. Resuming one that is only busy does no harm. */
@@ -39,7 +39,10 @@ async function reach(record: DaemonRecord): Promise<Socket | undefined> {
     signalDaemon(record, "SIGCONT");
     for (const deadline = elapsedMs() + HUNG_MS; reached === "silent" && elapsedMs() < deadline; await delay(50))
       reached = await knock(record, deadline - elapsedMs());
-    if (reached === "silent") signalDaemon(record, "SIGKILL");
+    if (reached === "silent") {
+      signalDaemon(record, "SIGKILL");
+      forget(record);
+    }
   }
   return typeof reached === "string" ? undefined : reached;
 }

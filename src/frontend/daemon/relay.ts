@@ -13,6 +13,8 @@ import { type Hello, type Order, readLine, sendLine, type Welcome } from "./wire
 
 /** How often a client with no daemon looks for one that someone else has started. */
 const LOOK_MS = 1000;
+/** How soon a client with subscriptions replaces a daemon that died. */
+const RESTART_MS = 200;
 const LOST = "The shared daemon ended before it answered. The request may have run, and was not sent again.";
 
 /** Carries one client's bytes to the daemon and back, and on to the next daemon when that one ends. */
@@ -80,7 +82,10 @@ export class Relay {
 
   private lookLater(mayStart: boolean): void {
     clearTimeout(this.timer);
-    this.timer = setTimeout(() => this.socket || this.queue || this.attach(mayStart, []), mayStart ? 0 : LOOK_MS);
+    this.timer = setTimeout(
+      () => this.socket || this.queue || this.attach(mayStart, []),
+      mayStart ? RESTART_MS : LOOK_MS,
+    );
   }
 
   private attach(mayStart: boolean, queue: [Message, Buffer[]][]): void {

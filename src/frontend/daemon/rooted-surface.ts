@@ -23,6 +23,8 @@ export class RootedSurface implements Surface {
   /** Set while a legacy client's roots are not known. */
   private learning: Promise<void> | undefined;
   private startLearning: ((client: Audience) => void) | undefined;
+  /** Roots for which no hub could be had. Calls try again, and meanwhile fail: the old hub has the wrong ones. */
+  private unreached: Roots | undefined;
   private moving: Promise<void> = Promise.resolve();
   /** Each makes one subscription again. */
   private readonly subscriptions = new Set<() => void>();
@@ -48,8 +50,9 @@ export class RootedSurface implements Surface {
   }
 
   /** Follows a legacy client, which can be asked once the handshake is over and says when its roots change. */
-  readonly overhear = (message: Message, { audience }: Owner): void => {
-    if (message.kind === "batch") for (const each of message.messages) this.overhear(each, { audience } as Owner);
+  readonly overhear = (message: Message, owner: Owner): void => {
+    const { audience } = owner;
+    if (message.kind === "batch") for (const each of message.messages) this.overhear(each, owner);
     if (!("method" in message)) return;
     if (message.method === "initialize") {
       if (!asObject(decode(message.params.get("capabilities"))).roots) return;
@@ -82,7 +85,7 @@ export class RootedSurface implements Surface {
     // A modern client announces no change, so it is asked with each request, unless that continues an earlier one.
     const isFresh = method !== "completion/complete" && !params.has("requestState") && !params.has("inputResponses");
     const mustAsk = caller.capabilities.roots && !caller.owner.audience && isFresh;
-    const known = mustAsk ? this.ask(caller) : this.learning;
+    const known = mustAsk ? this.ask(caller) : (this.learning ?? (this.unreached && this.move(this.unreached)));
     if (!known) return this.inner.handle(call, settle);
     known
       .then(() => caller.isCancelled || this.inner.handle(call, settle))
@@ -120,14 +123,11 @@ export class RootedSurface implements Surface {
   }
 
   private holdFor(work: Promise<void>): void {
+    const done = (): void => {
+      if (this.learning === work) this.learning = undefined;
+    };
     this.learning = work;
-    // If no hub could be had for the new roots, calls go on failing: the old hub's backends have the wrong ones.
-    work.then(
-      () => {
-        if (this.learning === work) this.learning = undefined;
-      },
-      () => {},
-    );
+    work.then(done, done);
   }
 
   private async learn(client: Audience): Promise<void> {
@@ -148,8 +148,11 @@ export class RootedSurface implements Surface {
 
   private move(roots: Roots): Promise<void> {
     const go = async (): Promise<void> => {
+      this.unreached = undefined;
       if (this.isClosed || canonicalJson(roots) === canonicalJson(this.roots)) return;
+      this.unreached = roots;
       const next = await this.leaseFor(roots);
+      this.unreached = undefined;
       if (this.isClosed) return next.release();
       this.leave();
       this.roots = roots;
