@@ -191,7 +191,7 @@ export class CataloguePane implements Pane {
     const { admin, list, topic } = this;
     const query = list.query.trim().toLowerCase();
     const awaited = (): string[] => {
-      const name = list.current?.key.toLowerCase();
+      const name = list.current?.kind === "listed" ? list.current.key.toLowerCase() : undefined;
       if (name === query || (isSeen && name?.includes(query))) return [];
       const patience = name === undefined ? NO_MATCH_WAIT_MS : DOUBTFUL_WAIT_MS;
       return [...admin.session.hub.backends.values()]

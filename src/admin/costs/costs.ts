@@ -12,6 +12,8 @@ import { CounterLink } from "./counter-link.ts";
 const SLICE = 100;
 /** Groups that are not on show are counted once the edits pause. */
 const PAUSE_MS = 150;
+/** How often the usage record is looked at. */
+const RECORD_MS = 2000;
 
 /** A figure on the screen: its latest value, and how to bring it up to date. */
 interface Slot {
@@ -86,7 +88,9 @@ export class Costs {
 
   private get state(): object {
     const { config, catalogs, hub } = this.session;
-    return this.stamp(config, catalogs, hub.guard);
+    const period = Math.floor(Date.now() / RECORD_MS);
+    const recorded = this.ask("recorded", period, () => this.link.call("recorded", config.location.dir));
+    return this.stamp(config, catalogs, hub.guard, recorded);
   }
 
   private subject(group: string): Subject {
@@ -98,15 +102,15 @@ export class Costs {
     const slot = Object.assign(this.slots.get(key) ?? {}, { wanted, count }) as Slot;
     this.slots.set(key, slot);
     if (slot.counted !== wanted && !this.counting) {
-      // A failure leaves `counting` set, so that it is told once and not for every frame.
-      this.counting = this.countAll().catch(this.failed);
+      // The frame that asked is drawn first. A failure leaves `counting` set, so that it is told only once.
+      this.counting = delay(0)
+        .then(() => this.countAll())
+        .catch(this.failed);
     }
     return slot.value as T | undefined;
   }
 
   private async countAll(): Promise<void> {
-    // The frame that asked is drawn first.
-    await delay(0);
     for (let quiet: object | undefined; ; ) {
       const unsent = [...this.session.catalogs].find(([name, catalog]) => catalog && this.sent.get(name) !== catalog);
       const due = [...this.slots].filter(([, slot]) => slot.counted !== slot.wanted);

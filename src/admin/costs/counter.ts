@@ -11,6 +11,7 @@ import { Hub } from "../../middleware/hub.ts";
 import { applyLocks } from "../../middleware/lock/follow.ts";
 import { countTokens, listTokens, toolTokens } from "../../middleware/tokens.ts";
 import { recordedTallies, usageReport } from "../../middleware/usage/report.ts";
+import { readTallies } from "../../middleware/usage/store.ts";
 import { MIN_CALLS, suggest, suggestionEdits } from "../../middleware/usage/suggest.ts";
 import { vetConfig } from "../../middleware/vet-config.ts";
 import type { Catalog, ListName, Tool } from "../../protocol/catalog.ts";
@@ -86,6 +87,11 @@ export class Counter {
         called.map(({ server, originalName: key, calls, failures }) => [idOf({ server, key }), { calls, failures }]),
       ),
     };
+  }
+
+  /** How many calls the usage record holds, which tells when to report on it again. */
+  recorded(configDir: string): number {
+    return readTallies(configDir).reduce((sum, { calls }) => sum + calls, 0);
   }
 
   async modes(subject: Subject): Promise<Record<Exposure, number>> {
