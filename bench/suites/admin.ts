@@ -78,6 +78,10 @@ export async function run(settings: Settings): Promise<void> {
   const worst = (figure: string): number => Math.max(...Object.values(results).map((each) => each[figure] as number));
   printRatios([
     { what: `Slowest first frame / ${FIRST_FRAME_MS} ms`, ratio: worst("first") / FIRST_FRAME_MS, atMost: 1 },
-    ...Object.keys(keys).map((figure) => ({ what: `Slowest p95 of ${figure} / ${KEY_MS} ms`, ratio: worst(figure) / KEY_MS, atMost: 1 })),
+    ...Object.keys(keys).map((figure) => ({
+      what: `Slowest p95 of ${figure} / ${KEY_MS} ms`,
+      ratio: worst(figure) / KEY_MS,
+      atMost: 1,
+    })),
   ]);
 }

@@ -18,6 +18,8 @@ export interface Layer {
   /** Draws every line above the footer. `below` draws the layers under this one, at this height or a lesser one. */
   draw(size: Size, below: (height?: number) => Line[]): Line[];
   closed?(): void;
+  /** True once what it shows is gone, as after an undo. It is then closed, with the layers over it. */
+  isStale?: boolean;
 }
 
 /** What the admin asks of the terminal that it runs in. */
@@ -26,6 +28,8 @@ export interface Host {
   suspend(work: () => Promise<void>): Promise<void>;
   copy(text: string): void;
   exit(): void;
+  /** True while another program has the terminal. */
+  isLent: boolean;
 }
 
 const MAX_STATUS_LINES = 5;
@@ -158,6 +162,8 @@ export class Admin {
       } catch (error) {
         this.fail(error);
       }
+      const stale = this.layers.findIndex((layer) => layer.isStale);
+      for (const layer of stale < 0 ? [] : this.layers.slice(stale)) this.close(layer);
       this.redraw();
     }
     this.isWorking = false;

@@ -1,3 +1,4 @@
+import { explain } from "../system/error.ts";
 import type { Admin } from "./admin.ts";
 import type { Binding } from "./keymap.ts";
 import type { Size } from "./widgets/box.ts";
@@ -33,7 +34,13 @@ export function drawFrame(admin: Admin, { width, height }: Size): Line[] {
     return filled(wrap(`The admin needs at least ${SMALLEST.width} columns and ${SMALLEST.height} rows.`, width));
 
   const drawFrom = (depth: number, room: number): Line[] => {
-    const lines = admin.layers[depth]?.draw({ width, height: room }, (less = room) => drawFrom(depth - 1, less)) ?? [];
+    let lines: Line[];
+    try {
+      lines = admin.layers[depth]?.draw({ width, height: room }, (less = room) => drawFrom(depth - 1, less)) ?? [];
+    } catch (error) {
+      // The keys go on working, so the draft can still be saved.
+      lines = wrap(`This cannot be shown: ${explain(error)}`, width, "bad");
+    }
     return Array.from({ length: room }, (_, y) => lines[y] ?? []);
   };
 

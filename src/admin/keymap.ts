@@ -76,7 +76,7 @@ export const KEYMAP = {
       ["r", "rename", "Rename the tool", "rename"],
       ["e", "describe", "Describe it", "describe"],
       ["t", "try", "Try the tool", "try"],
-      ["]", "nextTab", "Next of tools, resources and prompts", "tabs", "[/]"],
+      ["]", "nextTab", "Next of tools, resources and prompts", "next tab"],
       ["[", "previousTab", "Previous of tools, resources and prompts"],
       ["J", "later", "Lower its priority", "reorder", "J/K"],
       ["K", "earlier", "Raise its priority"],

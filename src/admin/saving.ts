@@ -93,6 +93,10 @@ export async function retrace(admin: Admin, type: "undo" | "redo"): Promise<void
   const { past, future } = admin.session.draft;
   const step = (type === "undo" ? past : future).at(-1);
   if (!step) return admin.say(`There is nothing to ${type}.`);
+  const { groups } = admin.session.config;
   await admin.session.dispatch({ type });
+  // A group that comes back, or gets its old name back, is the one to look at.
+  admin.session.chosen =
+    [...admin.session.config.groups.keys()].find((name) => !groups.has(name)) ?? admin.session.chosen;
   admin.say(type === "undo" ? `Undone: ${step.label}. ctrl+r redoes it.` : `Redone: ${step.label}.`);
 }

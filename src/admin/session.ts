@@ -52,7 +52,6 @@ export class Session {
   chosen: string | undefined;
   private disk: Sources;
   private isAttending = false;
-  private readonly roots = new Map<string, (text: string) => JsonObject>();
 
   constructor(readonly location: ConfigLocation) {
     this.disk = readSources(location);
@@ -99,9 +98,7 @@ export class Session {
   }
 
   root(file: string): JsonObject {
-    const parse = this.roots.get(file) ?? memo(rootOf);
-    this.roots.set(file, parse);
-    return parse(this.draft.texts[file] ?? "");
+    return rootOf(this.draft.texts[file] ?? "");
   }
 
   /** A backend's entry as written, and the file that has it. */

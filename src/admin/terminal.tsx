@@ -31,11 +31,20 @@ function Screen({ admin }: { admin: Admin }): ReactNode {
   });
   usePaste((text) => admin.press({ text }));
   useLayoutEffect(() => {
-    admin.host.suspend = (work) => suspendTerminal(work).finally(returned);
+    admin.host.suspend = async (work) => {
+      admin.host.isLent = true;
+      try {
+        await suspendTerminal(work);
+      } finally {
+        admin.host.isLent = false;
+        returned();
+      }
+    };
     admin.watchers.add(redraw);
     return () => void admin.watchers.delete(redraw);
   }, [admin, suspendTerminal]);
 
+  if (admin.host.isLent) return null;
   const lines = drawFrame(admin, { width: columns, height: rows });
   // A resize or another program leaves nothing of the old rows, so the new ones get other keys.
   const sheet = `${columns}x${rows}-${returns}`;
@@ -61,6 +70,7 @@ export function terminalHost(): Host {
   return {
     suspend: (work) => work(),
     exit: () => {},
+    isLent: false,
     // OSC 52 reaches the clipboard of the machine that the user sits at, even through SSH.
     copy: (text) => void process.stdout.write(`\x1b]52;c;${Buffer.from(text).toString("base64")}\x07`),
   };

@@ -1,5 +1,7 @@
 import { beforeEach, expect, test } from "bun:test";
 import { existsSync } from "node:fs";
+import { stripVTControlCharacters } from "node:util";
+import { protectedServer } from "../backend/oauth/mock-issuer.ts";
 import { isAlive } from "../support/processes.ts";
 import { KEYS, Terminal } from "../support/terminal.ts";
 import { until } from "../support/until.ts";
@@ -84,7 +86,7 @@ test("adds and edits a backend without ever showing its secrets", async () => {
     env: { DB_PASSWORD: "second-secret!" },
     enabled: false,
   });
-  expect(admin.output.replace(/\x1b\[[\d;]*m/g, "")).not.toMatch(/first-secret|second-secret/);
+  expect(stripVTControlCharacters(admin.output)).not.toMatch(/first-secret|second-secret/);
 });
 
 test("removes a backend with its entries, as one step to undo", async () => {
@@ -115,7 +117,9 @@ test("with a project, edits a group in the file that defines it, and puts a new 
 });
 
 test("follows the terminal's size, runs a key from the help, and obeys NO_COLOR", async () => {
-  const tools = [{ name: "wide", description: "日本語 🎉 \x1b]0;title\x07\x1b[31mtext", inputSchema: { type: "object" } }];
+  const tools = [
+    { name: "wide", description: "日本語 🎉 \x1b]0;title\x07\x1b[31mtext", inputSchema: { type: "object" } },
+  ];
   const admin = await open({ a: space.backend("a", { tools }) }, { env: { NO_COLOR: "1", CI: "true" } });
   await admin.sees("日本語 🎉 text");
   admin.resize(120, 36);
@@ -126,5 +130,17 @@ test("follows the terminal's size, runs a key from the help, and obeys NO_COLOR"
   await admin.does(["?/", "go to the servers", enter], "[2 Servers]");
   admin.resize(20, 6);
   await admin.sees("The admin needs");
-  expect(admin.output).not.toMatch(/\x1b\[(?:\d+;)*(?:3[0-8]|4[0-8]|9\d)(?:;\d+)*m|\x1b\]0/);
+  expect(admin.output).not.toMatch(/\[(?:\d+;)*(?:3[0-8]|4[0-8]|9\d)(?:;\d+)*m|\]0;title/);
+});
+
+test("signs in to a remote backend by a pasted address, and out again", async () => {
+  const { server } = await protectedServer();
+  const admin = await open({ api: { url: server.url } }, { env: { BROWSER: "true" } });
+  await admin.sees("AUTH api");
+  await admin.does("2R", "Finish in your browser");
+  const [page] = /http:\S+/.exec(admin.lines.join(""));
+  const address = (await fetch(page, { redirect: "manual" })).headers.get("location");
+  await admin.does(["nonsense", enter], "✗");
+  await admin.does([KEYS.paste(address), enter], "Signed in to api", "[ ] echo");
+  await admin.does("O", "Signed out of api", "AUTH api");
 });

@@ -57,7 +57,10 @@ export class Terminal {
 
   get lines() {
     const buffer = this.emulator.buffer.active;
-    return Array.from({ length: this.emulator.rows }, (_, y) => buffer.getLine(buffer.baseY + y)?.translateToString(true) ?? "");
+    return Array.from(
+      { length: this.emulator.rows },
+      (_, y) => buffer.getLine(buffer.baseY + y)?.translateToString(true) ?? "",
+    );
   }
 
   get screen() {
@@ -76,7 +79,8 @@ export class Terminal {
 
   /** Waits until the screen has all of these. */
   async sees(...wanted: (string | RegExp)[]) {
-    const has = (each: string | RegExp) => (typeof each === "string" ? this.screen.includes(each) : each.test(this.screen));
+    const has = (each: string | RegExp) =>
+      typeof each === "string" ? this.screen.includes(each) : each.test(this.screen);
     await until(() => wanted.every(has), "").catch(() => {
       throw new Error(`The screen never had ${wanted.filter((each) => !has(each)).join(" and ")}:\n${this.screen}`);
     });

@@ -4,7 +4,19 @@ import type { Topic } from "../../protocol/catalog.ts";
 import type { Json } from "../../system/json.ts";
 import { plural } from "../../system/printable.ts";
 import type { Admin } from "../admin.ts";
-import { assign, type GroupPlan, hasRules, indexIn, listOf, moveEntry, type Ref, refsIn } from "../draft/entries.ts";
+import {
+  assign,
+  covers,
+  type GroupPlan,
+  hasRules,
+  idOf,
+  indexIn,
+  listOf,
+  moveEntry,
+  patternsIn,
+  type Ref,
+  refsIn,
+} from "../draft/entries.ts";
 import {
   dropEmptyExclusions,
   pickOffers,
@@ -40,15 +52,19 @@ function listedKeys({ session }: Admin, topic: Topic): Map<string, string[]> {
 }
 
 export function barOf({ session }: Admin, row: Row): string | undefined {
-  return Standing.of(session.compiled).barOf(row, listOf(session.written, "excludeTools").map(String));
+  return Standing.of(session.compiled).barOf(row, session.written);
 }
 
 /** Picks tools. One whose name is taken gets its server's name in front. */
 export function toolPicks({ session }: Admin, rows: Row[]): { plans: GroupPlan[]; renamed: string[] } {
   const { tools, unavailable } = session.compiled;
+  const standing = Standing.of(session.compiled);
+  const patterns = patternsIn(session.written);
   const taken = new Set<string>();
   const picks = rows.map(({ server, key }) => {
-    const isTaken = tools.has(key) || unavailable.has(key) || taken.has(key);
+    // A tool that only has its exclusion lifted keeps the name that it had.
+    const isNew = !standing.entryOf({ server, key }) && !patterns.some((pattern) => covers(pattern, { server, key }));
+    const isTaken = isNew && (tools.has(key) || unavailable.has(key) || taken.has(key));
     taken.add(key);
     const name = isTaken
       ? qualifiedName({ serverName: server, originalName: key }).replace(/[^\w-]+/g, "_")
@@ -78,18 +94,18 @@ export async function pick(admin: Admin, topic: Topic, rows: Row[], remark?: str
 }
 
 export async function unpick(admin: Admin, topic: Topic, rows: Row[]): Promise<void> {
-  const { written } = admin.session;
+  const { written, compiled } = admin.session;
+  if (rows.length === 0) return admin.say("There is nothing here to pick.");
   const entries = listOf(written, topic);
   const ruled = new Map(
-    refsIn(written, topic).flatMap((ref, i) =>
-      hasRules(entries[i]) ? [[`${ref.server}\0${ref.key}`, entries[i] as Json]] : [],
-    ),
+    refsIn(written, topic).flatMap((ref, i) => (hasRules(entries[i]) ? [[idOf(ref), entries[i] as Json]] : [])),
   );
-  const kept = rows.filter((row) => row.kind === "listed" && ruled.has(row.id));
-  const [listed, unlisted] = [
-    rows.filter(({ kind }) => kind === "listed"),
-    rows.filter(({ kind }) => kind === "entry"),
-  ];
+  // An exclusion would not silence a faulty entry.
+  const isRemoved = (row: Row): boolean =>
+    row.kind === "entry" || (topic === "tools" && Standing.of(compiled).entryOf(row)?.fault !== undefined);
+  const kept = rows.filter((row) => !isRemoved(row) && ruled.has(row.id));
+  const listed = rows.filter(({ kind }) => kind === "listed");
+  const unlisted = rows.filter(isRemoved);
   const removal = unlisted.map(
     (row): GroupPlan =>
       ({ group, path }) => {

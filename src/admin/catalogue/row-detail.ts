@@ -148,7 +148,12 @@ function offerDetail({ session }: Admin, row: Row, topic: "resources" | "prompts
 
 export function rowDetail(admin: Admin, row: Row, topic: Topic, width: number, isRoomy: boolean): Detail {
   const backend = admin.session.hub.backends.get(row.server);
-  if (row.kind === "server") return backend ? serverDetail(admin, backend, width) : { title: row.server, lines: [] };
+  if (row.kind === "server") {
+    if (!backend) return { title: row.server, lines: wrap("The group names this server, but there is none.", width) };
+    const detail = serverDetail(admin, backend, width);
+    const hint = wrap(`space takes all its ${topic} as a pattern, or stops that.`, width, "accent");
+    return backend.catalog ? { ...detail, lines: [...hint, ...detail.lines] } : detail;
+  }
   if (isPatternRow(row, topic)) {
     const text = `It brings in all ${topic} that match, and those that a server adds later. space removes it.`;
     return { title: `Pattern ${row.server}/${row.key}`, lines: wrap(text, width) };

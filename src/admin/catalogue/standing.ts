@@ -1,10 +1,11 @@
-import { qualifiedName } from "../../config/group-edits.ts";
+import { isPattern } from "../../config/entries.ts";
 import type { ToolEntry } from "../../config/model.ts";
 import { chainOf, resourceChain, templateChain } from "../../middleware/compile/chains.ts";
 import { isNamedBy } from "../../middleware/compile/patterns.ts";
 import type { CompiledGroup, Offer, ToolRoute, Unavailable } from "../../middleware/group.ts";
 import type { Tool, Topic } from "../../protocol/catalog.ts";
-import { idOf, type Ref } from "../draft/entries.ts";
+import type { JsonObject } from "../../system/json.ts";
+import { idOf, listOf, type Ref } from "../draft/entries.ts";
 import type { Row } from "./rows.ts";
 
 const standings = new WeakMap<CompiledGroup, Standing>();
@@ -19,6 +20,8 @@ export class Standing {
   readonly aliases = new Map<string, string>();
   private readonly shadowed: Map<unknown, ToolRoute>;
   private readonly unavailable: Map<string, Unavailable>;
+  private entries: Map<string, ToolEntry> | undefined;
+  private exclusions: string[] | undefined;
   private offers: Record<"resources" | "prompts", Map<string, Offer>> | undefined;
 
   private constructor(readonly compiled: CompiledGroup) {
@@ -50,8 +53,12 @@ export class Standing {
   }
 
   /** The tool's own entry, whether or not it is served. */
-  entryOf({ server, key }: Ref): ToolEntry | undefined {
-    return this.compiled.groups[0]?.tools.find((entry) => entry.serverName === server && entry.originalName === key);
+  entryOf(ref: Ref): ToolEntry | undefined {
+    const tools = this.compiled.groups[0]?.tools ?? [];
+    this.entries ??= new Map(
+      tools.toReversed().map((entry) => [idOf({ server: entry.serverName, key: entry.originalName }), entry]),
+    );
+    return this.entries.get(idOf(ref));
   }
 
   offerOf(topic: "resources" | "prompts", row: Row): Offer | undefined {
@@ -83,16 +90,16 @@ export class Standing {
   }
 
   /** The rule of the config that picking this tool would not get past. */
-  barOf(row: Row, ownExclusions: string[]): string | undefined {
+  barOf(row: Row, written: JsonObject): string | undefined {
     const [group] = this.compiled.groups;
     const { server, key } = row;
     if (!group || (group.excludeTools.length === 0 && !group.readOnly)) return undefined;
     const entry = this.entryOf(row);
-    const own = qualifiedName({ serverName: server, originalName: key }).toLowerCase();
-    const lifted = ownExclusions.filter((exclusion) => exclusion.toLowerCase() === own).length;
-    const patterns = group.excludeTools.filter((pattern) => isNamedBy([pattern], entry?.name ?? key, server, key));
-    if (patterns.length > lifted)
-      return `"${patterns.find((each) => each.toLowerCase() !== own) ?? own}" in excludeTools keeps it out.`;
+    // The group's own exclusions come last, and picking a tool lifts the one that names just that tool.
+    const firstOwn = group.excludeTools.length - listOf(written, "excludeTools").length;
+    this.exclusions ??= group.excludeTools.filter((text, i) => i < firstOwn || isPattern(text) || !text.includes("__"));
+    const rule = this.exclusions.find((pattern) => isNamedBy([pattern], entry?.name ?? key, server, key));
+    if (rule !== undefined) return `"${rule}" in excludeTools keeps it out.`;
     const isReadOnly =
       (entry?.annotations?.readOnlyHint ?? (row.definition as Tool).annotations?.readOnlyHint) === true;
     return group.readOnly && !isReadOnly ? "The group is read-only, and this tool is not marked so." : undefined;

@@ -1,4 +1,5 @@
 import type { Edit } from "../../config/edits.ts";
+import { isPattern } from "../../config/entries.ts";
 import { addTools, writtenGroup } from "../../config/group-edits.ts";
 import type { JsonPath } from "../../config/jsonc.ts";
 import type { GroupConfig } from "../../config/model.ts";
@@ -53,6 +54,10 @@ export function refsIn(group: JsonObject, topic: Topic): Ref[] {
   return listOf(group, topic)
     .map(asObject)
     .map((entry) => ({ server: String(entry.serverName), key: String(entry[KEY_FIELDS[topic]] ?? entry.originalUri) }));
+}
+
+export function patternsIn(group: JsonObject): Ref[] {
+  return refsIn(group, "tools").filter(({ server, key }) => isPattern(server) || isPattern(key));
 }
 
 export function indexIn(group: JsonObject, topic: Topic, ref: Ref): number {

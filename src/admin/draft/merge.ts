@@ -13,8 +13,16 @@ interface Versions<T> {
 /** Lists whose items are independent of each other, unlike a command's arguments. */
 const SETS = new Set<unknown>(["tools", "resources", "prompts", "excludeTools", "noCompressTools"]);
 
+const ROOTS_KEPT = 8;
+const roots = new Map<string, JsonObject>();
+
+/** A file's top level, which must not be changed: the latest few are kept, since every frame and edit asks for them. */
 export function rootOf(text: string): JsonObject {
-  return asObject(parseJsonc(withoutBom(text)).value);
+  const root = roots.get(text) ?? asObject(parseJsonc(withoutBom(text)).value);
+  roots.delete(text);
+  roots.set(text, root);
+  if (roots.size > ROOTS_KEPT) roots.delete(roots.keys().next().value as string);
+  return root;
 }
 
 function isSame(a: Json | undefined, b: Json | undefined): boolean {

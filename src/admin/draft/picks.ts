@@ -1,10 +1,21 @@
 import type { Edit } from "../../config/edits.ts";
-import { isPattern } from "../../config/entries.ts";
+
 import { addTools, qualifiedName, removeTools, type ToolRef } from "../../config/group-edits.ts";
 import { matchesPattern } from "../../config/patterns.ts";
 import type { Topic } from "../../protocol/catalog.ts";
 import { asObject, type Json, type JsonObject } from "../../system/json.ts";
-import { covers, entryOf, type GroupPlan, hasRules, idOf, indexIn, listOf, type Ref, refsIn } from "./entries.ts";
+import {
+  covers,
+  entryOf,
+  type GroupPlan,
+  hasRules,
+  idOf,
+  indexIn,
+  listOf,
+  patternsIn,
+  type Ref,
+  refsIn,
+} from "./entries.ts";
 
 function toolRef({ server, key }: Ref): ToolRef {
   return { serverName: server, originalName: key };
@@ -13,7 +24,7 @@ function toolRef({ server, key }: Ref): ToolRef {
 /** Picks tools, each under its `name` if it has one. What a pattern brings in only has its exclusion lifted. */
 export function pickTools(picks: (Ref & { name?: string })[]): GroupPlan {
   return ({ root, name, group }) => {
-    const patterns = refsIn(group, "tools").filter(({ server, key }) => isPattern(server) || isPattern(key));
+    const patterns = patternsIn(group);
     const names = new Map(picks.map((pick) => [idOf(pick), pick.name]));
     return addTools(root, name, picks.map(toolRef)).edits.flatMap((edit): Edit[] => {
       if (edit.op !== "append" || !("value" in edit)) return [edit];

@@ -22,6 +22,8 @@ function nameOf(line: EditorLine): string {
 
 /** One tool: its name, prose and parameters, over previews of both sides of the proxy. */
 export class ToolEditor implements Layer {
+  readonly places: Place[] = ["editor", "moving", "everywhere"];
+  private readonly group: string;
   private readonly list: List<EditorLine>;
   private readonly backend: BackendPreview;
   private readonly scrolls = [new Scroll(), new Scroll()] as const;
@@ -32,13 +34,17 @@ export class ToolEditor implements Layer {
     private readonly admin: Admin,
     private readonly subject: Subject,
   ) {
+    this.group = admin.session.group.name;
     const lines = memo(editorLines);
     const idOf = (line: EditorLine): string => `${"field" in line} ${nameOf(line)}`;
     this.list = new List((query) => matching(lines(subject.shape, subject.original.inputSchema), query, nameOf), idOf);
     this.backend = new BackendPreview(subject);
   }
 
-  readonly places: Place[] = ["editor", "moving", "everywhere"];
+  get isStale(): boolean {
+    const { group, catalogs } = this.admin.session;
+    return group.name !== this.group || !catalogs.has(this.subject.row.server);
+  }
 
   get actions(): Actions {
     const { admin, subject, list } = this;

@@ -11,14 +11,15 @@ function problemsOf({ session: { config, compiled, unreadable } }: Admin): Diagn
 
 /** What stands in the status line while there is nothing else to say. */
 export function notice(admin: Admin): Line {
-  const { compiled, group } = admin.session;
+  const { compiled, config, group } = admin.session;
   const withheld = [...compiled.unavailable.values()].filter(({ cause }) => cause === "withheld").length;
   const { length } = problemsOf(admin);
   if (group.faults.length > 0) return [span(" ✗ This group has a fault, and cannot be served. ! shows it.", "bad")];
   if (withheld > 0) return [span(` The lock withholds ${plural(withheld, "changed tool")}. L reviews that.`, "warn")];
-  return length > 0
-    ? [span(` ${plural(length, "problem")} in the config. ! shows ${length > 1 ? "them" : "it"}.`, "warn")]
-    : [];
+  if (length > 0)
+    return [span(` ${plural(length, "problem")} in the config. ! shows ${length > 1 ? "them" : "it"}.`, "warn")];
+  const isUncurated = group.builtIn && config.groups.size === 1 && config.backends.size > 0;
+  return isUncurated ? [dim(` "${group.name}" has everything. 1 then n starts a group of your own.`)] : [];
 }
 
 export function showProblems(admin: Admin): void {

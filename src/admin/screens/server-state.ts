@@ -2,12 +2,14 @@ import type { Backend } from "../../backend/backend.ts";
 import { readOutputLog } from "../../backend/output-log.ts";
 import { plural } from "../../system/printable.ts";
 import type { Admin } from "../admin.ts";
+import { memo } from "../memo.ts";
 import { TextSheet } from "../sheets/sheet.ts";
 import { figure } from "../widgets/numbers.ts";
 import { dim, type Line, type Style, wrap } from "../widgets/text.ts";
 import type { Detail } from "./pane.ts";
 
 const LOG_LINES = 500;
+const LOG_READ_MS = 1000;
 
 export function isListing({ state, listing }: Backend): boolean {
   return !listing.isComplete && (state.kind === "starting" || state.kind === "ready");
@@ -57,12 +59,13 @@ export function serverDetail({ costs }: Admin, backend: Backend, width: number):
 
 /** The end of what a backend printed, which follows as it prints more. */
 export function showLog(admin: Admin, name: string): void {
-  const lines = (width: number): Line[] => {
+  const read = memo((width: number, _period: number): Line[] => {
     const { state } = admin.session.hub.backends.get(name) ?? {};
     const log = readOutputLog(admin.session.location.dir, name, LOG_LINES);
     const printed = log.flatMap((line) => wrap(line, width, line.startsWith("[mcp-proxy ") ? "dim" : "plain"));
     const failure = state?.kind === "failed" ? [[], ...wrap(state.error.split("\n")[0] ?? "", width, "bad")] : [];
     return [...(log.length > 0 ? printed : [[dim("It has printed nothing.")]]), ...failure];
-  };
+  });
+  const lines = (width: number): Line[] => read(width, Math.floor(Date.now() / LOG_READ_MS));
   admin.open(new TextSheet(admin, `Log of ${name}`, lines).widen().fromEnd());
 }

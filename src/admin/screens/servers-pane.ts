@@ -1,6 +1,7 @@
 import type { Backend } from "../../backend/backend.ts";
 import { removalsOfBackend } from "../../config/group-edits.ts";
-import { groupsFile } from "../../config/sources.ts";
+import { backendsFile, groupsFile } from "../../config/sources.ts";
+import { asObject } from "../../system/json.ts";
 import type { Admin } from "../admin.ts";
 import type { Stage } from "../draft/draft.ts";
 import { assign } from "../draft/entries.ts";
@@ -20,7 +21,11 @@ function row(backend: Backend, width: number): Line {
   const { word, style } = stateOf(backend);
   const { config, catalog } = backend;
   const count = dim(` ${catalog && config.enabled ? figure(catalog.tools.length) : "-"}`);
-  return spread([span(word.padEnd(5), style), config.enabled ? config.name : dim(config.name)], [count], width);
+  return spread(
+    [width > 20 ? " " : "", span(word.padEnd(5), style), config.enabled ? config.name : dim(config.name)],
+    [count],
+    width,
+  );
 }
 
 export class ServersPane implements Pane {
@@ -92,7 +97,10 @@ export class ServersPane implements Pane {
   private remove(name: string): Promise<boolean> {
     const { session } = this.admin;
     const { file } = session.entryOf(name);
-    const files = [...new Set([session.location.dir, session.folder])].map(groupsFile);
+    const own = backendsFile(session.location.dir);
+    // The user's backend of that name then takes the place of the project's.
+    const isReplaced = file !== own && Object.hasOwn(asObject(session.root(own).mcpServers), name);
+    const files = isReplaced ? [] : [...new Set([session.location.dir, session.folder])].map(groupsFile);
     const groups = files.flatMap((each) => [...removalsOfBackend(session.root(each), name).keys()]);
     const stages: Stage[] = [
       { file, plan: () => [assign(["mcpServers", name], undefined)] },

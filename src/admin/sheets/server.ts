@@ -98,9 +98,13 @@ export class ServerSheet extends Sheet {
     this.title = `Server ${name}`;
   }
 
+  get isStale(): boolean {
+    return !this.admin.session.config.backends.has(this.name);
+  }
+
   override get actions(): Actions {
     const row = this.list.current as Row;
-    if (!this.admin.session.config.backends.has(this.name)) return super.actions;
+
     const path = row.kind === "member" ? [this.section, row.name] : row.kind === "cwd" && ["cwd"];
     return {
       ...super.actions,
@@ -113,7 +117,7 @@ export class ServerSheet extends Sheet {
 
   protected content({ width, height }: Size): Window {
     const backend = this.admin.session.hub.backends.get(this.name);
-    if (!backend) return { lines: [[dim(" There is no such server any more.")]] };
+    if (!backend) return { lines: [] };
     const { phrase, style } = stateOf(backend);
     const state = padded([[], ...wrap(phrase, width - 2, style).slice(0, 3)]);
     const rows = this.list.window({ width, height: Math.max(1, height - state.length) }, true, (row): Line => {

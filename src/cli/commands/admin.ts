@@ -1,7 +1,7 @@
 import { ProxyError } from "../../system/error.ts";
 import { redirectLog } from "../../system/log.ts";
 import { type GlobalOptions, locationOf } from "../location.ts";
-import { exitAfter, whenSignalled } from "../shutdown.ts";
+import { exitAfter } from "../shutdown.ts";
 
 export async function run(options: GlobalOptions): Promise<void> {
   if (!process.stdin.isTTY || !process.stdout.isTTY || process.env.TERM === "dumb")
@@ -20,7 +20,9 @@ export async function run(options: GlobalOptions): Promise<void> {
   process.on("uncaughtException", admin.fail);
   // A terminal that has been closed fails every read and write.
   for (const stream of [process.stdin, process.stdout]) stream.on("error", () => admin.host.exit());
-  void whenSignalled().then(() => admin.host.exit());
+  for (const signal of ["SIGTERM", "SIGHUP"]) process.on(signal, () => admin.host.exit());
+  // While $EDITOR has the terminal, Ctrl+C is meant for it.
+  process.on("SIGINT", () => admin.host.isLent || admin.host.exit());
   try {
     await show(admin);
   } catch (error) {

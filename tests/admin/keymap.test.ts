@@ -1,0 +1,30 @@
+import { expect, test } from "bun:test";
+import { readFileSync } from "node:fs";
+import { ADMIN_PAGE, withKeys } from "../../scripts/admin-keys.ts";
+import { bindingsOf } from "../../src/admin/keymap.ts";
+import { pressesOf } from "../../src/admin/keys.ts";
+
+test("the docs list today's keys (bun scripts/admin-keys.ts writes them)", () => {
+  const page = readFileSync(ADMIN_PAGE, "utf8");
+  expect(page).toContain("| `ctrl+r` | Redo |");
+  expect(page).toBe(withKeys(page));
+});
+
+test.each([["groups", "workspace"], ["servers", "workspace"], ["catalogue", "workspace"], ["editor"]])(
+  "no key of %s hides another",
+  (...places) => {
+    const keys = bindingsOf([...places, "moving", "everywhere"]).flatMap((binding) => binding.keys);
+    expect(keys).toEqual([...new Set(keys)]);
+  },
+);
+
+test.each([
+  ["jG \r\t\x13", {}, ["j", "G", "space", "enter", "tab", "ctrl+s"]],
+  ["🎉x", {}, ["🎉", "x"]],
+  ["", { tab: true, shift: true }, ["shift+tab"]],
+  ["r", { ctrl: true }, ["ctrl+r"]],
+  ["s", { meta: true }, ["esc", "s"]],
+  ["", {}, []],
+])("reads %j with %j as single keys", (input, key, names) => {
+  expect(pressesOf(input, key).map(({ name }) => name)).toEqual(names);
+});
