@@ -6,6 +6,7 @@ import type { Channel } from "./channel.ts";
 
 /** An answer that was written may still have been lost on the way, so every ended stream is kept a while. */
 const KEEP_MS = 60_000;
+const RETRY_MS = 1000;
 const MAX_ENDED = 16;
 const MAX_ENDED_BYTES = 16 << 20;
 const EVENT_ID = /^call-(\d+)-(\d+)$/;
@@ -22,7 +23,7 @@ export class Replay {
 
   /** An event with no data gives the client an id to come back with. */
   prime(): void {
-    this.write("", 0);
+    this.write("", 0, `retry: ${RETRY_MS}`);
   }
 
   send(message: Raw): void {
@@ -44,8 +45,8 @@ export class Replay {
     if (this.isEnded) channel.end();
   }
 
-  private write(message: Raw, position: number): void {
-    this.channel.event(message, `id: call-${this.number}-${position}\nevent: message`);
+  private write(message: Raw, position: number, field = "event: message"): void {
+    this.channel.event(message, `id: call-${this.number}-${position}\n${field}`);
   }
 }
 
