@@ -55,8 +55,21 @@ describe.each(["legacy", "modern"] as const)("a %s client", (era) => {
     if (era === "legacy") mover.notify("notifications/roots/list_changed");
     expect([await pidOf(mover), await pidOf(x)]).toEqual([yPid, xPid]);
     expect(JSON.parse(textOf(await mover.call("a__roots")))).toEqual(rootsOf("y"));
+    await mover.call("a__slow", {}, { progressToken: "p" });
+    await mover.notified("notifications/progress", ({ progressToken }) => progressToken === "p");
     expect([xPid, yPid]).not.toContain((await space.inspect()).pid);
   });
+});
+
+test.skipIf(process.platform !== "linux")("a call that a dying daemon never read goes to the next one", async () => {
+  const space = new ShellWorkspace();
+  const client = await space.serve(SHARED);
+  for (const text of ["one", "two", "three"]) {
+    await client.call("a__echo");
+    process.kill(space.records()[0].pid, "SIGKILL");
+    expect(textOf(await client.call("a__echo", { text }))).toBe(text);
+  }
+  expect(space.received("a", "tools/call")).toHaveLength(6);
 });
 
 test("a client that will not name its roots shares with nobody", async () => {

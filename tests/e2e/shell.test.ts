@@ -232,6 +232,14 @@ describe("whose backend it is", () => {
     expect([unset.status, unset.stderr]).toEqual([1, expect.stringContaining("KEY")]);
   });
 
+  test("it stays warm through any number of environments, even when it is isolated", async () => {
+    const space = new ShellWorkspace();
+    space.configure({ mcpServers: { a: { ...space.backend("a"), isolate: true }, b: space.backend("b") } });
+    const { pid } = await space.inspect();
+    for (let i = 0; i < 12; i++) await space.output(["call", "b/echo"], { env: { COMMAND_ID: String(i) } });
+    expect((await space.inspect([], { env: { COMMAND_ID: "last" } })).pid).toBe(pid);
+  });
+
   test("a project's folder is read only with its flag", async () => {
     const space = new ShellWorkspace();
     space.write(".mcp-proxy/backend-servers.json", { mcpServers: { a: space.backend("team") } });

@@ -21,7 +21,7 @@ export type Verdict = "pass" | Raw[];
 
 /** What a client and a daemon have said that a later daemon must be told, or that the client is still owed. */
 export class Conversation {
-  /** Of a call only the id is kept, so that nothing could send it again. */
+  /** Of a call only the id is kept, since it is never replayed. */
   private readonly inFlight = new Map<Id, Request | undefined>();
   /** The accepted requests that set up the session, by what each sets. */
   private readonly standing = new Map<string, Request>();
@@ -79,6 +79,11 @@ export class Conversation {
       return isHandshake ? TOPICS.map((topic) => notificationText(`notifications/${topic}/list_changed`)) : [];
     } else if (message.id !== undefined) this.answered(message.id, message.kind === "result");
     return "pass";
+  }
+
+  /** Forgets a request that never reached the daemon. False if it was not in flight. */
+  withdraw(id: Id): boolean {
+    return this.inFlight.delete(id);
   }
 
   /** What the client is told when its daemon is gone, or none could be reached. */

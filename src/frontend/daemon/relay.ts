@@ -23,6 +23,10 @@ export class Relay {
   private socket: Socket | undefined;
   /** Set while a daemon is being found: what the client has sent meanwhile. */
   private queue: [Message, Buffer[]][] | undefined;
+  /** What was last written to the socket. */
+  private last: [Message, Buffer[]] | undefined;
+  /** Gives up the current socket. */
+  private lose = (): void => {};
   private attaching: Promise<void> = Promise.resolve();
   private timer: NodeJS.Timeout | undefined;
   private isEnding = false;
@@ -63,20 +67,33 @@ export class Relay {
     }
     for (const warning of welcome.warnings ?? []) log.warn(warning);
     this.socket = socket;
-    socket.on("close", () => {
-      this.socket = undefined;
+    this.lose = () => {
+      if (this.socket !== socket) return;
+      const unread = leftLastLineUnread(socket) ? this.last : undefined;
+      const isOwed = unread?.[0].kind === "request" && conversation.withdraw(unread[0].id);
+      this.socket = this.last = undefined;
+      socket.destroy();
       this.send(conversation.abandon(LOST), socket, output);
+      if (this.isEnding) return;
+      if (isOwed) this.attach(true, [unread]);
       // A daemon that is stopped takes its record with it, and only a request may then start another.
-      if (!this.isEnding) this.lookLater(conversation.isSubscribed && isCurrent(record));
+      else this.lookLater(conversation.isSubscribed && isCurrent(record));
+    };
+    socket.on("close", this.lose);
+    readLines(socket, (message, line) => {
+      this.send(conversation.fromDaemon(message), socket, output, line);
+      if (!conversation.isWaiting) this.last = undefined;
     });
-    readLines(socket, (message, line) => this.send(conversation.fromDaemon(message), socket, output, line));
     this.send(conversation.replay(), this.input, socket);
   }
 
   private fromClient(message: Message, line: Buffer[]): void {
+    if (this.socket?.writable === false) this.lose();
     if (this.queue) this.queue.push([message, line]);
-    else if (this.socket) this.send(this.conversation.fromClient(message), this.input, this.socket, line);
-    else if (needsDaemon(message)) this.attach(true, [[message, line]]);
+    else if (this.socket) {
+      this.last = [message, line];
+      this.send(this.conversation.fromClient(message), this.input, this.socket, line);
+    } else if (needsDaemon(message)) this.attach(true, [[message, line]]);
     else this.conversation.fromClient(message);
   }
 
@@ -113,6 +130,15 @@ export class Relay {
     if (verdict === "pass") passOn(line, source, sink);
     else for (const message of verdict) passOn(asLine(message), source, sink);
   }
+}
+
+/**
+ * A request can be written in the instant between a daemon's death and the news of it. The write then fails, or Linux
+ * reports a reset, which it does only for a peer that left bytes unread. Either way the last line never arrived whole.
+ */
+function leftLastLineUnread(socket: Socket): boolean {
+  const { code, syscall } = (socket.errored ?? {}) as NodeJS.ErrnoException;
+  return code === "EPIPE" ? syscall === "write" : code === "ECONNRESET" && process.platform === "linux";
 }
 
 function needsDaemon({ kind }: Message): boolean {
