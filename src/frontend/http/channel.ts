@@ -15,7 +15,7 @@ const STREAM_HEADERS: OutgoingHttpHeaders = {
 
 /** What channels belong to one client: a session, or a token among modern clients. */
 export interface Client {
-  opened?(channel: Channel): void;
+  opened?(): void;
   closed?(channel: Channel): void;
 }
 
@@ -30,6 +30,8 @@ export class Channel {
   quietSweeps = 0;
   /** Called if the client goes away before the end. */
   onDrop: (() => void) | undefined;
+  /** Its place in `traffic.channels`. */
+  slot = 0;
   private smallBytes = 0;
 
   constructor(
@@ -37,12 +39,12 @@ export class Channel {
     private readonly traffic: Traffic,
     readonly client: Client,
   ) {
-    traffic.channels.add(this);
-    client.opened?.(this);
+    traffic.add(this);
+    client.opened?.();
     const onClose = (): void => {
       const wasDropped = !this.isOver;
       this.isOver = true;
-      traffic.channels.delete(this);
+      traffic.remove(this);
       client.closed?.(this);
       if (wasDropped) this.onDrop?.();
     };

@@ -14,7 +14,7 @@ const LONGEST_QUIET_WAIT_MS = 1000;
 const FLUSH_MS = 1000;
 
 function awaitedCalls({ traffic, sessions }: Shared): number {
-  const replies = [...traffic.channels].filter((channel) => channel.isAwaited).length;
+  const replies = traffic.channels.filter((channel) => channel.isAwaited).length;
   return [...sessions].reduce((sum, { isSse, session }) => sum + (isSse ? session.inFlight.size : 0), replies);
 }
 
@@ -52,5 +52,5 @@ export async function drain(server: Server, hub: Hub, shared: Shared, limitMs: n
   await delay(0);
   for (const session of sessions) sessions.end(session);
   for (const channel of traffic.channels) if (channel.isStreaming) channel.end();
-  await waitWhile(() => traffic.channels.size > 0, elapsedMs() + FLUSH_MS);
+  await waitWhile(() => traffic.channels.length > 0, elapsedMs() + FLUSH_MS);
 }

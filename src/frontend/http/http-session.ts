@@ -17,7 +17,7 @@ export class HttpSession implements Client {
   readonly endpoint: Endpoint;
   readonly replays = new Replays();
   lastSeen = elapsedMs();
-  private readonly channels = new Set<Channel>();
+  private openChannels = 0;
   /** The GET streams, the newest last: an older one may be dead without our knowing yet. */
   private streams: Channel[] = [];
   private missed: Backlog | undefined;
@@ -34,7 +34,7 @@ export class HttpSession implements Client {
   }
 
   get isConnected(): boolean {
-    return this.channels.size > 0;
+    return this.openChannels > 0;
   }
 
   /** Takes the messages that no response is there to carry. */
@@ -54,12 +54,12 @@ export class HttpSession implements Client {
     return stream;
   }
 
-  opened(channel: Channel): void {
-    this.channels.add(channel);
+  opened(): void {
+    this.openChannels++;
   }
 
   closed(channel: Channel): void {
-    this.channels.delete(channel);
+    this.openChannels--;
     if (this.streams.includes(channel)) this.streams = this.streams.filter((stream) => stream !== channel);
     this.lastSeen = elapsedMs();
   }
