@@ -160,9 +160,14 @@ function changeItem(root: Cursor, edit: Exclude<Edit, Content>, style: Style): v
  * removed or replaced. Throws a `ProxyError` when the text does not parse or an edit does not fit it.
  */
 export function applyEdits(text: string, edits: readonly Edit[]): string {
+  if (edits.length > 0) parsed(withoutBom(text));
+  return applyEditsToValid(text, edits);
+}
+
+/** The same for a text that is known to parse, which for a large one is most of the work saved. */
+export function applyEditsToValid(text: string, edits: readonly Edit[]): string {
   if (edits.length === 0) return text;
   const body = withoutBom(text);
-  parsed(body);
   const style = styleOf(body);
   const { before, value, after } = splitDocument(body);
   const root = new Cursor({ value: value || "{}" }, style);

@@ -31,6 +31,8 @@ export interface InstallRequest {
 export interface InstallPlan extends Preview {
   request: InstallRequest;
   target: ClientFile;
+  /** What the plan was worked out on. */
+  basis: ServerFile;
   /** The names of our entries. */
   names: string[];
   /** The entries that `replace` takes out. They are listed without it too. */
@@ -90,6 +92,7 @@ function workOut(request: InstallRequest, target: ClientFile, file: ServerFile):
     ...previewOf(file.path, removed, ours),
     request,
     target,
+    basis: file,
     names: [...entries.keys()],
     direct,
     passed,
@@ -113,9 +116,9 @@ export function planInstall(request: InstallRequest): InstallPlan {
  * Carries out a plan, and returns the backup's path if there was a file to change. The plan is worked out once more on
  * the file as it is now, since a running client keeps writing to it.
  */
-export function applyInstall({ request, target }: InstallPlan): Promise<string | undefined> {
+export function applyInstall({ request, target, basis }: InstallPlan): Promise<string | undefined> {
   return withLock(target.path, async () => {
-    const file = readServerFile(target.path);
+    const file = readServerFile(target.path, basis);
     const { plan, ours, removed } = workOut(request, target, file);
     if (plan.conflict) throw plan.conflict;
     const earlier = readInstallations().find((installation) => isFor(installation, file.path, request.groups));

@@ -1,15 +1,17 @@
-import { readFileSync } from "node:fs";
 import { parse as parseToml, TomlError } from "smol-toml";
-import { explain, ProxyError } from "../../system/error.ts";
+import { ProxyError } from "../../system/error.ts";
 import { asObject, isObject, type Json, type JsonObject } from "../../system/json.ts";
 import { Document, describeDiagnostic } from "../document.ts";
 import { Cursor } from "../editing/cursor.ts";
 import { styleOf } from "../editing/layout.ts";
 import { splitDocument } from "../editing/syntax.ts";
-import { applyEdits, type Edit } from "../edits.ts";
+import { applyEditsToValid, type Edit } from "../edits.ts";
 import { withoutBom } from "../jsonc.ts";
-import { readSourceFile, sizeFault } from "../source-file.ts";
+import { readSourceFile } from "../source-file.ts";
 import { appendTomlTable, removeTomlTables, tomlTable, tomlTableTexts } from "./toml-edit.ts";
+
+/** Claude Code keeps its history beside its servers, so the limit on our own files is too low. */
+const MAX_BYTES = 256 << 20;
 
 /** Another program's file, in JSON with comments or in TOML. A missing one is empty. */
 export interface ServerFile {
@@ -38,15 +40,9 @@ export function unreadable(message: string): ProxyError {
 }
 
 export function readText(path: string): string | undefined {
-  const { text, fault } = readSourceFile(path);
-  if (!fault) return text;
-  if (fault !== sizeFault(Number.POSITIVE_INFINITY)) throw unreadable(`${path}: ${fault}`);
-  try {
-    // Claude Code keeps its history beside its servers, so the limit on our own files does not hold.
-    return new TextDecoder("utf-8", { fatal: true, ignoreBOM: true }).decode(readFileSync(path));
-  } catch (error) {
-    throw unreadable(`${path}: ${explain(error)}`);
-  }
+  const { text, fault } = readSourceFile(path, MAX_BYTES);
+  if (fault) throw unreadable(`${path}: ${fault}`);
+  return text;
 }
 
 function parseRoot(path: string, text: string): JsonObject {
@@ -64,8 +60,10 @@ function parseRoot(path: string, text: string): JsonObject {
   return root;
 }
 
-export function readServerFile(path: string): ServerFile {
+/** An `earlier` reading is not parsed again while the file is the same. */
+export function readServerFile(path: string, earlier?: ServerFile): ServerFile {
   const text = readText(path);
+  if (earlier && earlier.text === text) return earlier;
   return { path, text, root: parseRoot(path, withoutBom(text ?? "")) };
 }
 
@@ -124,7 +122,7 @@ export function editEntries(
   const sets = written.map(
     (entry): Edit => ("text" in entry ? { op: "set", path: entry.path, json: entry.text } : { op: "set", ...entry }),
   );
-  return bom + applyEdits(body, [...sets, ...gone.map((entry): Edit => ({ op: "remove", path: entry }))]);
+  return bom + applyEditsToValid(body, [...sets, ...gone.map((entry): Edit => ({ op: "remove", path: entry }))]);
 }
 
 export function samePath(a: string[], b: string[]): boolean {

@@ -1,5 +1,3 @@
-import { jsoncLibrary } from "../jsonc.ts";
-
 /** A value is its text until an edit needs to get inside it. */
 export type Syntax = string | Container;
 
@@ -37,6 +35,8 @@ export interface Container {
 }
 
 const COMMENT = /\/\/[^\r\n]*|\/\*[\s\S]*?\*\//g;
+const BLANKS_OR_COMMENT = new RegExp(`\\s+|${COMMENT.source}`, "y");
+const OTHER_TOKEN = /[,:]|[\w.+-]+/y;
 
 export function commentsIn(gap: string): string[] {
   return gap.match(COMMENT) ?? [];
@@ -53,21 +53,51 @@ function cutAtLineEnd(gap: string): [string, string] {
   return ["", gap];
 }
 
+function stringEnd(text: string, start: number): number {
+  for (let quote = text.indexOf('"', start + 1); ; quote = text.indexOf('"', quote + 1)) {
+    let backslash = quote;
+    while (text[backslash - 1] === "\\") backslash -= 1;
+    if ((quote - backslash) % 2 === 0) return quote + 1;
+  }
+}
+
+function matchEnd(sticky: RegExp, text: string, start: number): number {
+  sticky.lastIndex = start;
+  return sticky.test(text) ? sticky.lastIndex : start;
+}
+
+/** The library's scanner would decode every string on the way, which in a client's history is most of the work. */
+function containerEnd(text: string, start: number): number {
+  let at = start;
+  let depth = 0;
+  do {
+    const first = text[at];
+    if (first === '"') at = stringEnd(text, at);
+    else if (first === "/") at = matchEnd(BLANKS_OR_COMMENT, text, at);
+    else {
+      if (first === "{" || first === "[") depth += 1;
+      else if (first === "}" || first === "]") depth -= 1;
+      at += 1;
+    }
+  } while (depth > 0);
+  return at;
+}
+
 /** Steps through valid JSONC a whole value, comma or colon at a time. At the end, `text` is empty. */
 function reader(text: string): { next(): { gap: string; text: string } } {
-  const scanner = jsoncLibrary().createScanner(text, true);
-  const scanForDepthChange = (): number => {
-    scanner.scan();
-    const first = text[scanner.getTokenOffset()];
-    return first === "{" || first === "[" ? 1 : first === "}" || first === "]" ? -1 : 0;
-  };
+  let at = 0;
   return {
     next() {
-      const gapStart = scanner.getPosition();
-      let depth = scanForDepthChange();
-      const start = scanner.getTokenOffset();
-      while (depth > 0) depth += scanForDepthChange();
-      return { gap: text.slice(gapStart, start), text: text.slice(start, scanner.getPosition()) };
+      const gapStart = at;
+      let start: number;
+      do {
+        start = at;
+        at = matchEnd(BLANKS_OR_COMMENT, text, start);
+      } while (at > start);
+      const first = text[start];
+      if (first === '"') at = stringEnd(text, start);
+      else at = first === "{" || first === "[" ? containerEnd(text, start) : matchEnd(OTHER_TOKEN, text, start);
+      return { gap: text.slice(gapStart, start), text: text.slice(start, at) };
     },
   };
 }
