@@ -1,15 +1,21 @@
 import { stripVTControlCharacters } from "node:util";
 import stringWidth from "string-width";
 
+/** A wider cell sticks out of its column, or one huge name would pad every row. */
+const MAX_COLUMN = 200;
+
 /** Lines up cells in columns. `align` has an `l` or `r` for each column; the default is left. */
 export function table(rows: string[][], align = ""): string[] {
-  const measured = rows.map((row) => row.map((cell) => stringWidth(stripVTControlCharacters(cell))));
+  const measured = rows.map((row) =>
+    row.map((cell) => stringWidth(stripVTControlCharacters(cell).slice(0, 4 * MAX_COLUMN))),
+  );
   const widths: number[] = [];
-  for (const row of measured) for (const [i, width] of row.entries()) widths[i] = Math.max(widths[i] ?? 0, width);
+  for (const row of measured)
+    for (const [i, width] of row.entries()) if (width <= MAX_COLUMN) widths[i] = Math.max(widths[i] ?? 0, width);
   return rows.map((row, r) =>
     row
       .map((cell, i) => {
-        const gap = " ".repeat((widths[i] ?? 0) - (measured[r]?.[i] ?? 0));
+        const gap = " ".repeat(Math.max(0, (widths[i] ?? 0) - (measured[r]?.[i] ?? 0)));
         return align[i] === "r" ? gap + cell : cell + gap;
       })
       .join("  ")

@@ -1,5 +1,6 @@
 import type { ToolEntry } from "../../config/model.ts";
 import type { Tool } from "../../protocol/catalog.ts";
+import { explain } from "../../system/error.ts";
 import type { PrepareArguments } from "../group.ts";
 import { templateArguments } from "../mapping/template-arguments.ts";
 import { checkTemplate, type MappingProblem } from "../mapping/template-check.ts";
@@ -47,9 +48,14 @@ export function shapeTool(entry: ToolEntry, original: Tool, name: string): Shape
   let problems: MappingProblem[] = [];
   let map: PrepareArguments | undefined;
   if (mapping?.type === "template") {
-    problems = checkTemplate(mapping, original);
-    definition.inputSchema = templateSchema(mapping, original.inputSchema);
-    map = templateArguments(mapping, original.inputSchema);
+    try {
+      problems = checkTemplate(mapping, original);
+      definition.inputSchema = templateSchema(mapping, original.inputSchema);
+      map = templateArguments(mapping, original.inputSchema);
+    } catch (error) {
+      const message = `The rules cannot be applied to the backend's schema: ${explain(error)}.`;
+      problems = [{ severity: "fault", parameter: "", message }];
+    }
   } else if (mapping) {
     map = lazily(async () => (await import("../mapping/jsonata.ts")).jsonataArguments(mapping.expression));
   }

@@ -1,15 +1,31 @@
 import type { MappingRule, TemplateMapping } from "../../config/model.ts";
 import { eachSchema, pointerOf, pruneDefinitions, resolvePointer } from "../../protocol/schema-refs.ts";
+import { ProxyError } from "../../system/error.ts";
 import { asObject, canonicalJson, isObject, type Json, type JsonObject } from "../../system/json.ts";
 import { BRANCH_LISTS, BRANCHES, declaredParameters, shownName } from "./parameters.ts";
 
 type Rules = TemplateMapping["rules"];
 
 const NOTHING = { not: {} };
+/** How much may be copied from what references point at, in characters, beyond a few times the schema's own size. */
+const MAX_COPIED = 1 << 20;
+const MAX_CHAIN = 50;
+
+type Copy = (target: JsonObject) => JsonObject;
+
+/** References that each lead to two more would double the copies at every step. */
+function boundedCopier(root: JsonObject): Copy {
+  let left: number | undefined;
+  return (target) => {
+    const text = JSON.stringify(target);
+    left = (left ?? MAX_COPIED + 4 * JSON.stringify(root).length) - text.length;
+    if (left < 0) throw new ProxyError("limit", "its references multiply without bound");
+    return JSON.parse(text);
+  };
+}
 
 /** Moves what references point at among the parameters into `$defs`, where a rule cannot rename or remove it. */
-function anchorReferences(root: JsonObject, rules: Rules): void {
-  const original = structuredClone(root);
+function anchorReferences(root: JsonObject, original: JsonObject, rules: Rules, copyOf: Copy): void {
   const moved = new Map<string, string>();
   const anchor = (schema: JsonObject): void => {
     const pointer = pointerOf(schema.$ref);
@@ -19,11 +35,11 @@ function anchorReferences(root: JsonObject, rules: Rules): void {
     if (!isObject(target)) return;
     const ref = schema.$ref as string;
     if (!moved.has(ref)) {
-      const { $defs: _defs, definitions: _definitions, $schema: _dialect, $id: _id, ...copy } = structuredClone(target);
+      const { $defs: _defs, definitions: _definitions, $schema: _dialect, $id: _id, ...copy } = copyOf(target);
       let key = `shared${moved.size + 1}`;
       while (Object.hasOwn(asObject(root.$defs), key)) key += "_";
       moved.set(ref, `#/$defs/${key}`);
-      root.$defs = { ...asObject(root.$defs), [key]: copy };
+      root.$defs = Object.assign(asObject(root.$defs), { [key]: copy });
       eachSchema(copy, anchor);
     }
     schema.$ref = moved.get(ref);
@@ -59,6 +75,7 @@ class Rewriter {
   constructor(
     private readonly root: JsonObject,
     private readonly rules: Rules,
+    private readonly copyOf: Copy,
   ) {}
 
   /** One schema of the arguments object, in the agent's names. */
@@ -132,8 +149,10 @@ class Rewriter {
     const pointer = pointerOf($ref);
     const target = pointer && resolvePointer(this.root, pointer);
     if (!isObject(target) || this.inlining.has($ref)) return schema;
+    if (this.inlining.size >= MAX_CHAIN)
+      throw new ProxyError("limit", `its references chain more than ${MAX_CHAIN} deep`);
     this.inlining.add($ref);
-    const inlined = asObject(this.branch(target));
+    const inlined = asObject(this.branch(this.copyOf(target)));
     this.inlining.delete($ref);
     const isEmpty = (value: Json | undefined): boolean => value === undefined || canonicalJson(value) === "{}";
     if (inlined === NOTHING) return NOTHING;
@@ -145,8 +164,9 @@ class Rewriter {
 /** The schema that the agent sees for a template mapping. The backend's schema is left as it is. */
 export function templateSchema({ rules }: TemplateMapping, backendSchema: JsonObject): JsonObject {
   const root = structuredClone(backendSchema);
-  anchorReferences(root, rules);
-  const schema: JsonObject = { type: "object", ...new Rewriter(root, rules).rewrite(root) };
+  const copyOf = boundedCopier(backendSchema);
+  anchorReferences(root, backendSchema, rules, copyOf);
+  const schema: JsonObject = { type: "object", ...new Rewriter(root, rules, copyOf).rewrite(root) };
   const declared = declaredParameters(root);
   const all = [...rules];
   const added = all.flatMap(([name, rule]) =>
