@@ -1,6 +1,6 @@
 import type { Preview } from "../config/clients/change.ts";
 import type { ClientFile, Scope } from "../config/clients/files.ts";
-import { oneLine, printable } from "../system/printable.ts";
+import { oneLine, plainText } from "../system/printable.ts";
 import type { GlobalOptions } from "./location.ts";
 import { paint, print } from "./output.ts";
 
@@ -14,7 +14,7 @@ export interface ClientOptions extends GlobalOptions {
 
 export function printChange({ target, diff }: Preview & { target: ClientFile }): void {
   const painted = diff
-    .map(printable)
+    .map(plainText)
     .map((line) => paint(line[0] === "+" ? "green" : line[0] === "-" ? "red" : "dim", line));
   print(paint("bold", oneLine(target.path)), painted.join("\n"), "");
 }

@@ -17,10 +17,6 @@ export function editedFolder({ dir, projectDir }: ConfigLocation): string {
   return projectDir ?? dir;
 }
 
-export function warn(message: string): void {
-  process.stderr.write(`warning: ${oneLine(message)}\n`);
-}
-
 /** Plans against what the file holds once it is locked, saves it, and says what was done. */
 export async function carryOut(file: string, plan: (root: JsonObject) => Plan): Promise<void> {
   let planned: Plan = { edits: [], notes: [] };

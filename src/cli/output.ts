@@ -1,6 +1,6 @@
 import { styleText } from "node:util";
 import { oneLine, printable, printableJson } from "../system/printable.ts";
-import { redact } from "../system/secrets.ts";
+import { redactMember } from "../system/secrets.ts";
 import type { GlobalOptions } from "./location.ts";
 
 type Style = Parameters<typeof styleText>[0];
@@ -12,13 +12,13 @@ export function paint(style: Style, text: string): string {
   return hasColour ? styleText(style, text) : text;
 }
 
-export function print(...lines: string[]): void {
-  process.stdout.write(`${lines.join("\n")}\n`);
+/** A list of any length goes in as it is: spreading it would overflow the stack. */
+export function print(...lines: (string | string[])[]): void {
+  process.stdout.write(`${lines.flat().join("\n")}\n`);
 }
 
 export function printJson(value: unknown): void {
-  const json = JSON.stringify(value, (_key, child) => (typeof child === "string" ? redact(child) : child), 2);
-  print(printableJson(json));
+  print(printableJson(JSON.stringify(value, redactMember, 2)));
 }
 
 /** Shows a line on a terminal's stderr in place of the last one; an empty text clears it. */

@@ -1,10 +1,14 @@
-import { MASK } from "../system/secrets.ts";
+import { MASK, registerSetting } from "../system/secrets.ts";
 
 /** A flag or variable that is named for a secret, rather than for where one is kept. */
 const SECRET_NAME =
   /(?:key|token|secret|passw(?:or)?d|(?:^|[-_])(?:pass|pwd|pat|auth)|credentials?|authorization|bearer|cookie)$/i;
 const HEADER_FLAG = /^(?:-H|--headers?)$/;
 const ENV_FLAG = /^(?:-e|--env)$/;
+/** Up to three words, as in `production`, `read-only` and `list_pull_requests`; a cloud region; this machine. */
+const PLAIN_WORDS =
+  /^(?:[A-Z]?[a-z]{1,13}(?:-[a-z]{1,13}|(?:_[a-z]{1,13}){0,2})|[A-Z]{1,13}|[a-z]{2}-[a-z]+-\d|127\.0\.0\.1)$/;
+const HINTS_AT_SECRET = /secret|pass|token|key|auth|cred|priv/i;
 
 export function isSecretName(name: string): boolean {
   return name !== "PWD" && SECRET_NAME.test(name);
@@ -29,8 +33,16 @@ export function urlSecrets(text: string): string[] {
 }
 
 /** A header's value, and the token in it when it follows a scheme such as `Bearer`. */
-export function headerSecrets(value: string): string[] {
+function headerSecrets(value: string): string[] {
   return [value, value.trim().replace(/^(?:bearer|basic|token|apikey)\s+/i, "")];
+}
+
+/** The secrets in the value of a variable or a header. A plain word under a harmless name is noted as a setting instead. */
+export function valueSecrets(name: string, value: string): string[] {
+  if (isSecretName(name) || HINTS_AT_SECRET.test(`${name} ${value}`) || !PLAIN_WORDS.test(value))
+    return [...new Set([...headerSecrets(value), ...urlSecrets(value), ...secretsInJson(value)])];
+  registerSetting(value);
+  return [];
 }
 
 function takesSecret(flag: string): boolean {

@@ -17,13 +17,13 @@ export class Document {
   readonly #duplicatesByStart: Map<string, JsonPath[]>[] = [];
   readonly #found: { offset: number; diagnostic: Diagnostic }[] = [];
 
-  constructor(source: SourceFile) {
+  constructor(source: SourceFile, maxDepth?: number) {
     const text = withoutBom(source.text ?? "");
     this.file = source.path;
     this.#positions = new Positions(text);
     try {
       if (source.fault) throw new JsoncError(source.fault, 0);
-      const { value = {}, duplicates } = parseJsonc(text);
+      const { value = {}, duplicates } = parseJsonc(text, maxDepth);
       if (!isObject(value)) throw new JsoncError("The file must hold an object: { … }.", this.#positions.offsetOf([]));
       this.root = value;
       this.duplicates = duplicates;

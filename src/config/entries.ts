@@ -2,6 +2,7 @@ import { asObject, type JsonObject } from "../system/json.ts";
 import { nearest } from "../system/nearest.ts";
 import { check } from "./check.ts";
 import type { Scope } from "./document.ts";
+import type { JsonPath } from "./jsonc.ts";
 import { readArgumentMapping, readResultMapping } from "./mappings.ts";
 import type { PromptEntry, ResourceEntry, ToolEntry } from "./model.ts";
 import { ANNOTATIONS, PROMPT, RESOURCE, TOOL } from "./shapes.ts";
@@ -15,6 +16,11 @@ export interface EntryContext {
 
 export function isPattern(name: string): boolean {
   return name.includes("*");
+}
+
+/** Whether an entry names one tool of one backend. */
+export function isExact({ serverName, originalName }: Pick<ToolEntry, "serverName" | "originalName">): boolean {
+  return !isPattern(serverName) && !isPattern(originalName);
 }
 
 /** Returns the backend that a misspelt name most likely meant. */
@@ -48,11 +54,19 @@ function claimOf(
   return { serverName: (hasRules && meantBackend) || nameIn("serverName"), originalName: nameIn("originalName") };
 }
 
+function exactNumbersIn(scope: Scope, value: unknown, at: JsonPath = []): [string, string][] {
+  if (typeof value === "object" && value !== null)
+    return Object.entries(value).flatMap(([key, member]) => exactNumbersIn(scope, member, [...at, key]));
+  if (typeof value !== "number" || Number.isSafeInteger(value)) return [];
+  const written = scope.document.numberText([...scope.path, ...at], value);
+  return /[\d.]{16}/.test(written) ? [[String(value), written]] : [];
+}
+
 export function readToolEntry(scope: Scope, value: unknown, context: EntryContext): ToolEntry {
   const checked = check(scope, value, TOOL, { required: ["serverName", "originalName"] });
   const { serverName = "", originalName = "", name, prefix, description, pinned } = checked;
   const meantBackend = checkBackend(scope, checked.serverName, context);
-  const matchesMany = isPattern(serverName) || isPattern(originalName);
+  const matchesMany = !isExact({ serverName, originalName });
   if (matchesMany && name !== undefined)
     scope.fail(["name"], 'A pattern cannot have a "name", since it may match many tools. Use "prefix".', "key");
   if (!matchesMany && prefix !== undefined)
@@ -81,8 +95,14 @@ export function readToolEntry(scope: Scope, value: unknown, context: EntryContex
     argumentMapping,
     resultMapping,
     pinned,
+    exactNumbers: (inputSchema ?? argumentMapping) && Object.fromEntries(exactNumbersIn(scope, value)),
     place,
   };
+}
+
+function warnOfOverrides(scope: Scope, overrides: object): void {
+  for (const key of Object.keys(overrides))
+    scope.warn([key], `"${key}" is ignored beside "*". Give the one that it is meant for an entry of its own.`, "key");
 }
 
 export function readResourceEntry(scope: Scope, value: unknown, context: EntryContext): ResourceEntry | undefined {
@@ -91,6 +111,7 @@ export function readResourceEntry(scope: Scope, value: unknown, context: EntryCo
   checkBackend(scope, serverName, context);
   if (originalUri && uri !== originalUri)
     scope.fail(["originalUri"], '"originalUri" is another name for "uri". Keep one.', "key");
+  if (uri === "*") warnOfOverrides(scope, overrides);
   if (scope.summary || !serverName || !uri) return undefined;
   return { serverName, uri, overrides, place: scope.document.place(scope.path) };
 }
@@ -98,6 +119,7 @@ export function readResourceEntry(scope: Scope, value: unknown, context: EntryCo
 export function readPromptEntry(scope: Scope, value: unknown, context: EntryContext): PromptEntry | undefined {
   const { serverName, name, ...overrides } = check(scope, value, PROMPT, { required: ["serverName", "name"] });
   checkBackend(scope, serverName, context);
+  if (name === "*") warnOfOverrides(scope, overrides);
   if (scope.summary || !serverName || !name) return undefined;
   return { serverName, name, overrides, place: scope.document.place(scope.path) };
 }

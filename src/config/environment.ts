@@ -1,4 +1,4 @@
-import { isSecretName, urlSecrets } from "./credentials.ts";
+import { isSecretName, urlSecrets, valueSecrets } from "./credentials.ts";
 import { withoutBom } from "./jsonc.ts";
 import type { Variables } from "./variables.ts";
 
@@ -46,13 +46,22 @@ export function inheritBasics(env: NodeJS.ProcessEnv): Inheritance {
 /** Named variables come from `.env` too, since a desktop app passes none. */
 export function inheritNamed(basics: Inheritance, names: string[], variables: Variables): Inheritance {
   const added = names.filter((name) => !Object.hasOwn(basics.inherited, name));
-  const { inherited, secrets } = inheritEverything(
-    Object.fromEntries(added.map((name) => [name, variables.get(name)])),
-  );
+  const { inherited } = inheritEverything(Object.fromEntries(added.map((name) => [name, variables.get(name)])));
   return {
     inherited: { ...basics.inherited, ...inherited },
-    secrets: [...basics.secrets, ...secrets, ...Object.values(inherited)],
+    secrets: [...basics.secrets, ...Object.entries(inherited).flatMap(([name, value]) => valueSecrets(name, value))],
   };
+}
+
+/** Windows ignores case. Given both `PATH` and `Path`, Node passes on the one that sorts first, which may be ours. */
+export function withoutOverridden(
+  inherited: Record<string, string>,
+  env: Record<string, string>,
+  platform: NodeJS.Platform = process.platform,
+): Record<string, string> {
+  if (platform !== "win32") return inherited;
+  const own = new Set(Object.keys(env).map((name) => name.toUpperCase()));
+  return Object.fromEntries(Object.entries(inherited).filter(([name]) => !own.has(name.toUpperCase())));
 }
 
 export function parseEnvFile(text: string | undefined): Record<string, string> {

@@ -1,6 +1,6 @@
 import { asObject, type Json, type JsonObject } from "../system/json.ts";
 import type { Edit } from "./edits.ts";
-import { isPattern } from "./entries.ts";
+import { isExact } from "./entries.ts";
 import { ALL } from "./groups.ts";
 import { matchesPattern, mayMatchAlike } from "./patterns.ts";
 
@@ -31,10 +31,6 @@ function keyOf({ serverName, originalName }: ToolRef): string {
 
 function overlaps(a: ToolRef, b: ToolRef): boolean {
   return mayMatchAlike(a.serverName, b.serverName) && mayMatchAlike(a.originalName, b.originalName);
-}
-
-function matchesMany(ref: ToolRef): boolean {
-  return isPattern(ref.serverName) || isPattern(ref.originalName);
 }
 
 function covers(pattern: ToolRef, ref: ToolRef): boolean {
@@ -87,7 +83,7 @@ export function addTools(root: JsonObject, name: string, refs: ToolRef[]): Plan 
     }
   }
   // An exclusion with a `*` guards tools that nobody has named, so it stays.
-  const added = new Set(refs.filter((ref) => !matchesMany(ref)).map((ref) => qualifiedName(ref).toLowerCase()));
+  const added = new Set(refs.filter((ref) => isExact(ref)).map((ref) => qualifiedName(ref).toLowerCase()));
   for (const [i, excluded] of [...listIn(group, "excludeTools").entries()].reverse()) {
     if (typeof excluded !== "string" || !added.has(excluded.toLowerCase())) continue;
     edits.push({ op: "remove", path: ["groups", name, "excludeTools", i] });
@@ -105,7 +101,7 @@ export function removeTools(root: JsonObject, name: string, refs: ToolRef[]): Pl
   const entries = writtenTools(group);
   const written = new Set(entries.map(keyOf));
   const named = new Set(refs.map(keyOf));
-  const sweeps = refs.filter((ref) => matchesMany(ref) && !written.has(keyOf(ref)));
+  const sweeps = refs.filter((ref) => !isExact(ref) && !written.has(keyOf(ref)));
   const goes = (entry: ToolRef): boolean => named.has(keyOf(entry)) || sweeps.some((sweep) => covers(sweep, entry));
 
   for (const [i, entry] of [...entries.entries()].reverse())
@@ -118,12 +114,12 @@ export function removeTools(root: JsonObject, name: string, refs: ToolRef[]): Pl
       );
   }
 
-  const patterns = entries.filter((entry) => matchesMany(entry) && !goes(entry));
+  const patterns = entries.filter((entry) => !isExact(entry) && !goes(entry));
   const excluded = new Set(listIn(group, "excludeTools").map((text) => String(text).toLowerCase()));
   const unmatched: ToolRef[] = [];
   for (const ref of refs) {
     const isWritten = written.has(keyOf(ref));
-    if (isWritten && matchesMany(ref)) continue;
+    if (isWritten && !isExact(ref)) continue;
     const source = patterns.find((pattern) => overlaps(pattern, ref));
     const exclusion = qualifiedName(ref);
     if (!source) {

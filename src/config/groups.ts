@@ -1,9 +1,10 @@
 import { dirname } from "node:path";
+import { asObject, type JsonObject } from "../system/json.ts";
 import { check } from "./check.ts";
 import { type Document, Scope } from "./document.ts";
 import { type EntryContext, readPromptEntry, readResourceEntry, readToolEntry } from "./entries.ts";
 import type { JsonPath } from "./jsonc.ts";
-import type { Diagnostic, GroupConfig, Place } from "./model.ts";
+import type { Claim, Diagnostic, GroupConfig, Place } from "./model.ts";
 import { type Checked, GROUP, type SHARED_GROUP_SETTINGS } from "./shapes.ts";
 
 export const ALL = "all";
@@ -18,7 +19,7 @@ export interface GroupContext extends EntryContext {
 function settingsOf(
   group: Checked<typeof GROUP>,
   roots: GroupContext["roots"],
-): Omit<GroupConfig, "name" | "tools" | "resources" | "prompts" | "faults" | "builtIn" | "dir"> {
+): Omit<GroupConfig, "name" | "tools" | "resources" | "prompts" | "claims" | "faults" | "builtIn" | "dir"> {
   const levels = [...roots, group];
   return {
     description: group.description,
@@ -49,10 +50,16 @@ export function builtInGroup(
     tools: [{ serverName: "*", originalName: "*", prefix, place }],
     resources: [{ serverName: "*", uri: "*", overrides: {}, place }],
     prompts: [{ serverName: "*", name: "*", overrides: {}, place }],
+    claims: [],
     faults,
     builtIn: true,
     dir,
   };
+}
+
+function claimOf(topic: Claim["topic"], { serverName, uri, originalUri, name }: JsonObject): Claim {
+  const text = (value: unknown): string => (typeof value === "string" ? value : "");
+  return { topic, serverName: text(serverName), key: text(topic === "prompts" ? name : (uri ?? originalUri)) };
 }
 
 export function failDuplicate(scope: Scope, path: JsonPath): void {
@@ -67,6 +74,7 @@ export function readGroup(document: Document, name: string, value: unknown, cont
     scope.warn(["name"], `"name" differs from the group's key. It is served as "${name}".`);
   for (const path of document.duplicatesIn(scope.path)) if (typeof path[3] !== "number") failDuplicate(scope, path);
 
+  const claims: Claim[] = [];
   function entries<T>(
     key: "tools" | "resources" | "prompts",
     read: (scope: Scope, value: unknown, context: EntryContext) => T | undefined,
@@ -74,7 +82,9 @@ export function readGroup(document: Document, name: string, value: unknown, cont
     return (group[key] ?? []).flatMap((entry, i) => {
       const entryScope = new Scope(document, ["groups", name, key, i], label);
       for (const path of document.duplicatesIn(entryScope.path)) failDuplicate(entryScope, path);
-      return read(entryScope, entry, context) ?? [];
+      const sound = read(entryScope, entry, context);
+      if (!sound && key !== "tools") claims.push(claimOf(key, asObject(entry)));
+      return sound ?? [];
     });
   }
 
@@ -84,6 +94,7 @@ export function readGroup(document: Document, name: string, value: unknown, cont
     tools: entries("tools", readToolEntry),
     resources: entries("resources", readResourceEntry),
     prompts: entries("prompts", readPromptEntry),
+    claims,
     faults: [...context.rootFaults, ...scope.faults],
     builtIn: false,
     dir: dirname(document.file),

@@ -71,23 +71,23 @@ function countKeys(value: Json | undefined, levels: number): number {
 }
 
 /** Nothing unless the text is plain JSON within the depth limit that repeats no key. */
-function parsePlain(text: string): ParsedJsonc | undefined {
+function parsePlain(text: string, maxDepth: number): ParsedJsonc | undefined {
   if (text.length > MAX_PLAIN_LENGTH) return undefined;
   try {
     const value: Json = JSON.parse(text);
     const keysWritten = text.replace(STRINGS, "").split(":").length - 1;
-    return countKeys(value, MAX_DEPTH) === keysWritten ? { value, duplicates: [] } : undefined;
+    return countKeys(value, maxDepth) === keysWritten ? { value, duplicates: [] } : undefined;
   } catch {
     return undefined;
   }
 }
 
 /** Parses JSON with comments and trailing commas. Throws a `JsoncError` at the first fault. */
-export function parseJsonc(text: string): ParsedJsonc {
-  return text === "" ? { duplicates: [] } : (parsePlain(text) ?? parseInFull(text));
+export function parseJsonc(text: string, maxDepth = MAX_DEPTH): ParsedJsonc {
+  return text === "" ? { duplicates: [] } : (parsePlain(text, maxDepth) ?? parseInFull(text, maxDepth));
 }
 
-function parseInFull(text: string): ParsedJsonc {
+function parseInFull(text: string, maxDepth: number): ParsedJsonc {
   const parsed: ParsedJsonc = { duplicates: [] };
   const open: (JsonObject | Json[])[] = [];
   let key = "";
@@ -100,8 +100,7 @@ function parseInFull(text: string): ParsedJsonc {
     else Object.defineProperty(parent, key, { value, enumerable: true, writable: true, configurable: true });
   };
   const begin = (container: JsonObject | Json[], offset: number): void => {
-    if (open.length === MAX_DEPTH)
-      throw new JsoncError(`The file is nested more than ${MAX_DEPTH} levels deep.`, offset);
+    if (open.length === maxDepth) throw new JsoncError(`The file is nested more than ${maxDepth} levels deep.`, offset);
     add(container);
     open.push(container);
   };

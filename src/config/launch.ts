@@ -1,8 +1,8 @@
 import { dirname, resolve } from "node:path";
 import { check } from "./check.ts";
-import { argumentSecrets, headerSecrets, urlSecrets } from "./credentials.ts";
+import { argumentSecrets, urlSecrets, valueSecrets } from "./credentials.ts";
 import type { Scope } from "./document.ts";
-import { type Inheritance, parseEnvFile } from "./environment.ts";
+import { type Inheritance, parseEnvFile, withoutOverridden } from "./environment.ts";
 import type { JsonPath } from "./jsonc.ts";
 import type { OAuthSettings, RemoteLaunch, StdioLaunch } from "./model.ts";
 import { type BACKEND, type Checked, OAUTH, type Scalar } from "./shapes.ts";
@@ -29,8 +29,12 @@ export function headerFault(name: string, value: string): string | undefined {
     : undefined;
 }
 
+function secretsOfValues(values: Record<string, string>): string[] {
+  return Object.entries(values).flatMap(([name, value]) => valueSecrets(name, value));
+}
+
 export function remoteSecrets({ url, headers, oauth }: RemoteLaunch): string[] {
-  return [...urlSecrets(url), ...Object.values(headers).flatMap(headerSecrets), oauth.clientSecret ?? ""];
+  return [...urlSecrets(url), ...secretsOfValues(headers), oauth.clientSecret ?? ""];
 }
 
 /** Turns one backend's entry into how it is started, noting the variables and secrets that it meets. */
@@ -46,7 +50,7 @@ export class LaunchReader {
   }
 
   stdio(entry: Entry, inheritance: Inheritance, readFile: (path: string) => SourceFile): StdioLaunch {
-    const { cwd, home } = this.#variables;
+    const { cwd } = this.#variables;
     const command = this.#text(["command"], entry.command ?? "");
     const args = (entry.args ?? []).map((argument, i) => this.#text(["args", i], argument));
     const env = { ...(entry.envFile ? this.#envFile(entry.envFile, readFile) : {}), ...this.#record("env", entry.env) };
@@ -54,19 +58,13 @@ export class LaunchReader {
       if (!/^[^=\0]+$/.test(name)) this.#scope.fail(["env", name], 'A name in "env" is empty or holds "=".', "key");
     if (!command && !this.#scope.summary) this.#scope.fail(["command"], '"command" is empty.');
 
-    const values = Object.values(env).filter((value) => value !== cwd && value !== home());
-    this.secrets = this.secrets.concat(
-      inheritance.secrets,
-      argumentSecrets([command, ...args]),
-      values.flatMap(headerSecrets),
-      values.flatMap(urlSecrets),
-    );
+    this.secrets = this.secrets.concat(inheritance.secrets, argumentSecrets([command, ...args]), secretsOfValues(env));
     return {
       type: "stdio",
       command,
       args,
       env,
-      inherited: inheritance.inherited,
+      inherited: withoutOverridden(inheritance.inherited, env),
       cwd: entry.cwd ? resolve(cwd, this.#text(["cwd"], entry.cwd)) : cwd,
       hasOwnCwd: Boolean(entry.cwd),
     };

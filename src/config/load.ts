@@ -1,4 +1,5 @@
 import { nearest } from "../system/nearest.ts";
+import { showOpenly } from "../system/secrets.ts";
 import { type BackendContext, readBackend } from "./backends.ts";
 import type { Document } from "./document.ts";
 import type { EntryContext } from "./entries.ts";
@@ -75,6 +76,8 @@ export function resolveConfig(location: ConfigLocation, sources: Sources): Confi
     (document, name, value) => readGroup(document, name, value, groupContext),
   );
   if (!groups.has(ALL)) groups.set(ALL, builtInGroup(location.projectDir ?? location.dir, groupContext.roots, faults));
+  const { dir, projectDir = dir, cwd } = location;
+  showOpenly([...backends.keys(), ...groups.keys()], [dir, projectDir, cwd, variables.home()]);
 
   return {
     location,

@@ -116,6 +116,8 @@ export interface ToolEntry {
   argumentMapping?: TemplateMapping | JsonataMapping;
   resultMapping?: JsonataMapping;
   pinned?: boolean;
+  /** The numbers in its schema and its defaults that parsing rounds, as they were written, by what they became. */
+  exactNumbers?: Record<string, string>;
   /**
    * Set on a faulty entry, which exposes nothing but still claims its tool. Its two names are then those most likely
    * meant: one that is unreadable is `*`, or empty when the entry has no rules that a pattern could get round.
@@ -142,6 +144,13 @@ export interface PromptEntry {
   place: Place;
 }
 
+export interface Claim {
+  topic: "resources" | "prompts";
+  serverName: string;
+  /** A URI, a template or a prompt's name. */
+  key: string;
+}
+
 export const EXPOSURES = ["full", "compact", "stub", "search"] as const;
 export type Exposure = (typeof EXPOSURES)[number];
 
@@ -161,6 +170,8 @@ export interface GroupConfig {
   /** Faulty resource and prompt entries are left out. */
   resources: ResourceEntry[];
   prompts: PromptEntry[];
+  /** What those faulty entries name, which no `*` entry then offers in their stead. */
+  claims: Claim[];
   /** Faults at group or root level. A group with any is not served. */
   faults: Diagnostic[];
   /** True for `all` when the user has not defined it. */

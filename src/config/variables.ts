@@ -1,9 +1,8 @@
 import { homedir } from "node:os";
+import { valueSecrets } from "./credentials.ts";
 import type { ConfigLocation } from "./model.ts";
 
 const OPENING = /(\$?)\$\{(?:(env:[^{}:]+|[A-Za-z_]\w*)(\}|:-)|((?:input|command|config):[\w.-]+)\})?/g;
-/** Paths that appear in every message. Hiding them would hide nothing but where a fault is. */
-const PUBLIC_VARIABLES = new Set(["HOME", "PWD", "USERPROFILE"]);
 
 /** What `${…}` is filled from. */
 export interface Variables {
@@ -25,10 +24,9 @@ export interface Expansion {
   unset: string[];
 }
 
-function lookUp(env: NodeJS.ProcessEnv, name: string): string | undefined {
+function lookUp(env: NodeJS.ProcessEnv, name: string, isWindows: boolean): string | undefined {
   // Windows ignores case, but only `process.env` itself knows that, not a copy of it.
-  const key =
-    process.platform === "win32" ? Object.keys(env).find((k) => k.toUpperCase() === name.toUpperCase()) : name;
+  const key = isWindows ? Object.keys(env).find((k) => k.toUpperCase() === name.toUpperCase()) : name;
   return key !== undefined && Object.hasOwn(env, key) ? env[key] : undefined;
 }
 
@@ -36,11 +34,12 @@ export function variablesOf(
   { env, cwd }: ConfigLocation,
   dotEnv: Record<string, string> = {},
   dotEnvFault?: string,
+  isWindows = process.platform === "win32",
 ): Variables {
   let home: string | undefined;
   return {
-    get: (name) => lookUp(env, name) ?? lookUp(dotEnv, name),
-    home: () => (home ??= lookUp(env, process.platform === "win32" ? "USERPROFILE" : "HOME") || homedir()),
+    get: (name) => lookUp(env, name, isWindows) ?? lookUp(dotEnv, name, isWindows),
+    home: () => (home ??= lookUp(env, isWindows ? "USERPROFILE" : "HOME", isWindows) || homedir()),
     cwd,
     dotEnvFault,
   };
@@ -63,7 +62,7 @@ function readVariable(reference: string, variables: Variables, expansion: Expans
   const name = reference.replace(/^env:/, "");
   const value = variables.get(name);
   expansion.names.push(name);
-  if (value && !PUBLIC_VARIABLES.has(name)) expansion.secrets.push(value);
+  if (value) expansion.secrets.push(...valueSecrets(name, value));
   return value;
 }
 

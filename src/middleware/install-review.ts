@@ -2,6 +2,7 @@ import { cautionsOf } from "../config/clients/cautions.ts";
 import type { InstallPlan } from "../config/clients/install.ts";
 import type { Catalog } from "../protocol/catalog.ts";
 import { plural } from "../system/printable.ts";
+import { isPlainName, topUnion } from "./client-limits.ts";
 import type { CompiledGroup } from "./group.ts";
 
 /** What clients and model APIs leave for an entry's name and a tool's together. */
@@ -39,11 +40,9 @@ function* aboutTools({ request: { client, service }, names }: InstallPlan, group
   const long = named.filter((name) => name.length > room);
   if (long.length > 0)
     yield `With the entry's name, ${plural(long.length, "tool name")} would be over ${MAX_NAME_LENGTH} characters, which clients may refuse: ${some(long)}.`;
-  const odd = named.filter((name) => !/^[\w-]+$/.test(name));
+  const odd = named.filter((name) => !isPlainName(name));
   if (odd.length > 0) yield `Clients may refuse a tool name with more than letters, digits, _ and -: ${some(odd)}.`;
-  const unions = listed.filter(
-    ({ definition: { inputSchema } }) => inputSchema.anyOf || inputSchema.oneOf || inputSchema.allOf,
-  );
+  const unions = listed.filter((route) => topUnion(route.definition.inputSchema));
   if (unions.length > 0 && exposure !== "stub")
     yield `Some model APIs refuse anyOf, oneOf or allOf at the top of a schema: ${some(unions.map((route) => route.name))}.`;
 }

@@ -1,14 +1,18 @@
-import { isPattern } from "../config/entries.ts";
+import { isExact } from "../config/entries.ts";
 import type { Diagnostic, GroupConfig, Place, ToolEntry } from "../config/model.ts";
 import { asObject } from "../system/json.ts";
+import { withinLimit } from "../system/time-limit.ts";
+import { isPlainName, topUnion } from "./client-limits.ts";
 import type { CompiledGroup, ToolRoute } from "./group.ts";
 import { declaredParameters, shownName } from "./mapping/parameters.ts";
 import { validatorOf } from "./mapping/validate.ts";
 import { type Overlap, promptOverlaps, resourceOverlaps } from "./overlaps.ts";
 
-const SAFE_NAME = /^[\w-]{1,64}$/;
+const MAX_NAME_LENGTH = 64;
 /** The least that any popular client takes. */
 const MAX_TOOLS = 100;
+/** A backend's pattern or references can take for ever. */
+const CHECK_MS = 500;
 
 function finding(
   severity: Diagnostic["severity"],
@@ -30,21 +34,17 @@ function describeOverlap<Entry extends { serverName: string; place: Place }>(
 }
 
 function nameWarning(name: string): string | undefined {
-  return SAFE_NAME.test(name)
+  return isPlainName(name) && name.length <= MAX_NAME_LENGTH
     ? undefined
-    : `clients may refuse the tool name "${name}". Keep to 64 letters, digits, _ and -.`;
+    : `clients may refuse the tool name "${name}". Keep to ${MAX_NAME_LENGTH} letters, digits, _ and -.`;
 }
 
 function unionWarning(name: string, schema: ToolEntry["inputSchema"]): string | undefined {
-  const keyword = ["anyOf", "oneOf", "allOf"].find((each) => schema?.[each]);
+  const keyword = topUnion(schema);
   return (
     keyword &&
     `several model APIs refuse ${keyword} at the top of a schema, as in "${name}". An "inputSchema" can replace it.`
   );
-}
-
-function isExact({ serverName, originalName }: ToolEntry): boolean {
-  return !isPattern(serverName) && !isPattern(originalName);
 }
 
 /** What is allowed but probably not meant, as far as the group's entries alone show. */
@@ -87,14 +87,12 @@ function* mappingErrors({ entry, original, definition, group, server }: ToolRout
   if (mapping?.type === "jsonata") return;
   const { $schema, $defs, definitions, required = [] } = original.inputSchema;
   const properties = asObject(original.inputSchema.properties);
+  const validate = validatorOf({ $schema, $defs, definitions, properties }, false);
   for (const [parameter, rule] of mapping?.rules ?? []) {
     if (!("json" in rule)) continue;
     let problems: string[];
     try {
-      problems = validatorOf(
-        { $schema, $defs, definitions, properties },
-        false,
-      )({ [parameter]: JSON.parse(rule.json) });
+      problems = withinLimit(CHECK_MS, () => validate({ [parameter]: JSON.parse(rule.json) }));
     } catch {
       // The backend's schema cannot be evaluated, so the backend alone can judge the value.
       continue;

@@ -1,17 +1,34 @@
+import { isObject } from "./json.ts";
+
 /** Shorter values ("true", "debug", a port) would blank out ordinary words. */
 const MIN_SECRET_LENGTH = 8;
+/** The engine refuses to match a very long text, so a long secret is known by its pieces, none of them too short. */
+const PIECES = /.{1,512}(?:.{1,7}$)?/gs;
 
 export const MASK = "[redacted]";
 
-const known = new Set<string>();
-let pattern: RegExp | undefined;
+const secrets = new Set<string>();
+/** Configured values that are plain words, such as "production". Names and definitions are full of those. */
+const settings = new Set<string>();
+const openWords = new Set<string>();
+const openFolders = new Set<string>();
+let patterns: { secrets: RegExp; settings: RegExp } | undefined;
 
-/** The ways in which programs print a value: plain, in JSON, in a URL, and a line at a time. */
-export function spellings(secret: string): string[] {
+export function unicodeEscape(character: string): string {
+  return `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
+}
+
+/** The ways in which programs print a value: plain, in a URL, a line at a time, and in JSON, which may be in JSON. */
+function spellings(secret: string): string[] {
   if (secret.length < MIN_SECRET_LENGTH) return [];
-  const inUrl = encodeURIComponent(Buffer.from(secret).toString());
-  const forms = [secret, JSON.stringify(secret).slice(1, -1), inUrl, ...secret.split(/\r?\n/)];
-  return [...new Set(forms)].filter((form) => form.length >= MIN_SECRET_LENGTH);
+  if (/^[\w.-]+$/.test(secret)) return [secret];
+  const inJson = (text: string): string => JSON.stringify(text).slice(1, -1);
+  const json = inJson(secret);
+  // Python escapes what is not ASCII, Go what HTML reads, and PHP the slash too.
+  const ascii = json.replace(/[\u0080-\uffff]/g, unicodeEscape);
+  const dialects = [json, ascii, json.replace(/[<>&]/g, unicodeEscape), ascii.replaceAll("/", "\\/"), inJson(json)];
+  const forms = [secret, encodeURIComponent(Buffer.from(secret).toString()), ...dialects, ...secret.split(/\r?\n/)];
+  return forms.filter((form) => form.length >= MIN_SECRET_LENGTH);
 }
 
 /** Matches any of the texts, the longest first so that none leaves a part of another showing. */
@@ -20,18 +37,60 @@ export function anyOf(texts: Iterable<string>): RegExp {
   return new RegExp(escaped.join("|") || "(?!)", "g");
 }
 
+function addAll(set: Set<string>, texts: string[]): void {
+  const before = set.size;
+  for (const text of texts) set.add(text);
+  if (set.size > before) patterns = undefined;
+}
+
 /** From now on `redact` hides this value, everywhere in the process. */
 export function registerSecret(secret: string): void {
-  const before = known.size;
-  for (const form of spellings(secret)) known.add(form);
-  if (known.size > before) pattern = undefined;
+  for (const form of spellings(secret)) addAll(secrets, form.match(PIECES) ?? []);
+}
+
+/** From now on `redactSettings` hides this plain word. */
+export function registerSetting(word: string): void {
+  if (word.length >= MIN_SECRET_LENGTH) addAll(settings, [word]);
+}
+
+/**
+ * Declares the names and folders that messages and reports are made of. A value that is one of these words or a part
+ * of one of these paths is left showing: a mask there would lose the name, and give the value away all the same.
+ */
+export function showOpenly(names: string[], folders: string[]): void {
+  const words = names.flatMap((name) => [name, ...name.split(/[^a-z\d]/i)]);
+  addAll(openWords, words);
+  addAll(openFolders, folders);
+}
+
+function currentPatterns(): NonNullable<typeof patterns> {
+  if (patterns) return patterns;
+  const folders = [...openFolders].join("\0");
+  const hidden = (values: Set<string>): RegExp =>
+    anyOf([...values].filter((value) => !openWords.has(value) && !folders.includes(value)));
+  // Joined to another word, as in `deploy_production`, it is a part of a name.
+  const alone = new RegExp(`(?<![a-z]_)(?:${hidden(settings).source})(?!_[a-z])`, "g");
+  patterns = { secrets: hidden(secrets), settings: alone };
+  return patterns;
 }
 
 export function redact(text: string): string {
-  pattern ??= anyOf(known);
-  return text.replace(pattern, MASK);
+  return text.replace(currentPatterns().secrets, MASK);
 }
 
+/** For logs and errors, which may quote whatever a backend printed. */
+export function redactSettings(text: string): string {
+  return text.replace(currentPatterns().settings, MASK);
+}
+
+/** A replacer for `JSON.stringify` that hides secrets in strings and in keys. */
+export function redactMember(_key: string, value: unknown): unknown {
+  if (typeof value === "string") return redact(value);
+  if (!isObject(value) || Object.keys(value).every((key) => redact(key) === key)) return value;
+  return Object.fromEntries(Object.entries(value).map(([key, member]) => [redact(key), member]));
+}
+
+/** Every value that is kept out of the cache, in each of its spellings. */
 export function knownSecrets(): ReadonlySet<string> {
-  return known;
+  return new Set([...secrets, ...settings]);
 }

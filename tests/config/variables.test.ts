@@ -28,7 +28,9 @@ test.each(["NOPE", "constructor", "__proto__", "input:key"])("%s is unset", (nam
 });
 
 test("only the values of real variables are secrets", () => {
-  expect(expand("~/${A}${HOME}${userHome}${workspaceFolder}${NOPE:-literal}", variables).secrets).toEqual(["one"]);
+  expect(expand("~/${HOME}${userHome}${workspaceFolder}${NOPE:-literal}", variables).secrets).toEqual([
+    variables.get("HOME"),
+  ]);
 });
 
 test("deep nesting does not overflow the stack", () => {

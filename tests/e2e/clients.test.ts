@@ -81,7 +81,7 @@ test("entries for a running service get into it", async () => {
 
   const each = (await install("cursor", "--per-backend")).servers;
   expect(await toolsAt(each["g-a"])).toEqual(["echo"]);
-  expect(await toolsAt(each["g-schemas"])).toHaveLength(1);
+  expect(await toolsAt(each["g-schemas"])).toEqual(["get_tool_schema"]);
 
   const bridge = await start(space, (await install("claude-desktop")).servers.g);
   expect(textOf(await bridge.call("echo", { text: "hi" }))).toBe("hi");

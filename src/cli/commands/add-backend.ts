@@ -9,8 +9,9 @@ import { checkRemote } from "../../config/wrapped.ts";
 import { ProxyError } from "../../system/error.ts";
 import { asObject, canonicalJson } from "../../system/json.ts";
 import { parseHeaders, splitCommand } from "../backend-arguments.ts";
-import { carryOut, editedFolder, warn } from "../editing.ts";
+import { carryOut, editedFolder } from "../editing.ts";
 import { type GlobalOptions, locationOf } from "../location.ts";
+import { printWarning } from "../output.ts";
 
 interface Options extends GlobalOptions {
   env?: string[];
@@ -106,7 +107,9 @@ export async function run(name: string, target: string[], options: Options): Pro
   });
 
   const launch = loadConfig(location).backends.get(name)?.launch;
-  if (launch?.type === "broken") warn(`It cannot start yet. ${launch.reason}`);
+  if (launch?.type === "broken") printWarning(`It cannot start yet. ${launch.reason}`);
   if (location.projectDir && holdsSecret(entry))
-    warn("The project's file now holds what looks like a secret. Put a ${VARIABLE} in its place before you commit it.");
+    printWarning(
+      "The project's file now holds what looks like a secret. Put a ${VARIABLE} in its place before you commit it.",
+    );
 }

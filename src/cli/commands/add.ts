@@ -1,10 +1,24 @@
-import { addTools, qualifiedName, refText, writtenGroup } from "../../config/group-edits.ts";
+import { SnapshotFile } from "../../backend/snapshot.ts";
+import { addTools, qualifiedName, refText, type ToolRef, writtenGroup } from "../../config/group-edits.ts";
 import { loadConfig } from "../../config/load.ts";
+import type { BackendConfig } from "../../config/model.ts";
 import { matchesPattern } from "../../config/patterns.ts";
 import { groupsFile } from "../../config/sources.ts";
 import { ProxyError } from "../../system/error.ts";
-import { carryOut, checkServer, editedFolder, loadForEditing, parseToolRef, warn } from "../editing.ts";
+import { didYouMean } from "../../system/nearest.ts";
+import { carryOut, checkServer, editedFolder, loadForEditing, parseToolRef } from "../editing.ts";
 import { type GlobalOptions, locationOf } from "../location.ts";
+import { printWarning } from "../output.ts";
+
+function snapshotNames(backend: BackendConfig | undefined): string[] | undefined {
+  return backend && new SnapshotFile(backend).read()?.catalog.tools.map((tool) => tool.name);
+}
+
+/** Only a warning: the snapshot may be older than the tool. */
+function warnIfUnlisted({ serverName, originalName }: ToolRef, listed: string[] | undefined): void {
+  if (!listed || listed.some((tool) => matchesPattern(originalName, tool))) return;
+  printWarning(`When last asked, "${serverName}" had no tool "${originalName}".${didYouMean(originalName, listed)}`);
+}
 
 export async function run(name: string, tools: string[], options: GlobalOptions): Promise<void> {
   if (!name.trim()) throw new ProxyError("usage", "A group needs a name.");
@@ -16,16 +30,22 @@ export async function run(name: string, tools: string[], options: GlobalOptions)
 
   await carryOut(groupsFile(editedFolder(location)), (root) => {
     if (location.projectDir && !writtenGroup(root, name) && config.groups.get(name)?.builtIn === false)
-      warn(`With --project, this new group takes the place of your own "${name}".`);
+      printWarning(`With --project, this new group takes the place of your own "${name}".`);
     return addTools(root, name, refs);
   });
 
   const exclusions = loadConfig(location).groups.get(name)?.excludeTools ?? [];
+  const lists = new Map<string, string[] | undefined>();
+  const listedBy = (server: string): string[] | undefined => {
+    if (!lists.has(server)) lists.set(server, snapshotNames(config.backends.get(server)));
+    return lists.get(server);
+  };
   for (const ref of refs) {
     const names = [qualifiedName(ref), ref.originalName].map((text) => text.toLowerCase());
     const exclusion = exclusions.find((pattern) => names.some((text) => matchesPattern(pattern.toLowerCase(), text)));
-    if (exclusion) warn(`${refText(ref)} stays hidden by "${exclusion}" in "excludeTools".`);
+    if (exclusion) printWarning(`${refText(ref)} stays hidden by "${exclusion}" in "excludeTools".`);
     else if (config.backends.get(ref.serverName)?.enabled === false)
-      warn(`${refText(ref)} stays hidden while its backend is disabled.`);
+      printWarning(`${refText(ref)} stays hidden while its backend is disabled.`);
+    else warnIfUnlisted(ref, listedBy(ref.serverName));
   }
 }

@@ -3,6 +3,7 @@ import { configFiles } from "../../config/load.ts";
 import { lockFile, lockFolders } from "../../middleware/lock/paths.ts";
 import { table } from "../../system/columns.ts";
 import { dataFolder, platformFolders } from "../../system/folders.ts";
+import { oneLine } from "../../system/printable.ts";
 import { locationOf } from "../location.ts";
 import { paint, print, printJson, type ReportOptions } from "../output.ts";
 
@@ -18,9 +19,9 @@ export function run(options: ReportOptions & { verbose?: boolean }): void {
   const folders = { cache, data, configData: dataFolder(dir) };
   if (options.json) return printJson({ dir, projectDir, files, ...folders });
   print(
-    ...table([
+    table([
       [dir, paint("dim", "the config folder")],
-      ...files.map(({ path, exists }) => [path, paint("dim", exists ? "" : "(no such file)")]),
+      ...files.map(({ path, exists }) => [oneLine(path), paint("dim", exists ? "" : "(no such file)")]),
       [folders.configData, paint("dim", "this config's usage, logs and service token")],
       [data, paint("dim", "logins and other stored data")],
       [cache, paint("dim", "snapshots and other things that can be made again")],

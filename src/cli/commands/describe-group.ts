@@ -96,8 +96,8 @@ export function run(groups: string[], options: ReportOptions & { exposure?: Expo
         ? ["", clipped(oneLine(`Found by search: ${searchable.join(", ")}`), 5 * outputWidth())]
         : []),
       ...(missing.length > 0 ? ["", paint("bold", "Not served"), missing.join("\n")] : []),
-      ...chainLines("Resources, and the backends tried in turn", described.resources),
-      ...chainLines("Prompts, and the backends tried in turn", described.prompts),
+      chainLines("Resources, and the backends tried in turn", described.resources),
+      chainLines("Prompts, and the backends tried in turn", described.prompts),
       ...costLines(described),
     );
   });

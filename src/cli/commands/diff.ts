@@ -1,9 +1,10 @@
+import { quote } from "shlex";
 import { selectGroups } from "../../config/select-groups.ts";
 import { showInvisible } from "../../middleware/lock/invisible.ts";
 import { readLock } from "../../middleware/lock/lock-file.ts";
 import { type Change, reviewLock, type Words } from "../../middleware/lock/review.ts";
 import { ProxyError } from "../../system/error.ts";
-import { oneLine, plural, printable } from "../../system/printable.ts";
+import { oneLine, plainText, plural } from "../../system/printable.ts";
 import { requireReadable, withHub } from "../contact.ts";
 import { locationOf } from "../location.ts";
 import { askBackendsOf, groupsInScope } from "../locking.ts";
@@ -13,7 +14,7 @@ const CONTEXT_CHARACTERS = 60;
 
 /** The marks carry the meaning, as in `git diff --word-diff`; colour only helps. */
 function marked({ kind, text }: Words, index: number, all: Words[]): string {
-  const safe = printable(text);
+  const safe = plainText(text);
   if (kind === "added") return paint("green", `{+${safe}+}`);
   if (kind === "removed") return paint("red", `[-${safe}-]`);
   const [head, tail] = [index > 0 ? CONTEXT_CHARACTERS : 0, index < all.length - 1 ? CONTEXT_CHARACTERS : 0];
@@ -54,9 +55,9 @@ export function run(names: string[], options: ReportOptions): Promise<void> {
       const none = failures.length > 0 ? "no changes in the backends that answered" : "no changes";
       print(
         `${paint("bold", oneLine(group))}: ${changes.length > 0 ? plural(changes.length, "change") : none}`,
-        ...changes.flatMap(changeLines),
+        changes.flatMap(changeLines),
       );
     }
-    if (changed.length > 0) print("", oneLine(`Accept with: mcp-proxy lock ${changed.join(" ")}`));
+    if (changed.length > 0) print("", oneLine(`Accept with: mcp-proxy lock ${changed.map(quote).join(" ")}`));
   });
 }

@@ -11,9 +11,8 @@ import { oneLine, plural } from "../../system/printable.ts";
 import { MASK } from "../../system/secrets.ts";
 import { type ClientOptions, printChange, printOutcome } from "../client-change.ts";
 import { contactBackends, withHub } from "../contact.ts";
-import { warn } from "../editing.ts";
 import { locationOf } from "../location.ts";
-import { print, printJson } from "../output.ts";
+import { print, printJson, printWarning } from "../output.ts";
 
 interface Options extends ClientOptions {
   replace?: boolean;
@@ -74,7 +73,7 @@ export async function run(names: string[], options: Options): Promise<void> {
   }
   if (!isUnchanged) printChange(plan);
   for (const loss of replaced) print(oneLine(describeLoss(loss)));
-  for (const warning of warnings) warn(warning);
+  for (const warning of warnings) printWarning(warning);
   if (!replace && losses.length > 0) print("Add --replace to take out the direct entries; uninstall puts them back.");
   if (isUnchanged) print(oneLine(`${groups.join("-")} is installed already in ${target.path}. Nothing was changed.`));
   else printOutcome(`Installed ${entries.join(", ")} in ${client.title}. Restart it to finish.`, backup, options);

@@ -33,9 +33,7 @@ export function run(options: ReportOptions): Promise<void> {
       String(tools ?? "-"),
       clipped(oneLine(launch), LAUNCH_WIDTH),
     ]);
-    print(
-      ...table([["Backend", "Status", "Tools", "Command or URL"].map((cell) => paint("bold", cell)), ...rows], "llr"),
-    );
+    print(table([["Backend", "Status", "Tools", "Command or URL"].map((cell) => paint("bold", cell)), ...rows], "llr"));
     for (const { name, fault } of backends) if (fault) printWarning(`Backend "${name}": ${fault}`);
   });
 }

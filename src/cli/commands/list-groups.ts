@@ -1,4 +1,4 @@
-import { isPattern } from "../../config/entries.ts";
+import { isExact } from "../../config/entries.ts";
 import { loadConfig } from "../../config/load.ts";
 import type { GroupConfig } from "../../config/model.ts";
 import { vetConfig } from "../../middleware/vet-config.ts";
@@ -11,7 +11,7 @@ import { paint, print, printJson, printWarning, type ReportOptions } from "../ou
 const DESCRIPTION_WIDTH = 60;
 
 function summaryOf({ name, description, exposure, builtIn, tools, resources, prompts, faults }: GroupConfig): Summary {
-  const patterns = tools.filter((entry) => isPattern(entry.serverName) || isPattern(entry.originalName)).length;
+  const patterns = tools.filter((entry) => !isExact(entry)).length;
   const counts = { tools: tools.length - patterns, patterns, resources: resources.length, prompts: prompts.length };
   return {
     name,
@@ -44,6 +44,6 @@ export async function run(options: ReportOptions): Promise<void> {
     group.exposure,
     clipped(oneLine(group.description ?? ""), DESCRIPTION_WIDTH),
   ]);
-  print(...table([["Group", "Holds", "Exposure", "Description"].map((cell) => paint("bold", cell)), ...rows]));
+  print(table([["Group", "Holds", "Exposure", "Description"].map((cell) => paint("bold", cell)), ...rows]));
   if (groups.some((group) => group.faults > 0)) printWarning('"mcp-proxy validate" explains the faults.');
 }

@@ -18,7 +18,7 @@ export function run(backend: string | undefined, options: ReportOptions & { line
     throw unknownName("backend", backend, backends.keys());
   if (options.json) printJson(logs);
   else if (written.length === 0) print("Nothing is logged yet.");
-  else if (backend !== undefined) print(...written.flatMap(({ lines }) => lines));
+  else if (backend !== undefined) print(written.flatMap(({ lines }) => lines));
   else
     print(
       written.map(({ backend: name, lines }) => [paint("bold", oneLine(name)), ...lines].join("\n  ")).join("\n\n"),

@@ -38,7 +38,7 @@ export function run(named: string[], options: ReportOptions): Promise<void> {
             [plural(tools, "tool"), plural(resources, "resource"), plural(prompts, "prompt")].join(", "),
           ],
     );
-    print(...table(rows));
+    print(table(rows));
     for (const failure of failures.values()) process.stderr.write(`\n${printable(failure)}\n`);
   });
 }

@@ -6,8 +6,9 @@ import { unknownName } from "../../config/select-groups.ts";
 import { backendsFile, groupsFile, layersOf } from "../../config/sources.ts";
 import { ProxyError } from "../../system/error.ts";
 import { asObject } from "../../system/json.ts";
-import { carryOut, editedFolder, loadForEditing, warn } from "../editing.ts";
+import { carryOut, editedFolder, loadForEditing } from "../editing.ts";
 import { type GlobalOptions, locationOf } from "../location.ts";
+import { printWarning } from "../output.ts";
 
 export async function run(name: string, options: GlobalOptions & { prune?: boolean }): Promise<void> {
   const location = locationOf(options);
@@ -39,9 +40,10 @@ export async function run(name: string, options: GlobalOptions & { prune?: boole
     });
 
   const groups = groupsNamingIt();
-  if (loadConfig(location).backends.has(name)) warn(`Your own backend "${name}" now takes the place of the project's.`);
+  if (loadConfig(location).backends.has(name))
+    printWarning(`Your own backend "${name}" now takes the place of the project's.`);
   else if (groups.length > 0)
-    warn(
+    printWarning(
       `Entries in "${groups.join('", "')}" still name it. They are kept, but serve nothing until it is added again. ` +
         `To remove them: mcp-proxy remove-backend ${quote(name)} --prune`,
     );

@@ -1,3 +1,4 @@
+import { quote } from "shlex";
 import { applyEdits } from "../../config/edits.ts";
 import { writtenGroup } from "../../config/group-edits.ts";
 import type { Config } from "../../config/model.ts";
@@ -110,9 +111,9 @@ export function run(group: string, options: ReportOptions & { write?: string }):
     } else {
       const next =
         target === undefined
-          ? `Save it with: mcp-proxy suggest ${group} --write <new group>`
-          : `Saved as "${target}". Serve it with: mcp-proxy serve ${target}`;
-      print(...describe(suggestion, report), oneLine(next));
+          ? `Save it with: mcp-proxy suggest ${quote(group)} --write <new group>`
+          : `Saved as "${target}". Serve it with: mcp-proxy serve ${quote(target)}`;
+      print(describe(suggestion, report), oneLine(next));
     }
   });
 }

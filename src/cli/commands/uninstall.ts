@@ -2,9 +2,8 @@ import { clientById } from "../../config/clients/table.ts";
 import { applyUninstall, isNothingToUndo, planUninstall } from "../../config/clients/uninstall.ts";
 import { oneLine } from "../../system/printable.ts";
 import { type ClientOptions, printChange, printOutcome } from "../client-change.ts";
-import { warn } from "../editing.ts";
 import { locationOf } from "../location.ts";
-import { print, printJson } from "../output.ts";
+import { print, printJson, printWarning } from "../output.ts";
 
 export async function run(groups: string[], options: ClientOptions): Promise<void> {
   const client = clientById(options.client);
@@ -14,7 +13,9 @@ export async function run(groups: string[], options: ClientOptions): Promise<voi
   const backup = changed && !options.dryRun ? await applyUninstall(plan) : undefined;
 
   for (const name of blocked)
-    warn(`"${name}" was not put back, because another entry has its name. Rename that one, and uninstall again.`);
+    printWarning(
+      `"${name}" was not put back, because another entry has its name. Rename that one, and uninstall again.`,
+    );
   if (options.json) {
     const { dryRun = false } = options;
     printJson({

@@ -6,7 +6,7 @@ import { readGuard } from "../../middleware/lock/guard.ts";
 import { reviewCompiled, reviewEntries } from "../../middleware/review-group.ts";
 import { View } from "../../middleware/view.ts";
 import { LIST_NAMES } from "../../protocol/catalog.ts";
-import { plural, printable, withCommas } from "../../system/printable.ts";
+import { oneLine, plural, printable, withCommas } from "../../system/printable.ts";
 import { contactBackends, withHub } from "../contact.ts";
 import { locationOf } from "../location.ts";
 import { groupsInScope } from "../locking.ts";
@@ -58,23 +58,19 @@ async function checkBudget(
 
 async function findAll(hub: Hub, { live, maxTokens }: Options): Promise<Diagnostic[]> {
   const { config } = hub;
-  const found = [
-    ...config.diagnostics,
-    ...readGuard(config.location).faults.map(error),
-    ...(live ? await askBackends(hub) : []),
-  ];
+  const found = [config.diagnostics, readGuard(config.location).faults.map(error), live ? await askBackends(hub) : []];
   const inScope = groupsInScope(config);
   for (const group of config.groups.values()) {
-    found.push(...reviewEntries(group));
+    found.push([...reviewEntries(group)]);
     if (group.faults.length > 0) continue;
     const { compiled } = new View(hub, [group.name]);
     // Without --live only snapshots are at hand, and an old one must not fail the config.
     const fromLists = [...compiled.diagnostics, ...reviewCompiled(compiled)];
-    found.push(...(live ? fromLists : fromLists.map((each): Diagnostic => ({ ...each, severity: "warning" }))));
+    found.push(live ? fromLists : fromLists.map((each): Diagnostic => ({ ...each, severity: "warning" })));
     const hasBudget = maxTokens !== undefined && inScope.includes(group) && (!group.builtIn || inScope.length === 1);
-    if (hasBudget) found.push(...(await checkBudget(hub, group, compiled, maxTokens)));
+    if (hasBudget) found.push(await checkBudget(hub, group, compiled, maxTokens));
   }
-  return [...new Map(found.map((diagnostic) => [describeDiagnostic(diagnostic), diagnostic])).values()];
+  return [...new Map(found.flat().map((diagnostic) => [describeDiagnostic(diagnostic), diagnostic])).values()];
 }
 
 export function run(options: Options): Promise<void> {
@@ -85,7 +81,7 @@ export function run(options: Options): Promise<void> {
     if (options.json) return printJson({ valid: errors === 0, diagnostics });
     for (const { severity, at, message } of diagnostics) {
       const label = paint(severity === "error" ? "red" : "yellow", `${severity}:`);
-      print(`${at ? `${printable(at)}: ` : ""}${label} ${printable(message).replaceAll("\n", "\n  ")}`);
+      print(`${at ? `${oneLine(at)}: ` : ""}${label} ${printable(message).replaceAll("\n", "\n  ")}`);
     }
     const { backends, groups } = hub.config;
     const size = `${plural(backends.size, "backend")}, ${plural([...groups.values()].filter((group) => !group.builtIn).length, "group")}`;

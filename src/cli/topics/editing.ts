@@ -1,9 +1,5 @@
 import { type Command, Option } from "commander";
-import { examples, lazily } from "../action.ts";
-
-function collect(value: string, earlier: string[] = []): string[] {
-  return [...earlier, value];
-}
+import { examples, lazily, repeated } from "../action.ts";
 
 export function addEditingCommands(program: Command): void {
   program
@@ -50,9 +46,9 @@ export function addEditingCommands(program: Command): void {
     .usage("[options] <name> (<url> | -- <command...>)")
     .argument("<name>")
     .argument("<url-or-command...>", "a URL, or a command and its arguments after --")
-    .option("-e, --env <KEY=value>", "a variable for the command (repeatable)", collect)
+    .option("-e, --env <KEY=value>", "a variable for the command (repeatable)", repeated)
     .option("--cwd <dir>", "the folder to run the command in")
-    .option("-H, --header <'Name: value'>", "a header for the URL (repeatable)", collect)
+    .option("-H, --header <'Name: value'>", "a header for the URL (repeatable)", repeated)
     .addOption(new Option("--transport <type>", "the URL's transport; found out by default").choices(["http", "sse"]))
     .addHelpText(
       "after",

@@ -39,6 +39,7 @@ export function compileGroup(input: CompileInput): CompiledGroup {
     const used = new Set([...routes.filter((route) => route.group === group).map((route) => route.server), ...named]);
     return servers.filter((server) => used.has(server) || group.builtIn);
   };
+  const numberSources = [...servers.map(input.catalogOf), ...new Set(routes.map((route) => route.entry))];
   return {
     groups: input.groups,
     servers,
@@ -54,7 +55,7 @@ export function compileGroup(input: CompileInput): CompiledGroup {
       prompts: offers.prompts.items,
     },
     instructions: instructionsOf(input, serversOf),
-    exactNumbers: Object.assign({}, ...servers.map((server) => input.catalogOf(server)?.exactNumbers)),
+    exactNumbers: Object.fromEntries(numberSources.flatMap((source) => Object.entries(source?.exactNumbers ?? {}))),
     diagnostics: context.diagnostics,
   };
 }

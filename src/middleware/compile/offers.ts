@@ -1,4 +1,5 @@
-import type { GroupConfig, PromptEntry, ResourceEntry } from "../../config/model.ts";
+import type { Claim, GroupConfig, PromptEntry, ResourceEntry } from "../../config/model.ts";
+import { matchesPattern } from "../../config/patterns.ts";
 import type { Catalog, Prompt, Resource, ResourceTemplate } from "../../protocol/catalog.ts";
 import { asObject, type JsonObject } from "../../system/json.ts";
 import { didYouMean } from "../../system/nearest.ts";
@@ -11,6 +12,8 @@ class Shelf<Item extends JsonObject> {
   readonly offers = new Map<string, Offer[]>();
   private readonly listings = new Map<string, { item: Item | undefined; isReal: boolean; overrides: JsonObject }>();
 
+  constructor(readonly topic: Claim["topic"]) {}
+
   get items(): Item[] {
     return [...this.listings.values()].flatMap(({ item, overrides }) => (item ? [{ ...item, ...overrides }] : []));
   }
@@ -18,12 +21,12 @@ class Shelf<Item extends JsonObject> {
   /** `item` is the backend's own listing; `standIn` is listed until some backend in the chain gives one. */
   add(offer: Offer, overrides: JsonObject, item: Item | undefined, standIn?: Item): void {
     const offers = this.offers.get(offer.key) ?? [];
-    if (offer.fromWildcard && offers.length > 0) {
-      offers.push(offer);
-      return;
-    }
-    this.offers.set(offer.key, [...offers, offer]);
+    this.offers.set(offer.key, offers);
+    if (offers.push(offer) > 1 && offer.fromWildcard) return;
     const listing = this.listings.get(offer.key);
+    // As with tools, an entry of its own says more about a thing than the `*` that took it in.
+    if (listing && offers[0]?.fromWildcard && offers[0].server === offer.server)
+      listing.overrides = { ...overrides, ...listing.overrides };
     if (listing?.isReal) return;
     const shown = item ?? listing?.item ?? standIn;
     this.listings.set(offer.key, {
@@ -45,15 +48,18 @@ function find<Item extends JsonObject>(items: Item[] | undefined, field: string,
 
 /** Gathers what the groups' resource and prompt entries offer, in order of priority. */
 export class Offers {
-  readonly resources = new Shelf<Resource>();
-  readonly templates = new Shelf<ResourceTemplate>();
-  readonly prompts = new Shelf<Prompt>();
+  readonly resources = new Shelf<Resource>("resources");
+  readonly templates = new Shelf<ResourceTemplate>("resources");
+  readonly prompts = new Shelf<Prompt>("prompts");
+  private readonly claims = new Map<string, Claim[]>();
   private count = 0;
 
   constructor(
     private readonly context: Context,
     tools: Iterable<ToolRoute>,
   ) {
+    for (const claim of context.input.groups.flatMap((group) => group.claims))
+      if (!this.claims.get(claim.key)?.push(claim)) this.claims.set(claim.key, [claim]);
     for (const group of context.input.groups) {
       for (const entry of group.resources) {
         for (const server of context.serversFor(entry.serverName, "resources")) this.addResource(group, entry, server);
@@ -80,12 +86,19 @@ export class Offers {
     return { key, server, fromWildcard, order: this.count++ };
   }
 
+  private addFromWildcard<Item extends JsonObject>(shelf: Shelf<Item>, key: string, server: string, item: Item): void {
+    const isClaimed = this.claims
+      .get(key)
+      ?.some((c) => c.topic === shelf.topic && matchesPattern(c.serverName, server));
+    if (!isClaimed) shelf.add(this.offer(key, server, true), {}, item);
+  }
+
   private addResource(group: GroupConfig, { uri, overrides, place }: ResourceEntry, server: string): void {
     const catalog = this.context.input.catalogOf(server);
     if (uri === "*") {
-      for (const item of catalog?.resources ?? []) this.resources.add(this.offer(item.uri, server, true), {}, item);
+      for (const item of catalog?.resources ?? []) this.addFromWildcard(this.resources, item.uri, server, item);
       for (const item of catalog?.resourceTemplates ?? [])
-        this.templates.add(this.offer(item.uriTemplate, server, true), {}, item);
+        this.addFromWildcard(this.templates, item.uriTemplate, server, item);
       return;
     }
     const offer = this.offer(uri, server, false);
@@ -114,7 +127,7 @@ export class Offers {
   private addPrompt(group: GroupConfig, { name, overrides, place }: PromptEntry, server: string): void {
     const prompts = this.context.input.catalogOf(server)?.prompts;
     if (name === "*") {
-      for (const item of prompts ?? []) this.prompts.add(this.offer(item.name, server, true), {}, item);
+      for (const item of prompts ?? []) this.addFromWildcard(this.prompts, item.name, server, item);
       return;
     }
     const item = find(prompts, "name", name);

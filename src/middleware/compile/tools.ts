@@ -1,4 +1,4 @@
-import { isPattern } from "../../config/entries.ts";
+import { isExact } from "../../config/entries.ts";
 import type { GroupConfig, ToolEntry } from "../../config/model.ts";
 import { matchesPattern } from "../../config/patterns.ts";
 import type { Tool } from "../../protocol/catalog.ts";
@@ -11,10 +11,6 @@ import { markedName, patternNamer } from "./tool-names.ts";
 
 /** Looking for the nearest name costs a pass over the catalog, so a group gone wholly wrong gets only this many. */
 const MAX_SUGGESTIONS = 50;
-
-function isExact(entry: ToolEntry): boolean {
-  return !isPattern(entry.serverName) && !isPattern(entry.originalName);
-}
 
 function keyOf(server: string, originalName: string): string {
   return `${server}\0${originalName}`;

@@ -1,6 +1,7 @@
 import type { ConfigLocation, GroupConfig } from "../../config/model.ts";
 import { explain } from "../../system/error.ts";
 import type { Json, JsonObject } from "../../system/json.ts";
+import { redact } from "../../system/secrets.ts";
 import type { Guard } from "../compile/context.ts";
 import { type Lock, type LockedGroup, lockedText, readLock } from "./lock-file.ts";
 import { lockFolders } from "./paths.ts";
@@ -28,14 +29,16 @@ export function readGuard(location: ConfigLocation): Guard & { faults: string[] 
   // The built-in group stays held to the user's lock under a project that has none for it.
   const lockOf = ({ dir, name, builtIn }: GroupConfig): LockedGroup | undefined =>
     locks.get(dir)?.get(name) ?? (builtIn ? locks.get(location.dir)?.get(name) : undefined);
+  const faultOf = ({ dir, name, builtIn }: GroupConfig): string | undefined =>
+    faults.get(dir) ?? (builtIn && !locks.get(dir)?.has(name) ? faults.get(location.dir) : undefined);
 
   return {
     faults: [...faults.values()],
     withholds(group, server, tool, isFromPattern) {
-      const fault = faults.get(group.dir);
+      const fault = faultOf(group);
       if (fault) return `Group "${group.name}" is withheld, because its lock cannot be read. ${fault}`;
       const lock = lockOf(group);
-      const locked = lock?.get(server)?.tools.get(tool.name);
+      const locked = lock?.get(server)?.tools.get(tool.name) ?? lock?.get(server)?.tools.get(redact(tool.name));
       // An entry that the user added after locking is the user's own choice.
       if (!lock || (locked === undefined ? !isFromPattern : textOf(locked) === textOf(tool))) return undefined;
       const what = locked === undefined ? "is new" : "has changed";
@@ -45,7 +48,7 @@ export function readGuard(location: ConfigLocation): Guard & { faults: string[] 
       );
     },
     instructions(group, server, current) {
-      if (faults.has(group.dir)) return undefined;
+      if (faultOf(group)) return undefined;
       const lock = lockOf(group);
       const locked = lock?.get(server)?.instructions;
       return !lock || current === undefined || lockedText(current) === lockedText(locked) ? current : locked;

@@ -1,10 +1,11 @@
+import { unicodeEscape } from "../../system/secrets.ts";
+
 /** Characters that take no space or pass for a plain one, and can carry text that a model reads and a person does not. */
 const INVISIBLE = /(?![ \n])[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u2800]/gu;
 
 /** For JSON text: the same value, with each such character written as an escape. */
 export function escapeInvisible(json: string): string {
-  const unit = (code: string): string => `\\u${code.charCodeAt(0).toString(16).padStart(4, "0")}`;
-  return json.replace(INVISIBLE, (character) => character.split("").map(unit).join(""));
+  return json.replace(INVISIBLE, (character) => character.split("").map(unicodeEscape).join(""));
 }
 
 /** For a person: each such character by its code point, and a run of tag characters as the ASCII that it spells. */

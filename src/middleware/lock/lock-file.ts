@@ -1,13 +1,15 @@
 import { Document, describeDiagnostic } from "../../config/document.ts";
-import { readSourceFile } from "../../config/source-file.ts";
+import { readSourceFile, sizeFault } from "../../config/source-file.ts";
 import { ProxyError } from "../../system/error.ts";
-import { canonicalJson, isObject, type Json, type JsonObject } from "../../system/json.ts";
-import { redact } from "../../system/secrets.ts";
+import { canonicalJson, isObject, type Json, type JsonObject, MAX_DEPTH } from "../../system/json.ts";
+import { redactMember } from "../../system/secrets.ts";
 import { escapeInvisible } from "./invisible.ts";
 import { lockFile } from "./paths.ts";
 
 const FORMAT_VERSION = 1;
 const MAX_LOCK_BYTES = 128 << 20;
+/** The file's own levels above a definition's fields, which may each be as deep as any schema. */
+const OWN_LEVELS = 6;
 
 /** What one backend said when it was accepted. */
 export interface LockedBackend {
@@ -22,9 +24,7 @@ export type Lock = Map<string, LockedGroup>;
 
 /** A definition as it is stored and compared: secrets masked, and key order of no account. */
 export function lockedText(value: Json | undefined): string {
-  return canonicalJson(
-    JSON.parse(JSON.stringify(value ?? null), (_key, each) => (typeof each === "string" ? redact(each) : each)),
-  );
+  return canonicalJson(JSON.parse(JSON.stringify(value ?? null, redactMember)));
 }
 
 /** Throws when the file is there but cannot be used: taking it for empty would unlock every group. */
@@ -32,7 +32,7 @@ export function readLock(dir: string): Lock {
   const source = readSourceFile(lockFile(dir), MAX_LOCK_BYTES);
   if (source.text === undefined && !source.fault) return new Map();
   const hint = 'Restore it from version control, or delete it and run "mcp-proxy lock".';
-  const { root, fault } = new Document(source);
+  const { root, fault } = new Document(source, MAX_DEPTH + OWN_LEVELS);
   if (fault) throw new ProxyError("config", describeDiagnostic(fault), { hint });
   if (typeof root.version === "number" && root.version > FORMAT_VERSION) {
     throw new ProxyError("config", `${source.path} was written by a newer mcp-proxy.`, { hint: "Upgrade to read it." });
@@ -66,6 +66,9 @@ export async function updateLock(dir: string, change: (lock: Lock) => void): Pro
   await withLock(lockFile(dir), async () => {
     const lock = readLock(dir);
     change(lock);
-    await writeAtomically(lockFile(dir), formatLock(lock));
+    const text = formatLock(lock);
+    const fault = sizeFault(Buffer.byteLength(text), MAX_LOCK_BYTES);
+    if (fault) throw new ProxyError("limit", `${lockFile(dir)}: ${fault}`, { hint: "Nothing was locked." });
+    await writeAtomically(lockFile(dir), text);
   });
 }

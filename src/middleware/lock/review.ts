@@ -1,6 +1,7 @@
 import { diffWordsWithSpace } from "diff";
 import type { GroupConfig } from "../../config/model.ts";
 import { isObject, type Json } from "../../system/json.ts";
+import { redact } from "../../system/secrets.ts";
 import { compileGroup } from "../compile/compile.ts";
 import type { CompileInput, Guard } from "../compile/context.ts";
 import { showInvisible } from "./invisible.ts";
@@ -39,10 +40,11 @@ function backendIn(group: LockedGroup, server: string): LockedBackend {
 }
 
 /** What a lock taken now would hold: just what the compiler would ask a guard about. */
-function currentOf(listings: Listings, group: GroupConfig): LockedGroup {
+function currentOf(listings: Listings, group: GroupConfig, locked?: LockedGroup): LockedGroup {
   const current: LockedGroup = new Map();
+  const keyOf = (server: string, name: string): string => (locked?.get(server)?.tools.has(name) ? name : redact(name));
   const guard: Guard = {
-    withholds: (_group, server, tool) => void backendIn(current, server).tools.set(tool.name, tool),
+    withholds: (_group, server, tool) => void backendIn(current, server).tools.set(keyOf(server, tool.name), tool),
     instructions: (_group, server, text) => {
       if (text !== undefined) backendIn(current, server).instructions = text;
       return text;
@@ -106,7 +108,7 @@ function isComparable({ config, catalogOf }: Listings, server: string): boolean 
 export function reviewLock(listings: Listings, group: GroupConfig): Change[] | undefined {
   const locked = readLock(group.dir).get(group.name);
   if (!locked) return undefined;
-  const current = currentOf(listings, group);
+  const current = currentOf(listings, group, locked);
   const servers = [...new Set([...locked.keys(), ...current.keys()])].filter((server) =>
     isComparable(listings, server),
   );
@@ -125,10 +127,10 @@ export function reviewLock(listings: Listings, group: GroupConfig): Change[] | u
  * disabled or unlisted stays. Resolves with the number of tools locked.
  */
 export async function acceptLock(listings: Listings, group: GroupConfig, only?: Change[]): Promise<number> {
-  const current = currentOf(listings, group);
   let count = 0;
   await updateLock(group.dir, (lock) => {
     const before: LockedGroup = lock.get(group.name) ?? new Map();
+    const current = currentOf(listings, group, before);
     const after = only
       ? before
       : new Map([...current, ...[...before].filter(([server]) => !isComparable(listings, server))]);

@@ -1,5 +1,5 @@
 import { type Edit, textAt } from "../../config/edits.ts";
-import { isPattern } from "../../config/entries.ts";
+import { isExact } from "../../config/entries.ts";
 import type { GroupConfig, MappingRule, ToolEntry } from "../../config/model.ts";
 import { asObject } from "../../system/json.ts";
 import { shapeTool } from "../compile/shape-tool.ts";
@@ -96,9 +96,8 @@ export function suggestionEdits(
   let length = written.length;
   for (const { route, omitted } of kept) {
     const { entry, server, original, name } = route;
-    const isExact = !isPattern(entry.serverName) && !isPattern(entry.originalName);
-    const path = [...at, "tools", isExact ? (positions.get(entry) as number) : length++];
-    if (isExact) staying.add(entry);
+    const path = [...at, "tools", isExact(entry) ? (positions.get(entry) as number) : length++];
+    if (isExact(entry)) staying.add(entry);
     else {
       const json = patternTexts.get(entry) ?? (group.builtIn ? undefined : textAt(text, entry.place.path)) ?? "{}";
       patternTexts.set(entry, json);
