@@ -1,4 +1,5 @@
 import { explain } from "../system/error.ts";
+import type { FoundClient } from "./clients.ts";
 import { Costs } from "./costs/costs.ts";
 import type { Stage } from "./draft/draft.ts";
 import { type GroupPlan, groupStages } from "./draft/entries.ts";
@@ -43,8 +44,8 @@ export class Admin {
   /** Called when there is something new to draw. */
   readonly watchers = new Set<() => void>();
   status: { text: string; style: Style } | undefined;
-  /** The clients found on this machine, each with the groups installed in it. */
-  clients: { id: string; title: string; groups: string[] }[] = [];
+  /** Undefined until they have been looked for. */
+  clients: FoundClient[] | undefined;
   /** The client that servers last came from, which is then the likeliest to install in. */
   importedFrom: string | undefined;
   /** What every layer can do, if the keys of its places reach it. */

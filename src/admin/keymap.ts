@@ -71,8 +71,10 @@ export const KEYMAP = {
   catalogue: {
     title: "Catalogue",
     rows: [
-      ["space", "toggle", "Pick or unpick, and move down; on a server's line, take all of it as a pattern", "pick"],
-      ["enter", "open", "Edit the tool; on a server's line, read its log", "edit"],
+      ["space", "toggle", "Pick or unpick, and move down", "pick"],
+      ["space", "takeWhole", "On a server's line: take all of it as a pattern, or stop that", "take all"],
+      ["enter", "open", "Edit the tool", "edit"],
+      ["enter", "log", "On a server's line: read its log", "log"],
       ["r", "rename", "Rename the tool", "rename"],
       ["e", "describe", "Describe it", "describe"],
       ["t", "try", "Try the tool", "try"],

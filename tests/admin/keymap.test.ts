@@ -11,9 +11,10 @@ test("the docs list today's keys (bun scripts/admin-keys.ts writes them)", () =>
 });
 
 test.each([["groups", "workspace"], ["servers", "workspace"], ["catalogue", "workspace"], ["editor"]])(
-  "no key of %s hides another",
+  "no key of %s hides one of another place",
   (...places) => {
-    const keys = bindingsOf([...places, "moving", "everywhere"]).flatMap((binding) => binding.keys);
+    const keysOf = (place) => [...new Set(bindingsOf([place]).flatMap((binding) => binding.keys))];
+    const keys = [...places, "moving", "everywhere"].flatMap(keysOf);
     expect(keys).toEqual([...new Set(keys)]);
   },
 );

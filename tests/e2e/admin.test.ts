@@ -231,6 +231,12 @@ test("makes, renames, describes, copies and removes groups, and takes a server w
   expect(groups()).toEqual({ work, spare: work });
 });
 
+test("a search takes its best match even when the list is ordered by cost", async () => {
+  const admin = await open([]);
+  await admin.does("o", /> \[ \] tracker\/create_issue/);
+  await admin.does(["/", "get_issue", tab], "Picked get_issue.");
+});
+
 test("compares the modes, switches and pins", async () => {
   const admin = await open([{ serverName: "tracker", originalName: "get_issue_comments" }]);
   await admin.does("m", /full +~\d+/, /search +~\d+/);

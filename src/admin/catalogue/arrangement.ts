@@ -28,8 +28,9 @@ export class Arrangement {
     const listed = this.listed(catalogs, topic);
     const all = this.all(catalogs, topic, this.unlisted(written, listed, topic));
     if (this.isGrouped(query)) return all;
-    let rows = this.isPickedOnly ? this.picked(all, standing, topic) : this.flat(all);
-    if (query.trim()) rows = this.found(rows, query, JSON.stringify([...standing.aliases]));
+    const rows = this.isPickedOnly ? this.picked(all, standing, topic) : this.flat(all);
+    // The best match comes first in any order, since Tab and Enter take it.
+    if (query.trim()) return this.found(rows, query, JSON.stringify([...standing.aliases]));
     return this.isByCost && topic === "tools" ? this.byCost(rows, costs.version) : rows;
   }
 

@@ -8,7 +8,7 @@ import { describeTool, pinTool, renameTool } from "../editor/tool-prompts.ts";
 import { askAndTry } from "../editor/trial.ts";
 import type { Actions } from "../keymap.ts";
 import type { Detail, Pane } from "../screens/pane.ts";
-import { isListing, showLog } from "../screens/server-state.ts";
+import { showLog } from "../screens/server-state.ts";
 import { FilterBar } from "../sheets/filter-bar.ts";
 import { openImport } from "../sheets/import.ts";
 import { prompt } from "../sheets/prompt.ts";
@@ -17,15 +17,12 @@ import { List } from "../widgets/list.ts";
 import { figure } from "../widgets/numbers.ts";
 import { dim, type Line, span, wrap } from "../widgets/text.ts";
 import { Arrangement } from "./arrangement.ts";
+import { awaitMatch } from "./await-match.ts";
 import { barOf, move, pick, toggleWhole, typeEntry, unpick } from "./picking.ts";
 import { rowDetail } from "./row-detail.ts";
 import { rowLine } from "./row-line.ts";
 import { type Row, toolOf } from "./rows.ts";
 import { Standing } from "./standing.ts";
-
-/** How long after its start a backend may still be waited for by a search that has a doubtful match, or none. */
-const DOUBTFUL_WAIT_MS = 3000;
-const NO_MATCH_WAIT_MS = 30_000;
 
 /** Everything that the backends offer, with a box for whether the agent sees it. */
 export class CataloguePane implements Pane {
@@ -74,7 +71,7 @@ export class CataloguePane implements Pane {
       const label = `${each[0]?.toUpperCase()}${each.slice(1)} ${figure(counts[each])}`;
       return each === topic ? span(`[${label}]`, isFocused ? "title" : "bold") : dim(` ${label} `);
     });
-    const isByCost = arrangement.isByCost && topic === "tools";
+    const isByCost = arrangement.isByCost && topic === "tools" && !list.query;
     const notes = [list.query && `/${list.query}`, arrangement.isPickedOnly && "picked only", isByCost && "by cost"];
     const look = { topic, hasBars: isWide, query: list.query, isGrouped: arrangement.isGrouped(list.query) };
     const rows =
@@ -130,8 +127,7 @@ export class CataloguePane implements Pane {
       return {
         ...shared,
         ...(isServer && {
-          toggle: () => toggleWhole(admin, topic, row.server),
-          open: () => showLog(admin, row.server),
+          takeWhole: () => toggleWhole(admin, topic, row.server), log: () => showLog(admin, row.server),
         }),
       };
 
@@ -186,22 +182,9 @@ export class CataloguePane implements Pane {
     });
   }
 
-  /** Keys may run ahead of a backend that is still connecting, and must not pick the best of the wrong tools. */
   private async pickFound(isSeen: boolean): Promise<boolean> {
     const { admin, list, topic } = this;
-    const query = list.query.trim().toLowerCase();
-    const awaited = (): string[] => {
-      const name = list.current?.kind === "listed" ? list.current.key.toLowerCase() : undefined;
-      if (name === query || (isSeen && name?.includes(query))) return [];
-      const patience = name === undefined ? NO_MATCH_WAIT_MS : DOUBTFUL_WAIT_MS;
-      return [...admin.session.hub.backends.values()]
-        .filter(
-          (backend) => isListing(backend) && "since" in backend.state && Date.now() - backend.state.since < patience,
-        )
-        .map(({ config }) => config.name);
-    };
-    const isReady = (): boolean => awaited().length === 0;
-    if (!(await admin.waitUntil(isReady, () => `Waiting for the ${topic} of ${awaited().join(", ")}.`))) return false;
+    if (!(await awaitMatch(admin, list, topic, isSeen))) return false;
     const row = list.current;
     if (!row || row.kind === "server") {
       admin.say(row ? "Type part of a name first." : `No ${topic} match "${list.query}".`, "warn");

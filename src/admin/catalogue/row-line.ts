@@ -19,7 +19,7 @@ export interface Look {
 
 const NAME_WIDTH = 30;
 /** A bar is full at this many tokens, so that it means the same in every list. */
-const FULL_BAR = 800;
+const FULL_BAR = 1000;
 
 function nameSpans(name: string, query: string, style: Span["style"]): Line {
   const safe = printable(name);
@@ -117,7 +117,7 @@ function toolLine(admin: Admin, row: Row, { query, isGrouped, hasBars }: Look, w
   if (trouble) return laidOut(box, name, [span(trouble.word, "warn")], figures, width);
 
   const bar = span(` ${gauge(cost ?? 0, FULL_BAR, 8)}`, isSeen ? "accent" : "dim");
-  const hasBar = tool && hasBars && widthOf([...name, ...figures]) + 14 <= width;
+  const hasBar = tool && hasBars && (isGrouped || width >= 70) && widthOf([...name, ...figures]) + 14 <= width;
   // Beside a bar, a description would be cut to a word or two.
   return laidOut(box, name, hasBars && width < 70 ? [] : [prose], hasBar ? [bar, ...figures] : figures, width);
 }

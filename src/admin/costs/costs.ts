@@ -3,6 +3,7 @@ import { groupsFile } from "../../config/sources.ts";
 import type { ToolRoute } from "../../middleware/group.ts";
 import type { Catalog, Tool } from "../../protocol/catalog.ts";
 import { delay } from "../../system/clock.ts";
+import type { FoundClient } from "../clients.ts";
 import { memo } from "../memo.ts";
 import type { Session } from "../session.ts";
 import type { GroupCosts, Proposal, Subject } from "./counter.ts";
@@ -84,6 +85,10 @@ export class Costs {
     await this.counting;
     const { group, draft } = this.session;
     return this.link.call("suggest", this.subject(group.name), draft.texts[groupsFile(group.dir)] ?? "");
+  }
+
+  clients(): Promise<FoundClient[]> {
+    return this.link.call("clients", this.subject("").location);
   }
 
   private get state(): object {

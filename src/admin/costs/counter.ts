@@ -15,6 +15,7 @@ import { readTallies } from "../../middleware/usage/store.ts";
 import { MIN_CALLS, suggest, suggestionEdits } from "../../middleware/usage/suggest.ts";
 import { vetConfig } from "../../middleware/vet-config.ts";
 import type { Catalog, ListName, Tool } from "../../protocol/catalog.ts";
+import { type FoundClient, findClients } from "../clients.ts";
 import { idOf } from "../draft/entries.ts";
 
 /** One group of a draft. */
@@ -37,7 +38,7 @@ export type Proposal =
   | { edits: Edit[]; calls: number; kept: number; dropped: number; hidden: number; saves: number }
   | { edits?: undefined; calls: number; needed: number };
 
-/** Everything that needs the tokenizer. It runs in a thread of its own, on its own copy of the catalogs. */
+/** Whatever would hold up a key, above all the tokenizer. It runs in a thread of its own, on its own copy of the catalogs. */
 export class Counter {
   private readonly catalogs = new Map<string, Catalog>();
   private readonly named = new Map<string, Map<string, Tool>>();
@@ -92,6 +93,10 @@ export class Counter {
   /** How many calls the usage record holds, which tells when to report on it again. */
   recorded(configDir: string): number {
     return readTallies(configDir).reduce((sum, { calls }) => sum + calls, 0);
+  }
+
+  clients(location: ConfigLocation): FoundClient[] {
+    return findClients(location);
   }
 
   async modes(subject: Subject): Promise<Record<Exposure, number>> {

@@ -38,7 +38,7 @@ export function agentPreview(
       [
         mark(name === current),
         ...label,
-        span(typeText(parameter), "accent"),
+        span(typeText(parameter).padEnd(value ? 0 : 7), "accent"),
         value,
         dim(schema.description ? `  ${schema.description}` : ""),
       ],

@@ -1,28 +1,31 @@
 import { describeDiagnostic } from "../../config/document.ts";
+import { dirname } from "node:path";
+import { backendsFile } from "../../config/sources.ts";
+import { printable } from "../../system/printable.ts";
 import type { Admin, Layer } from "../admin.ts";
 import { editFile } from "../external-editor.ts";
 import type { Actions, Place } from "../keymap.ts";
 import { readDisk } from "../saving.ts";
 import type { Unreadable } from "../session.ts";
 import { box, padded, type Size } from "../widgets/box.ts";
-import { bold, dim, type Line, slice, span, wrap } from "../widgets/text.ts";
+import { bold, dim, type Line, span, wrap } from "../widgets/text.ts";
 
-/** Nothing says which values of a file that does not parse are secrets, so only its keys and punctuation show. */
+const GUTTER = 8;
+
+/** Nothing says which values of a backends file that does not parse are secrets, so only its keys and punctuation show. */
 function masked(line: string): string {
   return line
-    .replace(/(?<=^\s*|[{,]\s*)("[\w.$-]*"\s*:)|[^\s{}[\]",:]/g, (_other, key) => key ?? "•")
-    .replaceAll("\t", " ");
+    .replace(/("[\w.$-]*"\s*:)|[^\s{}[\]",:]/g, (_other, key) => key ?? "•");
 }
 
 function excerpt({ source, fault }: Unreadable, width: number): Line[] {
   const [row = 1, column = 1] = (fault.at ?? "").split(":").slice(-2).map(Number);
   const first = Math.max(1, row - 4);
-  const shift = Math.max(0, column - width + 20);
-  return (source.text?.split(/\r?\n/) ?? []).slice(first - 1, row + 2).flatMap((text, i): Line[] => {
-    const line = [
-      dim(`${String(first + i).padStart(5)} │ `),
-      ...slice([masked(text.slice(shift, shift + width))], 0, width),
-    ];
+  const shift = Math.max(0, column - (width - GUTTER) + 4);
+  const hasSecrets = source.path === backendsFile(dirname(source.path));
+  return (source.text?.split(/\r?\n/) ?? []).slice(first - 1, row + 2).flatMap((whole, i): Line[] => {
+    const text = whole.slice(0, shift + 2 * width);
+    const line = [dim(`${String(first + i).padStart(5)} │ `), (hasSecrets ? masked(text) : printable(text)).slice(shift)];
     return first + i === row ? [line, [dim("      │ "), span(`${" ".repeat(column - 1 - shift)}^`, "bad")]] : [line];
   });
 }

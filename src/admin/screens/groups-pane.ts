@@ -95,11 +95,11 @@ export class GroupsPane implements Pane {
   }
 
   drawInstalled(width: number): Line[] {
-    const rows = this.admin.clients.map(({ title, groups }) => {
+    const rows = (this.admin.clients ?? []).map(({ title, groups }) => {
       const isThere = groups.includes(this.admin.session.group.name);
       return spread([title], [isThere ? span(" yes", "good") : dim(" no")], width - 4);
     });
-    const lines = padded(rows.length > 0 ? rows.slice(0, 6) : [[dim("no client found")]]);
+    const lines = padded(rows.length > 0 ? rows.slice(0, 6) : [[dim(this.admin.clients ? "no client found" : "…")]]);
     return box({ title: "Installed in" }, { lines }, { width, height: lines.length + 2 });
   }
 
@@ -136,7 +136,7 @@ export class GroupsPane implements Pane {
           writtenGroup(root, to)?.name === undefined ? [] : [assign(["groups", to, "name"], to)];
         // Writing out the built-in group under the new name leaves the built-in one as it was.
         const edit: GroupPlan = ({ path }): Edit[] => [{ op: builtIn ? "rename" : op, path, to }];
-        const users = admin.clients.filter(({ groups }) => op === "rename" && groups.includes(name));
+        const users = (admin.clients ?? []).filter(({ groups }) => op === "rename" && groups.includes(name));
         const remark =
           users.length > 0 ? `${users[0]?.title} still starts the old name: i installs the new one.` : undefined;
         await admin.changeGroup(`${op === "rename" ? "Renamed" : "Copied"} ${name} to ${to}`, [edit, named], remark);

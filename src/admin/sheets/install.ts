@@ -1,6 +1,5 @@
-import { existingFiles, type Scope } from "../../config/clients/files.ts";
+import { type Scope } from "../../config/clients/files.ts";
 import { applyInstall, type InstallPlan, planInstall } from "../../config/clients/install.ts";
-import { findInstalled } from "../../config/clients/recognise.ts";
 import { CLIENTS, type Client } from "../../config/clients/table.ts";
 import { applyUninstall, planUninstall } from "../../config/clients/uninstall.ts";
 import { selectGroups } from "../../config/select-groups.ts";
@@ -8,23 +7,13 @@ import { reviewInstall } from "../../middleware/install-review.ts";
 import { explain } from "../../system/error.ts";
 import { plural } from "../../system/printable.ts";
 import type { Admin } from "../admin.ts";
+import { findClients } from "../clients.ts";
 import type { Actions, Place } from "../keymap.ts";
 import { memo } from "../memo.ts";
 import type { Size, Window } from "../widgets/box.ts";
 import { dim, type Line, span, widthOf, wrap } from "../widgets/text.ts";
 import { homely } from "./import.ts";
 import { Sheet } from "./sheet.ts";
-
-/** Notes which clients this machine has, and the groups in each. */
-export function findClients(admin: Admin): void {
-  const { location } = admin.session;
-  const installed = findInstalled(location);
-  admin.clients = CLIENTS.filter((client) => existingFiles(client, location).length > 0).map(({ id, title }) => ({
-    id,
-    title,
-    groups: installed.flatMap(({ client, groups }) => (client.id === id ? groups : [])),
-  }));
-}
 
 /** What an install would write, for one client at a time. */
 export class InstallSheet extends Sheet {
@@ -42,9 +31,9 @@ export class InstallSheet extends Sheet {
     this.group = admin.session.group.name;
     selectGroups(admin.session.config, [this.group]);
     this.title = `Install ${this.group}`;
-    findClients(admin);
+    admin.clients = findClients(admin.session.location);
     const rank = ({ id }: Client): number => {
-      const found = admin.clients.find((client) => client.id === id);
+      const found = admin.clients?.find((client) => client.id === id);
       return id === admin.importedFrom ? 0 : found?.groups.length ? 1 : found ? 2 : 3;
     };
     this.clients = CLIENTS.toSorted((a, b) => rank(a) - rank(b));
@@ -63,7 +52,7 @@ export class InstallSheet extends Sheet {
     const scope = (): void => {
       this.scope = this.scope === "user" ? "project" : "user";
     };
-    const isInstalled = this.admin.clients.some(({ id, groups }) => id === client.id && groups.includes(this.group));
+    const isInstalled = this.admin.clients?.some(({ id, groups }) => id === client.id && groups.includes(this.group));
     return {
       ...super.actions,
       nextClient: () => turn(1),
@@ -108,7 +97,7 @@ export class InstallSheet extends Sheet {
 
   private tabs(width: number): Line {
     const tabs = this.clients.map(({ id, title }, i) => {
-      const isFound = this.admin.clients.some((client) => client.id === id);
+      const isFound = this.admin.clients?.some((client) => client.id === id);
       return i === this.index ? span(`[${title}]`, "title") : span(` ${title} `, isFound ? "plain" : "dim");
     });
     let from = 0;
@@ -128,7 +117,7 @@ export class InstallSheet extends Sheet {
     const offer = this.replace
       ? "These direct entries are taken out. Uninstalling puts them back."
       : "The agent also sees these directly. space takes them out.";
-    const isUnseen = !this.admin.clients.some((client) => client.id === id);
+    const isUnseen = !this.admin.clients?.some((client) => client.id === id);
     const cautions = [
       ...(isUnseen ? [`${title} was not found on this machine.`] : []),
       ...(this.admin.session.compiled.tools.size === 0 ? ["The group has no tools."] : []),
@@ -165,7 +154,7 @@ export class InstallSheet extends Sheet {
   }
 
   private finish(message: string): void {
-    findClients(this.admin);
+    this.admin.clients = findClients(this.admin.session.location);
     this.close();
     this.admin.say(message, "good");
   }
