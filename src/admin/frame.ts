@@ -15,7 +15,12 @@ function footer(admin: Admin, width: number): Line {
   const hinted = admin.bindings().filter(({ hint }) => hint);
   const isGeneral = ({ place }: Binding): boolean => place === "everywhere" || place === "sheet";
   // Some places have more to offer than the filter.
-  const minor = width < 70 ? ["filter", "install"] : width < 100 && admin.top.places[0] !== "catalogue" && admin.top.places.includes("everywhere") ? ["filter"] : [];
+  const minor =
+    width < 70
+      ? ["filter", "install"]
+      : width < 100 && admin.top.places[0] !== "catalogue" && admin.top.places.includes("everywhere")
+        ? ["filter"]
+        : [];
   const general = hinted.filter((binding) => isGeneral(binding) && !minor.includes(binding.action)).flatMap(hintOf);
   const line: Line = [];
   for (const binding of hinted.filter((each) => !isGeneral(each))) {

@@ -21,10 +21,12 @@ async function begin(admin: Admin): Promise<void> {
   await followLocks(session.hub);
   await session.refresh();
   if (session.config.backends.size === 0) await openImport(admin);
-  admin.background(admin.costs.clients().then((clients) => {
-    // An install may have looked since.
-    admin.clients ??= clients;
-  }));
+  admin.background(
+    admin.costs.clients().then((clients) => {
+      // An install may have looked since.
+      admin.clients ??= clients;
+    }),
+  );
 }
 
 /** An admin with its first screen ready. Whatever is slow follows once that has been drawn. */

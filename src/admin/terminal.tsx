@@ -1,5 +1,5 @@
 import { render, useApp, useInput, usePaste, useStdout, useWindowSize } from "ink";
-import { type ReactNode, useLayoutEffect, useReducer } from "react";
+import { type ReactNode, useInsertionEffect, useLayoutEffect, useReducer } from "react";
 import type { Admin, Host } from "./admin.ts";
 import { drawFrame } from "./frame.ts";
 import { pressesOf } from "./keys.ts";
@@ -23,6 +23,7 @@ function Row({ y, text }: { y: number; text: string }): ReactNode {
 
 function Screen({ admin }: { admin: Admin }): ReactNode {
   const { suspendTerminal } = useApp();
+  const { stdout } = process;
   const { columns, rows } = useWindowSize();
   const [, redraw] = useReducer(increment, 0);
   const [returns, returned] = useReducer(increment, 0);
@@ -43,6 +44,10 @@ function Screen({ admin }: { admin: Admin }): ReactNode {
     admin.watchers.add(redraw);
     return () => void admin.watchers.delete(redraw);
   }, [admin, suspendTerminal]);
+
+  // The rows' own effects run between these two, so a frame leaves in one write and never shows half drawn.
+  useInsertionEffect(() => void stdout.cork());
+  useLayoutEffect(() => void stdout.uncork());
 
   if (admin.host.isLent) return null;
   const lines = drawFrame(admin, { width: columns, height: rows });

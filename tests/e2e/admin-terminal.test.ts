@@ -112,7 +112,8 @@ test("with a project, edits a group in the file that defines it, and puts a new 
   const admin = await open({ a: space.backend("a", { tools: ["echo"] }) }, { args: ["--project"] });
   await admin.does(["/", "echo", tab, esc, "s"], "Saved");
   expect(existsSync(space.path(".mcp-proxy/groups.json"))).toBe(false);
-  await admin.does(["1n", "team", enter, "s"], /team[\s\S]*Saved/);
+  await admin.does(["1n", "team", enter], "Made the group team");
+  await admin.does("s", "Saved");
   expect(Object.keys(JSON.parse(space.read(".mcp-proxy/groups.json")).groups)).toEqual(["team"]);
 });
 
@@ -120,7 +121,8 @@ test("follows the terminal's size, runs a key from the help, and obeys NO_COLOR"
   const tools = [
     { name: "wide", description: "日本語 🎉 \x1b]0;title\x07\x1b[31mtext", inputSchema: { type: "object" } },
   ];
-  const admin = await open({ a: space.backend("a", { tools }) }, { env: { NO_COLOR: "1", CI: "true" } });
+  const catalog = space.write("catalog.json", { tools });
+  const admin = await open({ a: space.backend("a", { catalog }) }, { env: { NO_COLOR: "1", CI: "true" } });
   await admin.sees("日本語 🎉 text");
   admin.resize(120, 36);
   await admin.sees("Installed in", '"inputSchema"');

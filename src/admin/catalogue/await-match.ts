@@ -19,8 +19,13 @@ export function awaitMatch(admin: Admin, list: List<Row>, topic: Topic, isSeen: 
     if (name === query || (isSeen && name?.includes(query))) return [];
     const patience = name === undefined ? NO_MATCH_WAIT_MS : DOUBTFUL_WAIT_MS;
     return [...admin.session.hub.backends.values()]
-      .filter((backend) => isListing(backend) && "since" in backend.state && Date.now() - backend.state.since < patience)
+      .filter(
+        (backend) => isListing(backend) && "since" in backend.state && Date.now() - backend.state.since < patience,
+      )
       .map(({ config }) => config.name);
   };
-  return admin.waitUntil(() => awaited().length === 0, () => `Waiting for the ${topic} of ${awaited().join(", ")}.`);
+  return admin.waitUntil(
+    () => awaited().length === 0,
+    () => `Waiting for the ${topic} of ${awaited().join(", ")}.`,
+  );
 }

@@ -127,7 +127,8 @@ export class CataloguePane implements Pane {
       return {
         ...shared,
         ...(isServer && {
-          takeWhole: () => toggleWhole(admin, topic, row.server), log: () => showLog(admin, row.server),
+          takeWhole: () => toggleWhole(admin, topic, row.server),
+          log: () => showLog(admin, row.server),
         }),
       };
 

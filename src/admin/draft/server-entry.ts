@@ -44,4 +44,3 @@ export function readTarget(text: string, wasRemote = false): JsonObject {
   if (/^\w+=/.test(command)) throw new Error("Leave the variables out of the command: each has a line of its own.");
   return { command, args: args.length > 0 ? args : undefined };
 }
-

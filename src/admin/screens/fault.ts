@@ -1,5 +1,5 @@
-import { describeDiagnostic } from "../../config/document.ts";
 import { dirname } from "node:path";
+import { describeDiagnostic } from "../../config/document.ts";
 import { backendsFile } from "../../config/sources.ts";
 import { printable } from "../../system/printable.ts";
 import type { Admin, Layer } from "../admin.ts";
@@ -14,8 +14,7 @@ const GUTTER = 8;
 
 /** Nothing says which values of a backends file that does not parse are secrets, so only its keys and punctuation show. */
 function masked(line: string): string {
-  return line
-    .replace(/("[\w.$-]*"\s*:)|[^\s{}[\]",:]/g, (_other, key) => key ?? "•");
+  return line.replace(/("[\w.$-]*"\s*:)|[^\s{}[\]",:]/g, (_other, key) => key ?? "•");
 }
 
 function excerpt({ source, fault }: Unreadable, width: number): Line[] {
@@ -25,7 +24,10 @@ function excerpt({ source, fault }: Unreadable, width: number): Line[] {
   const hasSecrets = source.path === backendsFile(dirname(source.path));
   return (source.text?.split(/\r?\n/) ?? []).slice(first - 1, row + 2).flatMap((whole, i): Line[] => {
     const text = whole.slice(0, shift + 2 * width);
-    const line = [dim(`${String(first + i).padStart(5)} │ `), (hasSecrets ? masked(text) : printable(text)).slice(shift)];
+    const line = [
+      dim(`${String(first + i).padStart(5)} │ `),
+      (hasSecrets ? masked(text) : printable(text)).slice(shift),
+    ];
     return first + i === row ? [line, [dim("      │ "), span(`${" ".repeat(column - 1 - shift)}^`, "bad")]] : [line];
   });
 }

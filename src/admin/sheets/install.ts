@@ -1,4 +1,4 @@
-import { type Scope } from "../../config/clients/files.ts";
+import type { Scope } from "../../config/clients/files.ts";
 import { applyInstall, type InstallPlan, planInstall } from "../../config/clients/install.ts";
 import { CLIENTS, type Client } from "../../config/clients/table.ts";
 import { applyUninstall, planUninstall } from "../../config/clients/uninstall.ts";
