@@ -1,6 +1,7 @@
 import type { BackendConfig } from "../config/model.ts";
 import type { Call, Caller, Settle } from "../protocol/call.ts";
 import type { Era } from "../protocol/eras.ts";
+import { InFlight } from "../protocol/in-flight.ts";
 import { localCaller } from "../protocol/local-call.ts";
 import {
   type Id,
@@ -46,7 +47,7 @@ export class Connection implements LinkEvents {
   isOpen = false;
   private link: Link | undefined;
   private readonly modern: ModernBackend;
-  private readonly pending = new Map<Id, Pending>();
+  private readonly pending = new InFlight<Pending>();
   private nextId = 1;
   private sweeper: NodeJS.Timeout | undefined;
   private ended: ProxyError | undefined;
@@ -124,7 +125,7 @@ export class Connection implements LinkEvents {
   async close(why: ProxyError): Promise<void> {
     this.ended ??= why;
     clearInterval(this.sweeper);
-    for (const id of [...this.pending.keys()]) this.take(id)?.settle(faultOutcome(why));
+    for (const [id] of this.pending.entries()) this.take(id)?.settle(faultOutcome(why));
     await this.link?.close();
   }
 
@@ -198,7 +199,7 @@ export class Connection implements LinkEvents {
       this.sweeper = undefined;
     }
     const now = elapsedMs();
-    for (const [id, pending] of this.pending) {
+    for (const [id, pending] of this.pending.entries()) {
       // Time that a person takes over a question is not the backend's.
       if (pending.call.caller.isAsked) pending.deadline = now + pending.seconds * 1000;
       if (pending.deadline > now) continue;

@@ -36,6 +36,8 @@ export interface Caller extends Audience {
   readonly clientInfo: JsonObject | undefined;
   /** The request's `_meta`, without the progress token and what belongs to an era. */
   readonly meta: Members | undefined;
+  /** The tool, prompt or resource that the request names, as the client spelt it. */
+  readonly subject?: string;
   readonly wantsProgress: boolean;
   /** True while the client has a question of this call's to answer. */
   readonly isAsked: boolean;

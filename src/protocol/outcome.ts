@@ -9,7 +9,7 @@ export interface Success {
   kind: "result";
   /** Without `resultType`. */
   result: Members;
-  /** A modern backend's `ttlMs` and `cacheScope`, which only a modern client is given. */
+  /** Set, even if empty, when the backend is modern: its `ttlMs` and `cacheScope`, which only a modern client is given. */
   cache?: Members;
 }
 
