@@ -38,6 +38,7 @@ export class Listing {
   isComplete: boolean;
   private saved: Snapshot | undefined;
   private takenAt: number;
+  private readonly logged: Catalog["problems"] = {};
 
   constructor(
     private readonly config: BackendConfig,
@@ -55,11 +56,10 @@ export class Listing {
     return this.saved?.speaks;
   }
 
-  /** With `told`, lists taken under another introduction count as stale too. */
+  /** With what a new process would be `told`, lists from another introduction or an older script count as stale too. */
   isStale(ttlSeconds: number, told?: string): boolean {
-    return (
-      Math.abs(Date.now() - this.takenAt) >= ttlSeconds * 1000 || (told !== undefined && told !== this.saved?.told)
-    );
+    if (Math.abs(Date.now() - this.takenAt) >= ttlSeconds * 1000) return true;
+    return told !== undefined && (told !== this.saved?.told || this.file.stamp() !== this.saved.stamp);
   }
 
   /** Has the lists checked again at the next chance. */
@@ -74,7 +74,9 @@ export class Listing {
       if (!isSame(items, before[name])) Object.assign(next, { [name]: items });
       if (problems.length > 0) next.problems[name] = problems;
       else delete next.problems[name];
-      for (const problem of problems) log.warn(`Backend "${this.config.name}": ${problem}`);
+      if (!isSame(problems, this.logged[name]))
+        for (const problem of problems) log.warn(`Backend "${this.config.name}": ${problem}`);
+      this.logged[name] = problems;
       if (Object.keys(exactNumbers).length > 0) next.exactNumbers = { ...next.exactNumbers, ...exactNumbers };
     }
     const small = ["capabilities", "instructions", "problems", "exactNumbers"] as const;

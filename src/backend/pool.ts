@@ -13,7 +13,7 @@ interface Lease {
   key: string;
   holders: number;
   /** For `isolate`: each client's own process. */
-  isolated: Map<Owner, Backend>;
+  isolated: Map<Owner, { backend: Backend; leave(why?: string): void }>;
 }
 
 /** Variables that differ between any two shells, and say nothing of who the caller is. */
@@ -69,7 +69,9 @@ export class Pool implements Clientele {
   release(backend: Backend): void {
     const lease = this.leases.get(backend);
     if (!lease || --lease.holders > 0) return;
-    for (const each of this.processesOf(backend)) void this.retire(each, "it is no longer needed");
+    const why = "it is no longer needed";
+    for (const { leave } of lease.isolated.values()) leave(why);
+    void this.retire(backend, why);
     this.leases.delete(backend);
     this.byKey.delete(lease.key);
   }
@@ -79,28 +81,29 @@ export class Pool implements Clientele {
     const isolated = backend.config.isolate && this.isShared ? this.leases.get(backend)?.isolated : undefined;
     if (!isolated) return backend;
     const { owner } = caller;
-    let own = isolated.get(owner);
-    if (!own) {
-      const clientele = { introduction: ANY_CLIENT, audience: owner.audience, isShared: false };
-      const created = this.adopt(new Backend(backend.config, backend.configDir, clientele, backend));
-      owner.onClose.add(() => {
-        isolated.delete(owner);
-        void this.retire(created, "its client left");
-      });
-      isolated.set(owner, created);
-      own = created;
-    }
+    const known = isolated.get(owner);
+    if (known) return known.backend;
+    const clientele = { introduction: ANY_CLIENT, audience: owner.audience, isShared: false };
+    const own = this.adopt(new Backend(backend.config, backend.configDir, clientele, backend));
+    const leave = (why = "its client left"): void => {
+      owner.onClose.delete(leave);
+      isolated.delete(owner);
+      void this.retire(own, why);
+    };
+    owner.onClose.add(leave);
+    isolated.set(owner, { backend: own, leave });
     return own;
   }
 
   /** The backend and any isolated processes of it. */
   processesOf(backend: Backend): Backend[] {
-    return [backend, ...(this.leases.get(backend)?.isolated.values() ?? [])];
+    return [backend, ...[...(this.leases.get(backend)?.isolated.values() ?? [])].map((own) => own.backend)];
   }
 
   /** Acts on the running backends that work for this client alone. */
   forOwnRuns(owner: Owner, act: (run: Run) => void): void {
-    for (const [backend, { isolated }] of this.leases) (this.isShared ? isolated.get(owner) : backend)?.whileReady(act);
+    for (const [backend, { isolated }] of this.leases)
+      (this.isShared ? isolated.get(owner)?.backend : backend)?.whileReady(act);
   }
 
   /** Stops or resumes reading from every backend. Only for a pool with one client, whose pace is then everyone's. */
@@ -112,7 +115,7 @@ export class Pool implements Clientele {
   async close(): Promise<void> {
     this.leases.clear();
     this.byKey.clear();
-    await Promise.all([...this.all].map((backend) => backend.close("the proxy ended")));
+    await Promise.all([...this.all].map((backend) => backend.stop("the proxy ended", true)));
   }
 
   private adopt(backend: Backend): Backend {
@@ -124,7 +127,7 @@ export class Pool implements Clientele {
 
   private async retire(backend: Backend, why: string): Promise<void> {
     while (backend.isBusy) await delay(DRAIN_POLL_MS);
-    await backend.close(why);
+    await backend.stop(why, true);
     this.all.delete(backend);
   }
 }

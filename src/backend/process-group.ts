@@ -24,10 +24,14 @@ function tellReaper(): void {
   if (!reaper) {
     const env = { PATH: `/usr/bin:/bin:${process.env.PATH}` };
     reaper = spawn("/bin/sh", ["-c", REAPER], { stdio: ["pipe", "ignore", "ignore"], detached: true, cwd: "/", env });
-    reaper.on("error", (error) => log.warn(`Backends may outlive a killed proxy: ${error.message}`));
-    reaper.on("exit", () => {
+    reaper.on("error", (error) => {
       reaper = undefined;
-      if (groups.size > 0) tellReaper();
+      log.warn(`Backends may outlive a killed proxy: ${error.message}`);
+    });
+    reaper.on("exit", (_code, signal) => {
+      reaper = undefined;
+      // A shell that gives up or crashes would do so again, so it is tried only at the next change.
+      if (signal === "SIGKILL" && groups.size > 0) tellReaper();
     });
     reaper.unref();
     (reaper.stdin as Socket | null)?.on("error", () => {}).unref();

@@ -1,9 +1,9 @@
 import type { BackendConfig } from "../config/model.ts";
 import type { Call, Settle } from "../protocol/call.ts";
-import { LIST_NAMES, LISTS, type ListName, type Topic } from "../protocol/catalog.ts";
+import { LIST_NAMES, LISTS, type ListName, TOPICS, type Topic } from "../protocol/catalog.ts";
 import { type Era, RPC, SEVERITIES } from "../protocol/eras.ts";
 import { failure } from "../protocol/outcome.ts";
-import { atMost, delay } from "../system/clock.ts";
+import { atMost, delay, elapsedMs } from "../system/clock.ts";
 import { explain, ProxyError } from "../system/error.ts";
 import { log } from "../system/log.ts";
 import { Changes } from "./changes.ts";
@@ -20,6 +20,9 @@ import type { Subscribers } from "./subscribers.ts";
 
 /** Changes announced within this time are fetched together. */
 const BURST_MS = 30;
+/** While changes keep coming the pause between fetches doubles up to this, or a backend could keep us listing for ever. */
+const LONGEST_PAUSE_MS = 1000;
+const OTHER_LISTS = LIST_NAMES.filter((name) => name !== "tools");
 const ROOTS_ANSWER_MS = 2000;
 /** Servers apply roots some file-system calls after they get them, and say nothing when they are done. */
 const ROOTS_APPLY_MS = 50;
@@ -30,9 +33,11 @@ export interface RunHost extends Bystanders {
   readonly listing: Listing;
   readonly output: OutputLog;
   readonly subscribers: Subscribers;
-  /** The topics whose changes may be shown to every client. */
-  readonly sharedTopics: Topic[];
-  lost(run: Run, error: ProxyError): void;
+  readonly introduction: Introduction;
+  /** A fingerprint of the introduction. */
+  readonly told: string;
+  /** True for one client's own process, whose resources and prompts may be that client's, and so are never listed. */
+  readonly isIsolated: boolean;
 }
 
 /** One process of a backend, or one connection to a remote one, from its handshake to its end. */
@@ -42,17 +47,25 @@ export class Run {
   changes: Changes | undefined;
   /** Settles when the lists last asked for have all come or failed. */
   listed: Promise<void> = Promise.resolve();
-  hasTriedLegacy = false;
+  /** True once a client has needed this run, which may then hold that client's state. */
+  isUsed = false;
+  private readonly introduction: Introduction;
+  private readonly told: string;
+  private hasTriedLegacy = false;
   private occasion: Occasion | undefined;
   private logLevel = SEVERITIES.length;
   private readonly changed = new Set<Topic>();
+  private pauseMs = BURST_MS;
+  private relistedAt = Number.NEGATIVE_INFINITY;
   private isClosed = false;
 
   constructor(
     private readonly host: RunHost,
-    private readonly introduction: Introduction,
+    lost: (error: ProxyError) => void,
   ) {
-    const capabilities = relayedCapabilities(introduction.capabilities, host.config.forwardRoots);
+    this.introduction = host.introduction;
+    this.told = host.told;
+    const capabilities = relayedCapabilities(host.introduction.capabilities, host.config.forwardRoots);
     this.connection = new Connection(() => host.config, capabilities, {
       request: (request, during) => this.questions.request(request, during),
       notification: (notification, during) => {
@@ -62,16 +75,22 @@ export class Run {
       renewed: () => {
         this.logLevel = SEVERITIES.length;
         this.changes?.renew();
-        for (const topic of host.sharedTopics) this.listChanged(topic);
+        for (const topic of TOPICS) this.listChanged(topic);
       },
-      closed: (error) => host.lost(this, error),
+      closed: lost,
     });
     this.questions = new Questions(this.connection, host);
   }
 
+  /** Some legacy servers exit on a request that they do not know. */
+  get mayHaveDiedOfProbe(): boolean {
+    const { era, isOpen } = this.connection;
+    return !isOpen && era === "modern" && this.host.config.launch.type === "stdio" && !this.hasTriedLegacy;
+  }
+
   /** Resolves once the tools are listed, so that a lock is checked before any call. The other lists follow. */
-  async open(told: string, known: Era | undefined): Promise<void> {
-    const { connection, host } = this;
+  async open(known: Era | undefined): Promise<void> {
+    const { connection, host, told } = this;
     const { listing } = host;
     const stamp = listing.file.stamp();
     connection.attach(await this.openLink());
@@ -83,13 +102,13 @@ export class Run {
     this.occasion = occasion;
     this.changes = new Changes(connection, greeting.capabilities, {
       uris: () => host.subscribers.uris(),
-      listChanged: (topic) => host.sharedTopics.includes(topic) && this.listChanged(topic),
+      listChanged: (topic) => this.listChanged(topic),
       updated: (params) => host.subscribers.notify(params),
     });
     this.changes.renew();
     const tools = this.fetch("tools").then((list) => listing.update(occasion, [list]));
     this.listed = tools.then(
-      () => this.relist(LIST_NAMES.filter((name) => name !== "tools")),
+      () => this.relist(OTHER_LISTS),
       () => {},
     );
     await tools;
@@ -100,6 +119,7 @@ export class Run {
 
   send(call: Call, settle: Settle): void {
     const { caller, params } = call;
+    this.isUsed = true;
     if (this.connection.era === "legacy" && params.has("requestState")) {
       // It can only be a handle of ours that has lapsed, and its call has been sent once already.
       return settle(
@@ -119,11 +139,12 @@ export class Run {
   }
 
   /** Fetches every list again. Rejects if the tools cannot be listed. */
-  async refresh(): Promise<void> {
-    await this.listed;
-    const tools = await this.fetch("tools");
-    if (this.occasion) this.host.listing.update(this.occasion, [tools]);
-    await this.relist(LIST_NAMES.filter((name) => name !== "tools"));
+  refresh(): Promise<void> {
+    return this.inTurn(async () => {
+      const tools = await this.fetch("tools");
+      if (this.occasion) this.host.listing.update(this.occasion, [tools]);
+      await this.relist(OTHER_LISTS);
+    });
   }
 
   close(why: ProxyError): Promise<void> {
@@ -148,26 +169,37 @@ export class Run {
 
   /** A list that fails keeps its last known content. */
   private async relist(names: ListName[]): Promise<void> {
-    const { config, listing } = this.host;
+    const { config, listing, isIsolated } = this.host;
+    const shared = names.filter((name) => name === "tools" || !isIsolated);
     const lists: Fetched[] = [];
-    for (const attempt of await Promise.allSettled(names.map((name) => this.fetch(name)))) {
+    for (const attempt of await Promise.allSettled(shared.map((name) => this.fetch(name)))) {
       if (attempt.status === "fulfilled") lists.push(attempt.value);
       else if (!this.isClosed) log.warn(`Backend "${config.name}" was not listed whole: ${explain(attempt.reason)}`);
     }
     if (this.isClosed || !this.occasion) return;
     listing.update(this.occasion, lists);
-    listing.confirm(this.occasion);
+    if (!isIsolated) listing.confirm(this.occasion);
   }
 
   private listChanged(topic: Topic): void {
     const isQueued = this.changed.size > 0;
     this.changed.add(topic);
     if (isQueued) return;
-    this.listed = this.listed.then(async () => {
-      await delay(BURST_MS);
+    void this.inTurn(async () => {
+      const isStreak = elapsedMs() - this.relistedAt < BURST_MS;
+      this.pauseMs = isStreak ? Math.min(2 * this.pauseMs, LONGEST_PAUSE_MS) : BURST_MS;
+      await delay(this.pauseMs);
       const names = LIST_NAMES.filter((name) => this.changed.has(LISTS[name].topic));
       this.changed.clear();
       await this.relist(names);
+      this.relistedAt = elapsedMs();
     });
+  }
+
+  /** Lists are fetched one lot at a time, so that an older answer never replaces a newer one. */
+  private inTurn(work: () => Promise<void>): Promise<void> {
+    const done = this.listed.then(work);
+    this.listed = done.catch(() => {});
+    return done;
   }
 }

@@ -21,6 +21,8 @@ export class SnapshotFile {
   private readonly path: string;
   private readonly scripts: string[] = [];
   private writing: Promise<void> = Promise.resolve();
+  /** What the file should hold and does not: its write is yet to end, or has failed. */
+  private unsaved: Snapshot | undefined;
 
   constructor(private readonly config: BackendConfig) {
     const { launch } = config;
@@ -67,12 +69,20 @@ export class SnapshotFile {
     }
   }
 
+  /** Of those that come faster than the disk takes them, only the last is written. */
   write(snapshot: Snapshot): void {
-    this.save(EXTENSION, conceal(formatSnapshot(snapshot)));
+    this.unsaved = snapshot;
+    this.queue(async () => {
+      const latest = this.unsaved;
+      if (!latest) return;
+      await this.save(EXTENSION, conceal(formatSnapshot(latest)));
+      if (this.unsaved === latest) this.unsaved = undefined;
+    });
   }
 
-  /** Marks the stored lists as confirmed now. False when they are no longer there. */
+  /** Marks the stored lists as confirmed now. False when they are not the last ones written, or no longer there. */
   touch(): boolean {
+    if (this.unsaved) return false;
     try {
       utimesSync(this.path + EXTENSION, new Date(), new Date());
       return true;
@@ -82,9 +92,11 @@ export class SnapshotFile {
   }
 
   recordStart(succeeded: boolean): void {
-    if (succeeded === !this.lastStartFailed) return;
-    if (succeeded) this.queue(async () => rmSync(`${this.path}.failed`, { force: true }));
-    else this.save(".failed", "");
+    this.queue(async () => {
+      if (succeeded === !this.lastStartFailed) return;
+      if (succeeded) rmSync(`${this.path}.failed`, { force: true });
+      else await this.save(".failed", "");
+    });
   }
 
   /** Resolves once all that was asked for is on disk. */
@@ -92,10 +104,9 @@ export class SnapshotFile {
     return this.writing;
   }
 
-  private save(extension: string, text: string): void {
-    this.queue(async () =>
-      (await import("../system/write-file.ts")).writeAtomically(this.path + extension, text, false),
-    );
+  private async save(extension: string, text: string): Promise<void> {
+    const { writeAtomically } = await import("../system/write-file.ts");
+    await writeAtomically(this.path + extension, text, false);
   }
 
   private queue(work: () => Promise<void>): void {

@@ -1,3 +1,4 @@
+import type { BackendConfig } from "../config/model.ts";
 import type { ErrorCode } from "../system/error.ts";
 
 export type BackendState =
@@ -8,6 +9,13 @@ export type BackendState =
   | { kind: "ready"; since: number; pid: number | undefined }
   /** `reason` is one redacted line, and `error` the whole message with its hint and the end of stderr. */
   | { kind: "failed"; code: ErrorCode; reason: string; error: string };
+
+export function initialState({ name, enabled, launch }: BackendConfig): BackendState {
+  if (!enabled) return { kind: "disabled" };
+  if (launch.type !== "broken") return { kind: "stopped" };
+  const { reason } = launch;
+  return { kind: "failed", code: "config", reason, error: `Backend "${name}" cannot start: ${reason}` };
+}
 
 const FIRST_DELAY_MS = 250;
 const LONGEST_DELAY_MS = 30_000;

@@ -1,6 +1,7 @@
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import { existsSync } from "node:fs";
 import type { BackendConfig, StdioLaunch } from "../config/model.ts";
+import { FairReader } from "../protocol/fair-reader.ts";
 import { LineReader } from "../protocol/line-reader.ts";
 import { LineWriter } from "../protocol/line-writer.ts";
 import type { Raw } from "../protocol/raw.ts";
@@ -8,7 +9,7 @@ import { atMost } from "../system/clock.ts";
 import { errnoOf, explain, ProxyError } from "../system/error.ts";
 import { redact } from "../system/secrets.ts";
 import { ANCESTRY_VARIABLE } from "./ancestry.ts";
-import type { Link, LinkEvents } from "./link.ts";
+import type { Envelope, Link, LinkEvents } from "./link.ts";
 import type { OutputLog } from "./output-log.ts";
 import { endGroup, guardGroup } from "./process-group.ts";
 
@@ -17,6 +18,8 @@ const EXIT_GRACE_MS = 500;
 /** A child of the backend can hold its pipes open, so their end is awaited only this long after it exits. */
 const LAST_OUTPUT_MS = 100;
 const JUNK_CHARACTERS = 500;
+/** A request can be refused when the backend is not reading, but our short replies and notifications cannot. */
+const MAX_UNREAD_REPLY_BYTES = 16 << 20;
 
 function cannotRun(launch: StdioLaunch, cause: unknown): ProxyError {
   if (!existsSync(launch.cwd))
@@ -30,8 +33,10 @@ function cannotRun(launch: StdioLaunch, cause: unknown): ProxyError {
 
 class StdioLink implements Link {
   private readonly writer: LineWriter;
+  private readonly stdout: FairReader;
   private readonly exited: Promise<void>;
   private ending: Promise<void> | undefined;
+  private unreadReplyBytes = 0;
 
   constructor(
     private readonly child: ChildProcessWithoutNullStreams,
@@ -48,7 +53,8 @@ class StdioLink implements Link {
     const hungUp = (stream: string) => () =>
       setTimeout(() => this.lose(`it closed its ${stream}`), EXIT_GRACE_MS).unref();
     child.stdin.on("error", hungUp("input"));
-    child.stdout.on("data", (chunk: Buffer) => reader.push(chunk));
+    this.stdout = new FairReader(child.stdout, (chunk) => this.ending || reader.push(chunk));
+    for (const stream of [child.stdout, child.stderr]) stream.on("error", () => {});
     child.stdout.on("end", () => reader.end()).on("close", hungUp("output"));
     child.stderr.setEncoding("utf8").on("data", (text: string) => output.write(text));
     this.exited = new Promise((done) => {
@@ -62,7 +68,7 @@ class StdioLink implements Link {
         child.on("close", report);
         // The extra turn lets output that is already in the pipe be read first, however late the timer fires.
         setTimeout(() => setImmediate(report), LAST_OUTPUT_MS).unref();
-        child.stdout.resume();
+        this.stdout.readRest();
       });
     });
   }
@@ -75,7 +81,12 @@ class StdioLink implements Link {
     return this.writer.backlog;
   }
 
-  send(message: Raw): void {
+  send(message: Raw, { id }: Envelope): void {
+    if (id === undefined && typeof message === "string") {
+      if (this.unreadReplyBytes > MAX_UNREAD_REPLY_BYTES) return;
+      this.unreadReplyBytes = Math.min(this.unreadReplyBytes, this.backlog) + message.length;
+      if (this.unreadReplyBytes > MAX_UNREAD_REPLY_BYTES) setImmediate(() => this.lose("it stopped reading its input"));
+    }
     this.writer.write(message);
   }
 
@@ -84,8 +95,7 @@ class StdioLink implements Link {
   }
 
   setFlowing(flowing: boolean): void {
-    if (flowing) this.child.stdout.resume();
-    else this.child.stdout.pause();
+    this.stdout.setFlowing(flowing || this.ending !== undefined);
   }
 
   close(): Promise<void> {
@@ -96,6 +106,7 @@ class StdioLink implements Link {
   private async end(): Promise<void> {
     const { child } = this;
     this.writer.flush();
+    this.stdout.setFlowing(true);
     child.stdin.end();
     await atMost(EXIT_GRACE_MS, this.exited);
     await endGroup(child);

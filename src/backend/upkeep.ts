@@ -1,9 +1,11 @@
-import { delay, elapsedMs, timerMs } from "../system/clock.ts";
+import { atMost, delay, elapsedMs, timerMs } from "../system/clock.ts";
 import type { Backend } from "./backend.ts";
 
 /** Checks wait until the client has had its first list and first result, which they would otherwise slow. */
 const CHECK_DELAY_MS = 1000;
 const CHECKS_AT_ONCE = 2;
+/** A check that takes longer goes on by itself, so that a hung backend holds up no other's. */
+const CHECK_TURN_MS = 3000;
 /** A backend started for its first lists stays a moment: the call that follows them need not start it again. */
 const LINGER_MS = 3000;
 /** A backend that cannot start is not tried again for every list that a client asks for. */
@@ -13,6 +15,7 @@ const RETRY_MS = 30_000;
 export class Upkeep {
   private readonly due = new Set<Backend>();
   private readonly triedAt = new WeakMap<Backend, number>();
+  private readonly startedEagerly = new WeakSet<Backend>();
   private readonly listing = new Set<Backend>();
   private checkers = 0;
 
@@ -24,8 +27,9 @@ export class Upkeep {
     if (state.kind === "disabled" || config.launch.type === "broken" || this.listing.has(backend)) return;
     const isBackingOff = state.kind === "failed" && state.code !== "login";
     if (isBackingOff && elapsedMs() - (this.triedAt.get(backend) ?? -RETRY_MS) < RETRY_MS) return;
-    if (!listing.isComplete || (config.start === "eager" && !this.triedAt.has(backend)))
-      void this.list(backend, LINGER_MS);
+    const isEager = config.start === "eager" && !this.startedEagerly.has(backend);
+    if (isEager) this.startedEagerly.add(backend);
+    if (isEager || !listing.isComplete) void this.list(backend, LINGER_MS);
     else if (this.isStale(backend) && !this.due.has(backend)) {
       this.due.add(backend);
       if (this.checkers < CHECKS_AT_ONCE) void this.check();
@@ -40,7 +44,9 @@ export class Upkeep {
       const { idleTimeout } = backend.config;
       if (idleTimeout === undefined || backend.state.kind !== "ready") return;
       const isNeeded = backend.isBusy || backend.subscribers.uris().length > 0;
-      const left = timerMs(idleTimeout) - (isNeeded ? 0 : elapsedMs() - backend.lastActive);
+      // A request that is cancelled ends with no answer to mark the time.
+      if (isNeeded) backend.lastActive = elapsedMs();
+      const left = timerMs(idleTimeout) - (elapsedMs() - backend.lastActive);
       if (isNeeded || left > 0) timer = setTimeout(review, Math.max(left, 50)).unref();
       else void backend.stop(`it was idle for ${idleTimeout} s`);
     };
@@ -57,7 +63,7 @@ export class Upkeep {
     await delay(CHECK_DELAY_MS);
     for (const backend of this.due) {
       this.due.delete(backend);
-      if (this.isInUse(backend) && this.isStale(backend)) await this.list(backend, 0);
+      if (this.isInUse(backend) && this.isStale(backend)) await atMost(CHECK_TURN_MS, this.list(backend, 0));
     }
     this.checkers--;
   }
@@ -71,11 +77,12 @@ export class Upkeep {
     await backend.refresh().catch(() => {});
     this.listing.delete(backend);
     void this.listAfterLogin(backend, lingerMs).catch(() => {});
-    if (wasRunning || (backend.config.start === "eager" && !backend.config.isolate)) return;
+    if (wasRunning) return;
     const { state } = backend;
     setTimeout(() => {
-      if (backend.state === state && !backend.isUsed && !backend.isBusy)
-        void backend.stop("it was started only to be listed");
+      const { start, isolate } = backend.config;
+      const isWanted = backend.isUsed || backend.isBusy || (start === "eager" && !isolate);
+      if (backend.state === state && !isWanted) void backend.stop("it was started only to be listed");
     }, lingerMs).unref();
   }
 

@@ -2,6 +2,7 @@ import type { Readable, Writable } from "node:stream";
 import type { Pool } from "../backend/pool.ts";
 import type { Surface } from "../middleware/surface.ts";
 import type { Owner } from "../protocol/call.ts";
+import { FairReader } from "../protocol/fair-reader.ts";
 import { LineReader } from "../protocol/line-reader.ts";
 import { LineWriter } from "../protocol/line-writer.ts";
 import type { Message } from "../protocol/message.ts";
@@ -28,41 +29,52 @@ export function serveStream(
   overhear?: (message: Message, owner: Owner) => void,
 ): Promise<void> {
   const writer = new LineWriter(output);
+  /** What had been read when the client fell behind. A few bytes of it can ask for megabytes. */
+  const held: Message[] = [];
   let isPaused = false;
+  let isOver = false;
   const setFlowing = (flowing: boolean): void => {
     isPaused = !flowing;
-    if (flowing) input.resume();
-    else input.pause();
+    source.setFlowing(flowing);
     if (!pool.isShared) pool.setFlowing(flowing);
   };
   const send = (message: Raw): void => {
+    if (output.destroyed) return;
     if (pool.isShared && writer.backlog > DROP_BYTES) {
       log.warn("A client that stopped reading was dropped.");
-      output.destroy();
+      return void output.destroy();
     }
     writer.write(message);
     if (!isPaused && writer.backlog > PAUSE_BYTES) setFlowing(false);
   };
   const outlet: Outlet = { send, finish: (answer) => answer === undefined || send(answer) };
   const session = new Session(surface, pool, { send });
-  const reader = new LineReader((message) => {
+  const receive = (message: Message): void => {
+    if (isOver) return;
+    if (isPaused) return void held.push(message);
     overhear?.(message, session);
     session.receive(message, outlet);
+  };
+  const reader = new LineReader(receive);
+  const source = new FairReader(input, (chunk) => reader.push(chunk));
+  output.on("drain", () => {
+    if (!isPaused) return;
+    setFlowing(true);
+    for (const message of held.splice(0)) receive(message);
   });
-  output.on("drain", () => isPaused && setFlowing(true));
-  input.on("data", (chunk: Buffer) => reader.push(chunk)).resume();
 
   return new Promise<void>((resolve) => {
     const drain = async (): Promise<void> => {
       reader.end();
       session.endListens();
-      for (let waited = 0; session.inFlight.size > 0 && waited < DRAIN_MS; waited += DRAIN_POLL_MS)
+      for (let waited = 0; session.inFlight.size + held.length > 0 && waited < DRAIN_MS; waited += DRAIN_POLL_MS)
         await delay(DRAIN_POLL_MS);
       resolve();
     };
     input.on("end", drain).on("error", () => resolve());
     output.on("error", () => resolve()).on("close", resolve);
   }).then(() => {
+    isOver = true;
     session.close();
     writer.flush();
   });

@@ -72,7 +72,7 @@ class Thread {
     if (spent > LIMIT_MS) this.end("ran for over a second and was stopped.");
     else if (spent > PATIENCE_MS && this === current && threads.size < MAX_THREADS) {
       current = undefined;
-      for (const waiting of this.tasks.splice(1)) submit(waiting);
+      resubmit(this.tasks.splice(1), task);
     }
   }
 
@@ -84,13 +84,19 @@ class Thread {
     void this.worker.terminate();
     const [failed, ...waiting] = this.tasks.splice(0);
     failed?.reject(new ProxyError("refused", `The JSONata expression ${why}`));
-    for (const task of waiting) submit(task);
+    if (failed) resubmit(waiting, failed);
   }
 }
 
 function submit(task: Task): void {
   current ??= new Thread();
   current.add(task);
+}
+
+/** Those with the slow one's expression go last, or each of them would hold up all the others in its turn. */
+function resubmit(tasks: Task[], slow: Task): void {
+  const rank = ({ job }: Task): number => Number(job[0] === slow.job[0]);
+  for (const task of tasks.sort((a, b) => rank(a) - rank(b))) submit(task);
 }
 
 /** The expression's value, or undefined when it gives none. Numbers too large for a double pass through unchanged. */

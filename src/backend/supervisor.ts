@@ -1,0 +1,159 @@
+import type { Era } from "../protocol/eras.ts";
+import { elapsedMs, timerMs } from "../system/clock.ts";
+import { explain, ProxyError } from "../system/error.ts";
+import { log } from "../system/log.ts";
+import { oneLine } from "../system/printable.ts";
+import { Run, type RunHost } from "./run.ts";
+import { type BackendState, backOffMs, initialState } from "./state.ts";
+
+/** A run that lasted this long was healthy, whatever ended it. */
+const HEALTHY_MS = 10_000;
+
+export interface SupervisorEvents {
+  /** The run can take requests. */
+  opened(run: Run): void;
+  /** No run is coming for the requests that wait. */
+  ended(error: ProxyError): void;
+  starting(): void;
+}
+
+/** Keeps at most one run of a backend: starts it within its `timeout`, ends it, and backs off when it keeps failing. */
+export class Supervisor {
+  state: BackendState;
+  run: Run | undefined;
+  /** The latest failure, kept after a recovery. */
+  lastError: { at: number; error: string } | undefined;
+  private readonly closing = new Set<Promise<void>>();
+  private failures = 0;
+  private failedStart = false;
+  private retryAt = 0;
+  /** Ends the back-off, or with a run, the time that it has to start. */
+  private timer: NodeJS.Timeout | undefined;
+
+  constructor(
+    private readonly host: RunHost,
+    private readonly events: SupervisorEvents,
+  ) {
+    this.state = initialState(host.config);
+  }
+
+  get backOffLeftMs(): number {
+    return this.retryAt - elapsedMs();
+  }
+
+  /** True when a request would only wait for a failure. */
+  get isDown(): boolean {
+    const { kind } = this.state;
+    return kind === "disabled" || (kind !== "ready" && (this.failedStart || this.backOffLeftMs > 0));
+  }
+
+  /** Starts now, or when the back-off is over. */
+  start(): void {
+    if (this.run || this.timer || this.state.kind === "disabled") return;
+    const launch = (): void => this.launch(this.host.listing.speaks);
+    if (this.backOffLeftMs > 0) this.timer = setTimeout(launch, this.backOffLeftMs);
+    else launch();
+  }
+
+  /** The backend has shown that it works, or the user has asked for another try. */
+  forgiveFailures(): void {
+    this.failures = this.retryAt = 0;
+  }
+
+  /** Fails the requests in flight, and leaves those that wait alone. Returns what they were told. */
+  stop(why: string, forGood = false): ProxyError {
+    const error = new ProxyError("lost", `Backend "${this.host.config.name}" was stopped: ${why}.`);
+    if (this.run) this.host.output.note(`stopped: ${why}`);
+    const state: BackendState = this.run ? { kind: "stopped" } : this.state;
+    // The state comes first, since whoever hears of the end may ask for a start.
+    this.state = forGood ? { kind: "disabled" } : state;
+    this.endRun(error);
+    return error;
+  }
+
+  /** Resolves when the runs that have been ended so far have left no process. */
+  async gone(): Promise<void> {
+    await Promise.all(this.closing);
+  }
+
+  private launch(known: Era | undefined): void {
+    const { host } = this;
+    const run: Run = new Run(host, (error) => this.lost(run, error));
+    this.run = run;
+    this.clearTimer();
+    const open = (): void => {
+      if (run !== this.run) return;
+      this.timer = setTimeout(() => this.timedOut(run), timerMs(host.config.timeout));
+      run.open(known).then(
+        () => this.opened(run),
+        (error) => this.lost(run, error),
+      );
+    };
+    // The last process may still hold a port or a lock that this one needs.
+    if (this.closing.size > 0 && host.config.launch.type === "stdio") void this.gone().then(open);
+    else open();
+    this.state = { kind: "starting", since: Date.now() };
+    this.events.starting();
+  }
+
+  private opened(run: Run): void {
+    if (run !== this.run) return;
+    const { listing, config } = this.host;
+    this.clearTimer();
+    this.failedStart = false;
+    this.state = { kind: "ready", since: Date.now(), pid: run.connection.pid };
+    this.events.opened(run);
+    listing.file.recordStart(true);
+    log.debug(`Backend "${config.name}" is ready, in the ${run.connection.era} era.`);
+  }
+
+  private timedOut(run: Run): void {
+    const { output, config } = this.host;
+    const tail = output.tail();
+    const hint = `Raise its "timeout" if it needs longer.${tail && ` It printed:\n${tail}`}`;
+    this.lost(run, new ProxyError("timeout", `it was not ready within ${config.timeout} s`, { hint }));
+  }
+
+  private lost(run: Run, cause: unknown): void {
+    if (run !== this.run) return;
+    const { config, output, listing, subscribers } = this.host;
+    const reason = cause instanceof ProxyError ? cause : new ProxyError("unavailable", explain(cause));
+    const { code, message, hint } = reason;
+    if (code === "lost" && run.mayHaveDiedOfProbe) {
+      this.endRun(reason);
+      return this.launch("legacy");
+    }
+    const { state } = this;
+    const isSubscribed = subscribers.uris().length > 0;
+    this.failedStart = state.kind !== "ready";
+    if (state.kind === "ready" && Date.now() - state.since > HEALTHY_MS) this.failures = 0;
+    // The first call after a login must work at once.
+    this.retryAt = elapsedMs() + backOffMs(code === "login" && !isSubscribed ? 0 : ++this.failures);
+    const what = this.failedStart ? `failed to start (${config.display})` : "stopped";
+    const sentence = `Backend "${config.name}" ${what}: ${message.replace(/\.?$/, ".")}`;
+    const error = new ProxyError(code, sentence, { hint, cause });
+    log.warn(explain(error));
+    output.note(`${what}: ${message}`);
+    if (this.failedStart) listing.file.recordStart(false);
+    this.lastError = { at: Date.now(), error: explain(error) };
+    this.state = { kind: "failed", code, reason: oneLine(message), error: explain(error) };
+    this.endRun(error);
+    this.events.ended(error);
+    // Subscribers make no call that would bring it back.
+    if (isSubscribed) this.start();
+  }
+
+  private endRun(why: ProxyError): void {
+    const { run } = this;
+    this.run = undefined;
+    this.clearTimer();
+    if (!run) return;
+    const closed: Promise<void> = run.close(why).finally(() => this.closing.delete(closed));
+    this.closing.add(closed);
+  }
+
+  private clearTimer(): void {
+    clearTimeout(this.timer);
+    this.timer = undefined;
+  }
+}
