@@ -14,7 +14,7 @@ export interface HttpClientOptions {
 }
 
 /** One response, read in the background. Its messages are its JSON body or its events. */
-export class Received {
+class Received {
   readonly messages: Json[] = [];
   /** The data of an HTTP+SSE stream's `endpoint` event. */
   endpoint: string | undefined;
