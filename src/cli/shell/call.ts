@@ -95,9 +95,7 @@ export async function call(job: Job): Promise<Reply> {
     throw new ProxyError("usage", explain(error), { hint: usageOf(job, route) });
   }
   job.warnings.push(...undeclared(route, args));
-  const { entry, definition } = route;
-  const isUnchecked = entry.argumentMapping?.type === "jsonata" && !entry.inputSchema;
-  const problems = isUnchecked ? [] : argumentProblems(definition.inputSchema, args);
+  const problems = argumentProblems(route, args);
   if (view.hub.backends.get(route.server)?.state.kind !== "ready") job.progress(`Waiting for ${route.server}`);
   const outcome =
     problems.length > 0

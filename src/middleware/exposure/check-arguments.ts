@@ -5,6 +5,7 @@ import { eachSchema } from "../../protocol/schema-refs.ts";
 import { elapsedMs } from "../../system/clock.ts";
 import { errnoOf } from "../../system/error.ts";
 import type { JsonObject } from "../../system/json.ts";
+import type { ToolRoute } from "../group.ts";
 import { validatorOf } from "../mapping/validate.ts";
 import { plainFit } from "./plain-fit.ts";
 import { quickLength } from "./schema-cost.ts";
@@ -66,8 +67,11 @@ function checkOf(schema: JsonObject): Check {
   };
 }
 
-/** How the arguments fail the schema. Formats are not asserted. */
-export function argumentProblems(schema: JsonObject, args: Raw): string[] {
+/** How the arguments fail the tool's schema. Formats are not asserted. */
+export function argumentProblems({ entry, definition }: ToolRoute, args: Raw): string[] {
+  // The backend's schema says nothing about what a JSONata expression takes.
+  if (entry.argumentMapping?.type === "jsonata" && !entry.inputSchema) return [];
+  const schema = definition.inputSchema;
   let check = checks.get(schema);
   if (!check) {
     try {

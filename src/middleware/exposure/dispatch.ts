@@ -63,12 +63,10 @@ export function awaitRoute(view: View, { name, call, settle }: ToolCall, viaHelp
 /** An agent that was not shown the whole schema is given it when its arguments do not fit. */
 function misfit({ view, showing }: Stage, route: ToolRoute, call: Call): Outcome | undefined {
   if (showing.mode !== "stub" && showing.mode !== "search") return undefined;
-  // The backend's schema says nothing about what a JSONata expression takes.
-  if (route.entry.argumentMapping?.type === "jsonata" && !route.entry.inputSchema) return undefined;
   const given = call.params.get("arguments");
   const args = given === undefined || given === "null" ? "{}" : given;
   const { inputSchema } = route.definition;
-  const problems = firstByte(args) === "{" ? argumentProblems(inputSchema, args) : [];
+  const problems = firstByte(args) === "{" ? argumentProblems(route, args) : [];
   if (problems.length === 0) return undefined;
   const schema = exactJson(inputSchema, showing.compiled);
   const outcome = toolError(

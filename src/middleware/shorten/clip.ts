@@ -10,7 +10,7 @@ const CLAUSE =
 const PHRASE = /: |：|, or | (?:that|which|using|to help|by \w+ing|for \w+ing)\b/g;
 /** Words that lead on to something, so that nothing may end with them. */
 const DANGLING =
-  /(?:[\s,;:，、]|\b(?:an?|the|of|to|in|for|and|or|with|by|from|on|such|as|that|is|are|not|but|if|when|including))+$/;
+  /(?:[\s,;:，、]|\b(?:an?|the|of|to|in|for|and|or|with|by|from|on|such|as|that|is|are|be|been|being|was|were|can|not|but|if|when|including))+$/;
 
 /** Roughly proportional to tokens in any script: a Chinese, Japanese or Korean character says as much as a few letters. */
 export function size(text: string): number {

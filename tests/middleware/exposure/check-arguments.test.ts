@@ -3,7 +3,8 @@ import { argumentProblems } from "../../../src/middleware/exposure/check-argumen
 import { quickLength } from "../../../src/middleware/exposure/schema-cost.ts";
 import type { JsonObject } from "../../../src/system/json.ts";
 
-const fits = (v: JsonObject, json: string) => argumentProblems({ properties: { v } }, `{"v":${json}}`).length === 0;
+const fits = (v: JsonObject, json: string) =>
+  argumentProblems({ entry: {}, definition: { inputSchema: { properties: { v } } } }, `{"v":${json}}`).length === 0;
 
 test("only what surely breaks the schema is refused", () => {
   expect(fits({ type: "string" }, "1")).toBe(false);

@@ -4,6 +4,7 @@ import { summarize } from "../../../src/middleware/shorten/prose.ts";
 
 test.each([
   ["Lists orders. Newest come first.", "Lists orders"],
+  ["Shows how a label can be used to mark an order for the people who pack it", expect.not.stringMatching(/can be$/)],
   ["\n    Lists the orders of\n    one customer.\n\n    Args:\n      id: who", "Lists the orders of one customer"],
   ["Lists orders\nErrors:\n404: none", "Lists orders"],
   ["📦 **Lists orders** for a [shop](https://example.com/a.b). More.", "Lists orders for a shop"],
