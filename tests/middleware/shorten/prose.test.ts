@@ -4,7 +4,6 @@ import { summarize } from "../../../src/middleware/shorten/prose.ts";
 
 test.each([
   ["Lists orders. Newest come first.", "Lists orders"],
-  ["Shows how a label can be used to mark an order for the people who pack it", expect.not.stringMatching(/can be$/)],
   ["\n    Lists the orders of\n    one customer.\n\n    Args:\n      id: who", "Lists the orders of one customer"],
   ["Lists orders\nErrors:\n404: none", "Lists orders"],
   ["📦 **Lists orders** for a [shop](https://example.com/a.b). More.", "Lists orders for a shop"],
@@ -78,4 +77,9 @@ test("any text gives one short, well-formed line", () => {
     }),
     { seed: 4, numRuns: 300 },
   );
+});
+
+test("a line does not stop at an auxiliary verb", () => {
+  const description = "Shows how a label can be used to mark an order for the people who pack it";
+  expect(summarize(description, "labels")).toStartWith("Shows how a label can be used to mark");
 });
