@@ -1,7 +1,7 @@
 import { describe, expect, test } from "bun:test";
 import { once } from "node:events";
 import type { Socket } from "node:net";
-import { answer, legacyServer } from "../backend/remote/mock-http.ts";
+import { answer, event, legacyServer, stream } from "../backend/remote/mock-http.ts";
 import { SDK_SERVERS } from "../backend/remote/sdk-servers.ts";
 import { textOf } from "../support/client.ts";
 import { until } from "../support/until.ts";
@@ -97,4 +97,21 @@ test("a connection that the server has just closed is not used for a call", asyn
     client.process.child.kill("SIGCONT");
     expect(textOf((await reply).result)).toBe("{}");
   }
+});
+
+test("a lost session's question is taken back, and its late answer reaches no other session", async () => {
+  const server = await legacyServer(({ body, response }) => {
+    if (body.params?.arguments?.asks) return stream(response, event({ id: 0, method: "roots/list" }));
+  });
+  const late = Promise.withResolvers();
+  const roots = () => late.promise;
+  const client = await new Workspace().connect(["wrap", server.url], { answers: { roots } });
+  client.send("tools/call", { name: "echo", arguments: { asks: true } });
+  await until(() => client.questions[0]);
+  server.sessions.clear();
+  await client.call("echo");
+  late.resolve({ roots: [] });
+  await client.notified("notifications/cancelled", ({ requestId }) => requestId === client.questions[0].id);
+  await client.call("echo");
+  expect(server.seen.filter(({ body }) => body.result)).toEqual([]);
 });

@@ -1,12 +1,14 @@
 import type { BackendConfig, RemoteLaunch } from "../../config/model.ts";
 import type { Id, Message } from "../../protocol/message.ts";
 import { decodeString, type Raw } from "../../protocol/raw.ts";
+import { atMost } from "../../system/clock.ts";
 import { explain, ProxyError } from "../../system/error.ts";
 import { log } from "../../system/log.ts";
 import type { Envelope, Link, LinkEvents } from "../link.ts";
 import { Endpoint } from "./endpoint.ts";
 import { Exchanges, type OpenExchange, type Sender } from "./exchanges.ts";
 import { Intake } from "./intake.ts";
+import { OpenQuestions } from "./open-questions.ts";
 import { Refusal } from "./refusal.ts";
 import { Renewal } from "./renewal.ts";
 import type { Session, SessionHost } from "./session.ts";
@@ -16,16 +18,19 @@ import { StreamableSession } from "./streamable-session.ts";
 /** A server that speaks HTTP+SSE names its endpoint at once; another kind may keep the stream open and silent. */
 const SSE_PROBE_MS = 8000;
 const GOODBYE_MS = 1500;
+/** A call waits this long for the log level that it asked for to be set. */
+const SET_LEVEL_MS = 1000;
 
 export class RemoteLink implements Link, SessionHost {
   readonly endpoint: Endpoint;
   readonly intake = new Intake();
   private readonly exchanges = new Exchanges();
+  private readonly questions = new OpenQuestions();
   private readonly renewal: Renewal;
   private readonly owner: Sender;
   private session: Session;
-  /** Settles once `notifications/initialized` is in: on other connections, later requests could overtake it. */
-  private greeting: Promise<void> | undefined;
+  /** Settles once a message is in that later ones depend on, and could overtake on other connections. */
+  private barrier: Promise<void> | undefined;
   private closing: Promise<void> | undefined;
 
   constructor(
@@ -62,11 +67,9 @@ export class RemoteLink implements Link, SessionHost {
     const exchange = this.exchanges.begin(message, envelope, this.owner);
     if (envelope.method === "initialize") this.renewal.remember(exchange);
     const carried = this.carry(exchange);
-    if (envelope.method !== "notifications/initialized") return;
-    this.greeting = carried.then(() => {
-      this.greeting = undefined;
-      if (!this.closing) this.session.listen();
-    });
+    if (envelope.method === "logging/setLevel") this.holdBehind(atMost(SET_LEVEL_MS, carried));
+    else if (envelope.method === "notifications/initialized")
+      this.holdBehind(carried.then(() => void (this.closing || this.session.listen())));
   }
 
   abandon(id: Id): boolean {
@@ -83,10 +86,10 @@ export class RemoteLink implements Link, SessionHost {
     return this.closing;
   }
 
-  deliver(message: Message, during?: Id): void {
+  deliver(session: Session, message: Message, during?: Id): void {
     if (this.closing) return;
     if (message.kind === "batch") {
-      for (const each of message.messages) this.deliver(each, during);
+      for (const each of message.messages) this.deliver(session, each, during);
       return;
     }
     if (message.kind === "invalid" && message.id === undefined && message.problem !== "size") {
@@ -94,6 +97,10 @@ export class RemoteLink implements Link, SessionHost {
       log.debug(`${this.config.name}: ignored an event that is not JSON-RPC`);
       return;
     }
+    if (message.kind === "request") {
+      if (this.renewal.isLost(session)) return;
+      this.questions.asked(message.id, session);
+    } else if (message.kind === "notification") this.questions.heard(message);
     const isAnswer = message.kind === "invalid" ? !message.isRequest : !("method" in message);
     const exchange = isAnswer && "id" in message ? this.exchanges.answer(message) : undefined;
     if (exchange?.session && exchange.envelope.method === "initialize" && message.kind === "result") {
@@ -105,6 +112,7 @@ export class RemoteLink implements Link, SessionHost {
   lost(session: Session): void {
     if (this.closing) return;
     this.renewal.markLost(session);
+    for (const withdrawal of this.questions.withdraw(session)) this.events.message(withdrawal);
     for (const exchange of this.exchanges.waitingOn(session)) this.exchanges.fail(exchange, streamEnded());
     if (session === this.session) void this.renewal.keepTrying(session);
   }
@@ -113,10 +121,17 @@ export class RemoteLink implements Link, SessionHost {
     if (!this.closing) this.events.renewed();
   }
 
+  private holdBehind(work: Promise<void>): void {
+    const barrier = Promise.all([this.barrier, work]).then(() => {
+      if (this.barrier === barrier) this.barrier = undefined;
+    });
+    this.barrier = barrier;
+  }
+
   /** Sees a message to its end. Never rejects. */
   private async carry(exchange: OpenExchange): Promise<void> {
     try {
-      await this.greeting;
+      await this.barrier;
       await this.post(exchange);
       if (this.renewal.isLost(exchange.session) && !exchange.isAnswered) throw streamEnded();
     } catch (error) {
@@ -129,10 +144,10 @@ export class RemoteLink implements Link, SessionHost {
   private async post(exchange: OpenExchange): Promise<void> {
     const { id, method, era } = exchange.envelope;
     for (let tries = 1; ; tries++) {
+      if (id !== undefined && this.renewal.isLost(this.session)) await this.renewal.replace();
+      const session = method === undefined ? this.questions.answered(exchange.message) : this.session;
       // An answer or a cancellation names an id, which means something else in another session.
-      if (this.renewal.isLost(this.session) && id === undefined) return;
-      if (this.renewal.isLost(this.session)) await this.renewal.replace();
-      const { session } = this;
+      if (!session || (id === undefined && this.renewal.isLost(session))) return;
       if (era === "modern" && session instanceof SseSession) {
         throw new ProxyError("rejected", "HTTP+SSE carries only the earlier revisions of the protocol.");
       }
@@ -172,7 +187,8 @@ export class RemoteLink implements Link, SessionHost {
     const { id, method } = exchange.envelope;
     let error = cause instanceof ProxyError ? cause : new ProxyError("lost", explain(cause), { cause });
     if (id === undefined) log.debug(`${this.config.name}: ${method ?? "an answer"} was not taken. ${explain(error)}`);
-    else if (error instanceof Refusal && error.answer) this.deliver({ ...error.answer, kind: "error", id }, id);
+    else if (error instanceof Refusal && error.answer)
+      this.deliver(this.session, { ...error.answer, kind: "error", id }, id);
     else {
       // Legacy servers meet this unknown method with a 500, an empty body or a closed connection as well.
       if (method === "server/discover" && error.code === "lost")

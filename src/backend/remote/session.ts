@@ -25,7 +25,7 @@ export interface Exchange {
 export interface SessionHost {
   readonly endpoint: Endpoint;
   readonly intake: Intake;
-  deliver(message: Message, during?: Id): void;
+  deliver(session: Session, message: Message, during?: Id): void;
   /** The server has forgotten this session, or cut the stream that it lived on. */
   lost(session: Session): void;
   /** Notifications were probably missed, though the session lives. */

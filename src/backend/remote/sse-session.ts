@@ -46,7 +46,7 @@ export class SseSession implements Session {
       discard(reply);
       throw new ProxyError("rejected", `${server} offers no event stream.`);
     }
-    const events = new EventStream((message) => host.deliver(message), {});
+    const events = new EventStream((message) => host.deliver(this, message), {});
     const announced = new Promise<string>((resolve) => {
       events.onEndpoint = resolve;
     });

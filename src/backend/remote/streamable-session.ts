@@ -70,7 +70,7 @@ export class StreamableSession implements Session {
     let isTooLarge = false;
     const body = new JsonBody((message) => {
       if (message.kind === "invalid") isTooLarge = message.problem === "size";
-      else this.host.deliver(message.kind === "error" ? { ...message, id } : message, id);
+      else this.host.deliver(this, message.kind === "error" ? { ...message, id } : message, id);
     });
     await this.host.intake.read(reply, body, "single");
     if (exchange.isAnswered) return;
@@ -87,7 +87,7 @@ export class StreamableSession implements Session {
     const { signal } = exchange.controller;
     const position: Position = {};
     const deliver = (message: Message): void =>
-      this.host.deliver(message.kind === "error" && message.id === undefined ? { ...message, id } : message, id);
+      this.host.deliver(this, message.kind === "error" && message.id === undefined ? { ...message, id } : message, id);
     let reply: Reply | undefined = first;
     let reason = "";
     for (let failures = 0; failures < RESUME_TRIES; ) {
@@ -122,7 +122,7 @@ export class StreamableSession implements Session {
     let hadOutage = false;
     const deliver = (message: Message): void => {
       failures = 0;
-      this.host.deliver(message);
+      this.host.deliver(this, message);
     };
     do {
       try {

@@ -26,6 +26,18 @@ describe("a Streamable HTTP session", () => {
     expect(server.got("tools/call")).toEqual([]);
   });
 
+  test("sets a log level before it sends the call that wants it", async () => {
+    const server = await legacyServer(({ body }) => body.method === "logging/setLevel");
+    const peer = await new Peer(server.url).open();
+    const level = peer.send("logging/setLevel");
+    const call = peer.send("tools/call");
+    await until(() => server.got("logging/setLevel")[0]);
+    // True only for a request that has not left yet.
+    expect(peer.link.abandon(call.id)).toBe(true);
+    peer.link.abandon(level.id);
+    expect(await peer.call()).toHaveProperty("result");
+  });
+
   test("is renewed once for many requests, each of which runs once", async () => {
     const server = await legacyServer();
     const peer = await new Peer(server.url).open();
