@@ -1,8 +1,8 @@
 import type { ListName, Lists } from "../protocol/catalog.ts";
 import type { Era } from "../protocol/eras.ts";
 import { headerProblem } from "../protocol/header-params.ts";
-import { isResolvable } from "../protocol/schema-refs.ts";
 import { isObject, isTooDeep, type Json, type JsonObject, MAX_DEPTH } from "../system/json.ts";
+import { isCompilable } from "./output-schema.ts";
 
 export interface Source {
   era: Era;
@@ -22,6 +22,17 @@ const HINTS = {
   destructiveHint: isBoolean,
   idempotentHint: isBoolean,
   openWorldHint: isBoolean,
+};
+const ICON: Record<string, Check> = {
+  mimeType: isString,
+  sizes: (value) => Array.isArray(value) && value.every(isString),
+  theme: (value) => value === "light" || value === "dark",
+};
+const RESOURCE_HINTS: Record<string, Check> = {
+  audience: (value) => Array.isArray(value) && value.every((role) => role === "user" || role === "assistant"),
+  priority: (value) => typeof value === "number" && value >= 0 && value <= 1,
+  lastModified: (value) =>
+    typeof value === "string" && /^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)$/.test(value),
 };
 
 /** Clients refuse a whole list over one optional field of the wrong type, most often a `null`. */
@@ -59,15 +70,15 @@ function repairTool(tool: JsonObject, source: Source): string | undefined {
   if (isObject(tool.outputSchema)) {
     repairMembers(tool.outputSchema);
     if (source.era === "legacy") tool.outputSchema.type ??= "object";
-    // The official client compiles every output schema as it lists, and fails the list if one does not compile.
     const fitsEra = source.era === "modern" || tool.outputSchema.type === "object";
-    if (!fitsEra || !isResolvable(tool.outputSchema)) delete tool.outputSchema;
+    if (!fitsEra || !isCompilable(tool.outputSchema)) delete tool.outputSchema;
   }
   return source.isRemote ? headerProblem(input) : undefined;
 }
 
 function repairResource(resource: JsonObject): undefined {
   dropMistyped(resource, { name: isString, mimeType: isString, size: (value) => typeof value === "number" });
+  if (isObject(resource.annotations)) dropMistyped(resource.annotations, RESOURCE_HINTS);
   resource.name ??= resource.uri ?? resource.uriTemplate;
 }
 
@@ -75,7 +86,7 @@ function repairPrompt(prompt: JsonObject): undefined {
   dropMistyped(prompt, { arguments: Array.isArray });
   if (!Array.isArray(prompt.arguments)) return;
   const named = prompt.arguments.filter(isObject).filter((argument) => typeof argument.name === "string");
-  for (const argument of named) dropMistyped(argument, { description: isString, required: isBoolean });
+  for (const argument of named) dropMistyped(argument, { title: isString, description: isString, required: isBoolean });
   prompt.arguments = named;
 }
 
@@ -102,6 +113,7 @@ export function repairList<Name extends ListName>(
       continue;
     }
     dropMistyped(item, COMMON);
+    for (const icon of (item.icons ?? []) as JsonObject[]) dropMistyped(icon, ICON);
     let problem: string | undefined;
     if (kept.has(id)) problem = "it is listed twice, and the first is used";
     else if (Object.values(item).some((field) => isTooDeep(field)))

@@ -1,5 +1,6 @@
 import { expect, test } from "bun:test";
-import { ListToolsResultSchema } from "@modelcontextprotocol/sdk/types.js";
+import { ListResourcesResultSchema, ListToolsResultSchema } from "@modelcontextprotocol/sdk/types.js";
+import { AjvJsonSchemaValidator } from "@modelcontextprotocol/sdk/validation/ajv";
 import fc from "fast-check";
 import { repairList } from "../../src/backend/repair.ts";
 
@@ -56,4 +57,46 @@ test("a schema may nest 200 levels and no more", () => {
 test("an output schema that no validator could compile is dropped", () => {
   const outputSchema = { type: "object", properties: { a: { $ref: "#/$defs/gone" } } };
   expect(repairList("tools", [{ name: "t", outputSchema }], SOURCE).kept[0].outputSchema).toBeUndefined();
+});
+
+test("the official client accepts any resource that is kept, whatever its icons and annotations", () => {
+  const odd = fc.constantFrom(
+    null,
+    3,
+    0.5,
+    "48x48",
+    "dark",
+    ["user"],
+    [1],
+    "2025-01-12T15:00:58",
+    "2025-01-12T15:00:58Z",
+  );
+  const some = (shape) => fc.record(shape, { requiredKeys: [] });
+  const icon = some({ mimeType: odd, sizes: odd, theme: odd }).map((fields) => ({ src: "data:,", ...fields }));
+  const item = some({ icons: fc.array(icon), annotations: some({ audience: odd, priority: odd, lastModified: odd }) });
+  const property = fc.property(item, (fields) => {
+    const { kept } = repairList("resources", [{ uri: "a:b", ...JSON.parse(JSON.stringify(fields)) }], SOURCE);
+    expect([kept.length, ListResourcesResultSchema.safeParse({ resources: kept }).error]).toEqual([1, undefined]);
+  });
+  fc.assert(property, { seed: 5, numRuns: 500 });
+});
+
+test.each([
+  { type: "int" },
+  { enum: [] },
+  { required: true },
+  { nullable: true },
+  { exclusiveMinimum: true },
+  { items: null },
+  { maxLength: null },
+  { id: "x" },
+])("an output schema with %j, which the official client cannot compile, is dropped", (odd) => {
+  const outputSchema = { type: "object", properties: { a: odd } };
+  expect(() => new AjvJsonSchemaValidator().getValidator(outputSchema)).toThrow();
+  expect(repairList("tools", [{ name: "t", outputSchema }], SOURCE).kept[0]).not.toHaveProperty("outputSchema");
+});
+
+test("an output schema whose fields are named like keywords is kept", () => {
+  const outputSchema = { type: "object", properties: { id: { type: ["integer", "null"] }, type: {}, enum: {} } };
+  expect(repairList("tools", [{ name: "t", outputSchema }], SOURCE).kept[0]).toHaveProperty("outputSchema");
 });
