@@ -5,17 +5,21 @@ import { setMeta } from "../protocol/meta.ts";
 import { failure, type Outcome, readError } from "../protocol/outcome.ts";
 import { decodeString, encode, type Members } from "../protocol/raw.ts";
 import { timerMs } from "../system/clock.ts";
+import type { Json } from "../system/json.ts";
 import { log } from "../system/log.ts";
 import type { Hub } from "./hub.ts";
 
 /** The key in a result's `_meta` that names the backend which answered in place of the first. */
 const FALLBACK_KEY = "mcp-proxy/backend";
 const STATE_PREFIX = /^fallback:(\d+):(=?)/;
+/** How long a backend that is down gets to come back when no other is left to try. */
+const LAST_CHANCE_MS = 1000;
 
 interface Miss {
   server: string;
   code: number;
   message: string;
+  data?: Json;
 }
 
 /** A question's answer must go back to the backend that asked it, so its place in the chain travels in the state. */
@@ -34,29 +38,43 @@ function untagState(params: Members): { position: number; params: Members } | un
   return { position: Number(position), params: own };
 }
 
-/** One attempt, which ends in an error if the backend takes longer than its `timeout`. */
+function whyDown(backend: Backend): string {
+  return backend.lastError?.error ?? "it is down";
+}
+
+/** One attempt, which ends in an error if the backend takes longer than its `timeout`, or is down and stays so. */
 function attempt(backend: Backend, call: Call, settle: Settle): void {
   const { caller } = call;
   const { timeout } = backend.config;
-  const timer = setTimeout(() => {
+  const giveUp = (why: string): void => {
+    stopTimers();
     if (caller.isCancelled) return;
-    if (caller.isAsked) return void timer.refresh();
     caller.abort?.("timed out");
-    settle(failure(RPC.internal, `no answer within ${timeout} s`));
-  }, timerMs(timeout)).unref();
+    settle(failure(RPC.internal, why));
+  };
+  const late = setTimeout(
+    () => (caller.isAsked ? late.refresh() : giveUp(`no answer within ${timeout} s`)),
+    timerMs(timeout),
+  ).unref();
+  const lastChance = backend.isDown
+    ? setTimeout(() => backend.isDown && giveUp(whyDown(backend)), LAST_CHANCE_MS)
+    : undefined;
+  const stopTimers = (): void => {
+    clearTimeout(late);
+    clearTimeout(lastChance);
+  };
   backend.handle(call, (outcome) => {
-    clearTimeout(timer);
+    stopTimers();
     settle(outcome);
   });
 }
 
+/** When the backends agree on the code, it stands, with the data that belongs to it. */
 function allFailed(misses: Miss[]): Outcome {
   const [first] = misses;
-  const code = first && misses.every((miss) => miss.code === first.code) ? first.code : RPC.internal;
-  return failure(
-    code,
-    `Every backend failed.\n${misses.map(({ server, message }) => `${server}: ${message}`).join("\n")}`,
-  );
+  const shared = misses.every((miss) => miss.code === first?.code) ? first : undefined;
+  const reasons = misses.map(({ server, message }) => `${server}: ${message}`);
+  return failure(shared?.code ?? RPC.internal, `Every backend failed.\n${reasons.join("\n")}`, shared?.data);
 }
 
 /** Sends a read, a prompt or a completion to each backend in turn until one answers. None of these has effects. */
@@ -71,8 +89,8 @@ export function tryInTurn(hub: Hub, servers: string[], call: Call, settle: Settl
     const backend = backends[position];
     if (!backend) return settle(allFailed(misses));
     const server = backend.config.name;
-    if (backend.isDown && position < backends.length - 1) {
-      misses.push({ server, code: RPC.internal, message: backend.lastError?.error ?? "it is down" });
+    if (backend.isDown && backends.slice(position + 1).some((later) => !later.isDown)) {
+      misses.push({ server, code: RPC.internal, message: whyDown(backend) });
       // No request waits for it, but it may be back for the next.
       backend.start();
       return tryFrom(position + 1);

@@ -27,9 +27,9 @@ export function subscribeThrough(view: View, uri: string, caller: Caller, subscr
     let mine = release();
     let outcome = resourceNotFound(uri);
     chain = currentChain();
-    for (const common of chain) {
+    for (const [position, common] of chain.entries()) {
       const backend = hub.pool.serving(common, caller);
-      if (backend.isDown && common !== chain.at(-1)) continue;
+      if (backend.isDown && chain.slice(position + 1).some((later) => !later.isDown)) continue;
       held = backend;
       outcome = await backend.subscribe(uri, subscriber);
       if (outcome.kind === "result" || mine !== turn) break;
