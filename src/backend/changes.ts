@@ -1,16 +1,22 @@
 import type { Caller } from "../protocol/call.ts";
 import { TOPICS, type Topic } from "../protocol/catalog.ts";
-import { META } from "../protocol/eras.ts";
+import { META, RPC } from "../protocol/eras.ts";
 import { localCaller } from "../protocol/local-call.ts";
 import type { Id, Notification } from "../protocol/message.ts";
 import { dropMeta } from "../protocol/meta.ts";
-import { type Outcome, success } from "../protocol/outcome.ts";
-import { encodeMembers, type Members } from "../protocol/raw.ts";
-import { asObject, type JsonObject } from "../system/json.ts";
+import { failure, faultOutcome, type Outcome, success } from "../protocol/outcome.ts";
+import { decode, encodeMembers, type Members } from "../protocol/raw.ts";
+import { elapsedMs } from "../system/clock.ts";
+import { ProxyError } from "../system/error.ts";
+import { asObject, isObject, type Json, type JsonObject } from "../system/json.ts";
 import type { Connection } from "./connection.ts";
 
 const FIRST_RETRY_MS = 500;
 const LAST_RETRY_MS = 60_000;
+/** A listen that lasted this long was healthy, whatever ended it. */
+const STEADY_MS = 5000;
+/** A backend that has neither acknowledged nor refused a listen by then is taken to be listening. */
+const ACKNOWLEDGE_MS = 5000;
 
 export interface ChangeEvents {
   /** The resources that someone is subscribed to now. */
@@ -22,7 +28,15 @@ export interface ChangeEvents {
 interface Listen {
   id: Id | undefined;
   caller: Caller;
-  answered: ((outcome: Outcome) => void)[];
+  since: number;
+  /** The resources that the backend agreed to watch, if it said. */
+  accepted?: Set<Json>;
+  answered: ((outcome: Listen | Outcome) => void)[];
+}
+
+/** These never go to a client as they are: it hears only of what it is shown and has subscribed to. */
+export function isAboutChanges(method: string): boolean {
+  return /^notifications\/(\w+\/list_changed|resources\/updated|subscriptions\/acknowledged)$/.test(method);
 }
 
 /** Hears of one running backend's changes: by subscribing in the legacy era, by holding a listen open in the modern. */
@@ -30,6 +44,8 @@ export class Changes {
   private current: Listen | undefined;
   /** Takes over from `current` once acknowledged, so that no change falls between the two or is heard twice. */
   private next: Listen | undefined;
+  /** The listen about to be sent, which all the subscriptions of this moment share. */
+  private due: Promise<Listen | Outcome> | undefined;
   private retryMs = FIRST_RETRY_MS;
   private retry: NodeJS.Timeout | undefined;
   private isStopped = false;
@@ -47,9 +63,19 @@ export class Changes {
   }
 
   /** Call after `uris` has changed. */
-  set(uri: string, isWanted: boolean): Promise<Outcome> {
-    if (this.connection.era === "modern") return this.listen();
-    return this.connection.ask(isWanted ? "resources/subscribe" : "resources/unsubscribe", { uri });
+  async set(uri: string, isWanted: boolean): Promise<Outcome> {
+    if (this.connection.era === "legacy")
+      return this.connection.ask(isWanted ? "resources/subscribe" : "resources/unsubscribe", { uri });
+    this.due ??= Promise.resolve().then(() => {
+      this.due = undefined;
+      return this.listen();
+    });
+    const listen = await this.due;
+    if ("kind" in listen) return listen;
+    const isRefused = isWanted && listen.accepted?.has(uri) === false;
+    return isRefused
+      ? failure(RPC.methodNotFound, "The backend does not report updates of this resource.")
+      : success({});
   }
 
   stop(): void {
@@ -64,9 +90,25 @@ export class Changes {
     else if (method === "notifications/resources/updated") {
       const listen = dropMeta(params, META.subscriptionId);
       if (listen === undefined || listen === this.current?.id) this.events.updated(params);
-    } else if (method === "notifications/subscriptions/acknowledged") {
-      if (this.next && dropMeta(params, META.subscriptionId) === this.next.id) this.takeOver(this.next);
-    } else return false;
+    } else if (method === "notifications/subscriptions/acknowledged") this.acknowledged(params);
+    else return method === "notifications/cancelled" && this.cancelled(String(params.get("requestId")));
+    return true;
+  }
+
+  private acknowledged(params: Members): void {
+    const { next } = this;
+    if (!next || dropMeta(params, META.subscriptionId) !== next.id) return;
+    const agreed = decode(params.get("notifications"));
+    if (isObject(agreed)) next.accepted = new Set([agreed.resourceSubscriptions ?? []].flat());
+    this.takeOver(next);
+  }
+
+  /** On stdio, this is how a backend ends a listen. */
+  private cancelled(id: Id): boolean {
+    const listen = [this.current, this.next].find((each) => each?.id === id);
+    if (!listen) return false;
+    listen.caller.abort?.();
+    this.ended(listen, faultOutcome(new ProxyError("lost", "The backend ended the subscription.")));
     return true;
   }
 
@@ -74,10 +116,10 @@ export class Changes {
     this.current?.caller.abort?.();
     this.current = listen;
     this.next = undefined;
-    for (const answer of listen.answered.splice(0)) answer(success({}));
+    for (const answer of listen.answered.splice(0)) answer(listen);
   }
 
-  private listen(): Promise<Outcome> {
+  private listen(): Promise<Listen | Outcome> {
     const uris = this.events.uris();
     const topics = TOPICS.filter((topic) => asObject(this.capabilities[topic]).listChanged);
     const notifications: JsonObject = Object.fromEntries(topics.map((topic) => [`${topic}ListChanged`, true]));
@@ -85,9 +127,10 @@ export class Changes {
     const listen: Listen = {
       id: undefined,
       caller: localCaller(this.connection.capabilities),
+      since: elapsedMs(),
       answered: this.next?.answered ?? [],
     };
-    const answer = new Promise<Outcome>((resolve) => listen.answered.push(resolve));
+    const answer = new Promise<Listen | Outcome>((resolve) => listen.answered.push(resolve));
     this.next?.caller.abort?.();
     this.next = listen;
     clearTimeout(this.retry);
@@ -95,6 +138,7 @@ export class Changes {
     else {
       const call = { method: "subscriptions/listen", params: encodeMembers({ notifications }), caller: listen.caller };
       listen.id = this.connection.send(call, (outcome) => this.ended(listen, outcome), Infinity);
+      setTimeout(() => this.next === listen && this.takeOver(listen), ACKNOWLEDGE_MS).unref();
     }
     return answer;
   }
@@ -104,8 +148,10 @@ export class Changes {
     if (this.next === listen) this.next = undefined;
     // The backend's own error means that it will not listen; anything else is a stream that was dropped.
     if (this.isStopped || this.next || (outcome.kind === "error" && !outcome.fault)) return;
+    if (elapsedMs() - listen.since > STEADY_MS) this.retryMs = FIRST_RETRY_MS;
+    clearTimeout(this.retry);
     this.retry = setTimeout(async () => {
-      if ((await this.listen()).kind !== "result") return;
+      if ("kind" in (await this.listen())) return;
       for (const topic of TOPICS) this.events.listChanged(topic);
     }, this.retryMs).unref();
     this.retryMs = Math.min(this.retryMs * 2, LAST_RETRY_MS);

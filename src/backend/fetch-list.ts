@@ -48,6 +48,8 @@ export async function fetchList(
       if (code === RPC.methodNotFound) break;
       throw outcome.fault ?? new ProxyError("unavailable", `its ${method} failed: ${message}`);
     }
+    if (outcome.kind === "input")
+      throw new ProxyError("unavailable", `its ${method} asked for input, which no list may`);
     const text = toText(outcome.result.get(name) ?? "[]");
     const page: Json = JSON.parse(text);
     if (Array.isArray(page)) for (const item of page) items.push(item);

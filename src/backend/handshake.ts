@@ -2,7 +2,7 @@ import { type Era, LEGACY_VERSIONS, MODERN_VERSION, RPC } from "../protocol/eras
 import { type Outcome, readError } from "../protocol/outcome.ts";
 import { decode, decodeString, type Members } from "../protocol/raw.ts";
 import { ProxyError } from "../system/error.ts";
-import { asObject, type JsonObject } from "../system/json.ts";
+import { asObject, type Json, type JsonObject } from "../system/json.ts";
 import { PRODUCT } from "../system/product.ts";
 import type { Connection } from "./connection.ts";
 
@@ -43,19 +43,18 @@ function refusalOf(outcome: Outcome): Refusal {
   return { refused: message, isDecisive: code === RPC.unsupportedVersion };
 }
 
-/** A refusal of our version that lists it all the same, as replicas in the middle of an upgrade can give. */
-function offersOurVersion(outcome: Outcome): boolean {
-  if (outcome.kind !== "error") return false;
-  const { code, data } = readError(outcome.error);
-  const { supported } = asObject(data);
-  return code === RPC.unsupportedVersion && Array.isArray(supported) && supported.includes(MODERN_VERSION);
+/** The revisions that a refusal says would do. */
+function offeredVersions(outcome: Outcome): Json[] {
+  const { supported } = outcome.kind === "error" ? asObject(readError(outcome.error).data) : {};
+  return Array.isArray(supported) ? supported : [];
 }
 
 /** https://modelcontextprotocol.io/specification/2026-07-28/basic/transports/stdio#backward-compatibility */
 async function discover(connection: Connection, seconds: number): Promise<Greeting | Refusal> {
   connection.era = "modern";
   let outcome = await connection.ask("server/discover", {}, seconds);
-  if (offersOurVersion(outcome)) outcome = await connection.ask("server/discover", {}, seconds);
+  // Replicas in the middle of an upgrade can refuse our version and list it all the same.
+  if (offeredVersions(outcome).includes(MODERN_VERSION)) outcome = await connection.ask("server/discover", {}, seconds);
   const versions = outcome.kind === "result" ? decode(outcome.result.get("supportedVersions")) : undefined;
   if (outcome.kind !== "result" || !Array.isArray(versions)) return refusalOf(outcome);
   if (versions.includes(MODERN_VERSION)) return greetingOf(outcome.result);
@@ -64,8 +63,17 @@ async function discover(connection: Connection, seconds: number): Promise<Greeti
 
 async function initialize(connection: Connection, protocolVersion: string): Promise<Greeting | Refusal> {
   connection.era = "legacy";
-  const params = { protocolVersion, capabilities: connection.capabilities, clientInfo: PRODUCT };
-  const outcome = await connection.ask("initialize", params, Infinity);
+  const ask = (version: string): Promise<Outcome> =>
+    connection.ask(
+      "initialize",
+      { protocolVersion: version, capabilities: connection.capabilities, clientInfo: PRODUCT },
+      Infinity,
+    );
+  let outcome = await ask(protocolVersion);
+  // https://modelcontextprotocol.io/specification/2025-11-25/basic/lifecycle#error-handling
+  const offered = offeredVersions(outcome);
+  const other = LEGACY_VERSIONS.find((version) => version !== protocolVersion && offered.includes(version));
+  if (other) outcome = await ask(other);
   if (outcome.kind !== "result") return { ...refusalOf(outcome), isDecisive: false };
   const version = decodeString(outcome.result.get("protocolVersion"));
   // Drafts older than the first revision differ in nothing that we relay.

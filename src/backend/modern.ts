@@ -9,7 +9,12 @@ import { PRODUCT } from "../system/product.ts";
 import { relayedCapabilities } from "./introduction.ts";
 
 const VERSION = encode(MODERN_VERSION);
-const CACHE_HINTS = ["ttlMs", "cacheScope"];
+/** A hint of another form would make the client refuse the result, and gives way to our default. */
+const CACHE_HINTS = new Map([
+  ["ttlMs", /^\d+(\.0+)?$/],
+  ["cacheScope", /^"(public|private)"$/],
+]);
+const NO_HINTS: Members = new Map();
 
 /** Translates between the internal call shape and a backend that speaks the modern era. */
 export class ModernBackend {
@@ -44,10 +49,11 @@ export class ModernBackend {
     if (type !== undefined && type !== '"complete"') {
       return failure(RPC.internal, `Backend "${this.name}" answered with a resultType that was not negotiated.`);
     }
-    let cache: Members | undefined;
-    for (const hint of CACHE_HINTS) {
+    let cache = NO_HINTS;
+    for (const [hint, form] of CACHE_HINTS) {
       const value = result.get(hint);
-      if (value !== undefined && result.delete(hint)) cache = (cache ?? new Map()).set(hint, value);
+      if (value !== undefined && result.delete(hint) && form.test(String(value)))
+        cache = new Map(cache).set(hint, value);
     }
     return { kind: "result", result, cache };
   }

@@ -1,17 +1,25 @@
 import type { Audience, Caller } from "../protocol/call.ts";
-import { RPC } from "../protocol/eras.ts";
+import { RPC, SEVERITIES } from "../protocol/eras.ts";
 import { isLocal } from "../protocol/local-call.ts";
-import { errorText, type Id, type Notification, type Request, resultText } from "../protocol/message.ts";
+import {
+  errorText,
+  type Id,
+  type Notification,
+  notificationText,
+  type Request,
+  resultText,
+} from "../protocol/message.ts";
 import { failure, type Outcome, success } from "../protocol/outcome.ts";
-import { missingCapability, urlElicitationsOf } from "../protocol/question.ts";
-import { decodeString, type Raw } from "../protocol/raw.ts";
+import { missingCapability, QUESTION_METHODS, type Question, urlElicitationsOf } from "../protocol/question.ts";
+import { decodeString, type Members, type Raw } from "../protocol/raw.ts";
+import { membersOf } from "../protocol/split.ts";
 import { elapsedMs } from "../system/clock.ts";
+import { isAboutChanges } from "./changes.ts";
 import type { Connection } from "./connection.ts";
 
 /** How long a cancelled call is still counted as one that the backend may be speaking of. */
 const AFTER_CANCEL_MS = 10_000;
 const MAX_URL_ELICITATIONS = 1000;
-const QUESTIONS = new Set(["elicitation/create", "sampling/createMessage", "roots/list"]);
 
 export interface Bystanders {
   /** Callers that wait for the backend to start, whose client its first question is for. */
@@ -28,6 +36,7 @@ export class Questions {
   rootsAnswered: Promise<void> | undefined;
   private readonly open = new Map<Id, () => void>();
   private readonly cancelled = new Map<object, { caller: Caller; at: number }>();
+  private readonly asked = new WeakSet<Audience>();
   private readonly urlElicitations = new Map<string | undefined, Audience>();
 
   constructor(
@@ -49,12 +58,11 @@ export class Questions {
     };
     if (method === "ping") return reply(success({}));
     const isRoots = method === "roots/list";
-    if (!QUESTIONS.has(method) || (isRoots && !this.connection.capabilities.roots)) {
+    if (!QUESTION_METHODS.has(method) || (isRoots && !this.connection.capabilities.roots)) {
       return reply(failure(RPC.methodNotFound, `The client does not support ${method}.`));
     }
-    const question = { method, params };
-    // Clients that share a backend through the daemon have the same roots, which its pool gives for all of them.
-    const audience = this.audiences(during)[0] ?? (isRoots ? this.bystanders.sole() : undefined);
+    const question = { method, params, progress: this.progressFor(params) };
+    const audience = this.likeliestAsker(this.callers(during), question) ?? this.bystanders.sole();
     if (!audience) {
       this.missedRoots ||= isRoots;
       return reply(failure(RPC.internal, `mcp-proxy cannot tell which client this ${method} is for.`));
@@ -66,6 +74,7 @@ export class Questions {
       return reply(failure(RPC.methodNotFound, `The client does not support this ${method}.`));
     }
     if (params.has("elicitationId")) this.expectCompletion(params.get("elicitationId"), audience);
+    this.asked.add(audience);
     const answered = new Promise<void>((done) => {
       let isOpen = true;
       const withdraw = audience.ask(question, (outcome) => {
@@ -89,13 +98,14 @@ export class Questions {
       this.open.get(id)?.();
       this.open.delete(id);
     } else if (method === "notifications/message") {
-      const audiences = this.audiences(during);
-      (audiences.find((audience) => audience.logLevel !== undefined) ?? audiences[0])?.log(params);
+      const wants = ({ logLevel }: Caller): number => (logLevel ? SEVERITIES.indexOf(logLevel) : SEVERITIES.length);
+      const [keenest] = this.callers(during).sort((a, b) => wants(a) - wants(b));
+      (keenest ?? this.bystanders.sole())?.log(params);
     } else if (method === "notifications/elicitation/complete") {
       const id = decodeString(params.get("elicitationId"));
       this.urlElicitations.get(id)?.tell(method, params);
       this.urlElicitations.delete(id);
-    } else this.audiences(during)[0]?.tell(method, params);
+    } else if (!isAboutChanges(method)) (this.callers(during)[0] ?? this.bystanders.sole())?.tell(method, params);
   }
 
   withdrawAll(): void {
@@ -117,8 +127,25 @@ export class Questions {
     }
   }
 
-  /** The calls that a message may belong to, the likeliest first. All are one client's, or there are none. */
-  private audiences(during: Id | undefined): Audience[] {
+  private progressFor(question: Members): Question["progress"] {
+    const token = membersOf(question.get("_meta"))?.get("progressToken");
+    if (token === undefined) return undefined;
+    const method = "notifications/progress";
+    return (params) => this.connection.write(notificationText(method, params.set("progressToken", token)), method);
+  }
+
+  /**
+   * Which of one client's calls a question most likely comes from. An older call of another tool has been silent so
+   * far, while calls of one tool ask in the order in which they came.
+   */
+  private likeliestAsker(callers: Caller[], question: Question): Caller | undefined {
+    const able = callers.filter(({ subject, capabilities }) => subject && !missingCapability(question, capabilities));
+    const alike = able.filter(({ subject }) => subject === able[0]?.subject);
+    return alike.findLast((caller) => !this.asked.has(caller)) ?? alike.at(-1) ?? callers[0];
+  }
+
+  /** The calls that a message may belong to, the newest first. All are one client's, or there are none. */
+  private callers(during: Id | undefined): Caller[] {
     const named = during === undefined ? undefined : this.connection.callerOf(during);
     if (during !== undefined && !(named && isLocal(named))) return named ? [named] : [];
     const callers = [...this.connection.callers(), ...this.bystanders.waitingCallers()].filter(
@@ -126,14 +153,18 @@ export class Questions {
     );
     // A call that waits for its client's answer is seldom the one that speaks.
     const working = callers.filter((caller) => !caller.isAsked);
-    const candidates = (working.length > 0 ? working : callers).reverse();
+    const candidates = (working.length > 0 ? working : callers).toReversed();
     const [first] = candidates;
-    if (!first) return [this.bystanders.sole() ?? []].flat();
+    if (!first) return [];
     this.forgetOldCancellations();
     const quiet = [...callers, ...[...this.cancelled.values()].map(({ caller }) => caller)];
+    // Modern clients that share a token have one owner, but may still give different names.
     const isOneClient =
       candidates.every((caller) => caller.connection === first.connection) &&
-      quiet.every((caller) => caller.owner === first.owner);
+      quiet.every(
+        ({ connection, owner, clientInfo }) =>
+          connection === first.connection || (owner === first.owner && clientInfo?.name === first.clientInfo?.name),
+      );
     return isOneClient ? candidates : [];
   }
 }

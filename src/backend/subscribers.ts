@@ -1,6 +1,9 @@
 import type { Outcome } from "../protocol/outcome.ts";
 import { decodeString, type Members } from "../protocol/raw.ts";
 
+/** Bounds the work for one update. */
+const MAX_PARENT_LENGTH = 2048;
+
 export type Subscriber = (params: Members) => void;
 
 interface Subscription {
@@ -43,12 +46,13 @@ export class Subscribers {
     return subscribers?.delete(subscriber) === true && subscribers.size === 0 && this.byUri.delete(uri);
   }
 
-  /** An update may name a resource below the one subscribed to. */
+  /** An update may name a resource below the one subscribed to. One who subscribed to both hears of it once. */
   notify(params: Members): void {
     const updated = decodeString(params.get("uri")) ?? "";
-    for (const [uri, { subscribers }] of this.byUri) {
-      if (updated !== uri && !updated.startsWith(uri.endsWith("/") ? uri : `${uri}/`)) continue;
-      for (const subscriber of subscribers) subscriber(new Map(params));
-    }
+    const uris = [updated];
+    for (const { index } of updated.slice(0, MAX_PARENT_LENGTH).matchAll(/[/?#]/g))
+      uris.push(updated.slice(0, index), updated.slice(0, index + 1));
+    const subscribers = new Set(uris.flatMap((uri) => [...(this.byUri.get(uri)?.subscribers ?? [])]));
+    for (const subscriber of subscribers) subscriber(new Map(params));
   }
 }

@@ -1,13 +1,17 @@
-import type { JsonObject } from "../system/json.ts";
+import { asObject, isObject, type JsonObject } from "../system/json.ts";
 import { RPC } from "./eras.ts";
-import type { Members, Raw } from "./raw.ts";
+import { decode, type Members, type Raw } from "./raw.ts";
 import { itemsOf, membersOf } from "./split.ts";
 
 /** Elicitation, sampling or roots. */
 export interface Question {
   method: string;
   params: Members;
+  /** Takes the client's progress on it, if the asker wants that. */
+  progress?: (params: Members) => void;
 }
+
+export const QUESTION_METHODS = new Set(["elicitation/create", "sampling/createMessage", "roots/list"]);
 
 /** The capabilities that `question` needs and the client lacks, or undefined when it can be asked. */
 export function missingCapability(question: Question, capabilities: JsonObject): JsonObject | undefined {
@@ -21,6 +25,13 @@ export function missingCapability(question: Question, capabilities: JsonObject):
   }
   if (name === "sampling" && params.has("tools") && !declared?.tools) return { sampling: { tools: {} } };
   return declared ? undefined : { [name]: {} };
+}
+
+/** What error -32021 asks of the client. A legacy backend may use the code for something of its own, without this. */
+export function requiredCapabilitiesOf(error: Raw): JsonObject | undefined {
+  const { code, data } = asObject(decode(error));
+  const { requiredCapabilities } = asObject(data);
+  return code === RPC.missingCapability && isObject(requiredCapabilities) ? requiredCapabilities : undefined;
 }
 
 /** The URL elicitations that a 2025-11-25 error asks for before the request is tried again. */

@@ -1,92 +1,70 @@
 import { describe, expect, test } from "bun:test";
 import { textOf } from "../support/client.ts";
+import { answers, ERAS, META, PAIRINGS, serve } from "../support/pairing.ts";
 import { until } from "../support/until.ts";
-import { Workspace } from "../support/workspace.ts";
 
-const META = "io.modelcontextprotocol/";
-const ERAS = ["legacy", "modern"] as const;
-const answers = {
-  elicitation: () => ({ action: "accept", content: { name: "N" } }),
-  sampling: () => ({ role: "assistant", model: "m", content: { type: "text", text: "S" } }),
-  roots: () => ({ roots: [{ uri: "file:///r" }] }),
-};
-
-async function serve(era, backend = {}, options = {}, entry = {}) {
-  const space = new Workspace();
-  const g = {
-    tools: [{ serverName: "a", originalName: "*", prefix: "" }],
-    resources: [{ serverName: "a", uri: "*" }],
-    prompts: [{ serverName: "a", name: "*" }],
-  };
-  space.configure({ mcpServers: { a: { ...space.backend("a", backend), ...entry } }, groups: { g } });
-  return { space, client: await space.serve(["g"], { era, answers, ...options }) };
-}
-
-describe.each(ERAS.flatMap((front) => ERAS.map((back) => [front, back])))(
-  "a %s client and a %s backend",
-  (front, back) => {
-    test("exchange results, errors, metadata and numbers unchanged", async () => {
-      const { client } = await serve(front, { era: back, pageSize: 3 });
-      const { line } = await client.request("tools/call", { name: "numbers" });
-      expect(line).toContain('{"big":12345678901234567890,"fine":0.10000000000000000001,"huge":1e400,"whole":1.0}');
-      expect(line.includes("resultType")).toBe(front === "modern");
-      const { error } = await client.request("tools/call", {
-        name: "rpc_error",
-        arguments: { code: 7, message: "no", data: { a: 1 } },
-      });
-      expect(error).toEqual({ code: 7, message: "no", data: { a: 1 } });
-      const { params } = JSON.parse(textOf(await client.call("inspect", {}, { traceparent: "00-1" })));
-      expect([params._meta.traceparent, `${META}protocolVersion` in params._meta]).toEqual(["00-1", back === "modern"]);
-      expect((await client.request("resources/read", { uri: "test://a/notes/missing" })).error.code).toBe(
-        front === "modern" ? -32602 : -32002,
-      );
-      const { ttlMs, cacheScope } = await client.result("resources/read", { uri: "test://a/readme" });
-      expect([ttlMs, cacheScope]).toEqual(
-        { legacy: [undefined, undefined], modern: back === "modern" ? [60_000, "public"] : [0, "private"] }[front],
-      );
+describe.each(PAIRINGS)("a %s client and a %s backend", (front, back) => {
+  test("exchange results, errors, metadata and numbers unchanged", async () => {
+    const { client } = await serve(front, { era: back, pageSize: 3 });
+    const { line } = await client.request("tools/call", { name: "numbers" });
+    expect(line).toContain('{"big":12345678901234567890,"fine":0.10000000000000000001,"huge":1e400,"whole":1.0}');
+    expect(line.includes("resultType")).toBe(front === "modern");
+    const { error } = await client.request("tools/call", {
+      name: "rpc_error",
+      arguments: { code: 7, message: "no", data: { a: 1 } },
     });
+    expect(error).toEqual({ code: 7, message: "no", data: { a: 1 } });
+    const { params } = JSON.parse(textOf(await client.call("inspect", {}, { traceparent: "00-1" })));
+    expect([params._meta.traceparent, `${META}protocolVersion` in params._meta]).toEqual(["00-1", back === "modern"]);
+    expect((await client.request("resources/read", { uri: "test://a/notes/missing" })).error.code).toBe(
+      front === "modern" ? -32602 : -32002,
+    );
+    const { ttlMs, cacheScope } = await client.result("resources/read", { uri: "test://a/readme" });
+    expect([ttlMs, cacheScope]).toEqual(
+      { legacy: [undefined, undefined], modern: back === "modern" ? [60_000, "public"] : [0, "private"] }[front],
+    );
+  });
 
-    test("carry questions, progress, logs and cancellation", async () => {
-      const extend = (server) =>
-        server.tool({ name: "twice" }, async (_, call) =>
-          JSON.stringify([await call.ask("roots/list", {}), await call.ask("elicitation/create", { message: "?" })]),
-        );
-      const { space, client } = await serve(front, { era: back, extend });
-      expect(JSON.parse(textOf(await client.call("twice")))).toEqual([answers.roots(), answers.elicitation()]);
-      expect(space.received("a", "tools/call").length).toBe(back === "legacy" ? 1 : 3);
-      expect(JSON.parse(textOf(await client.call("sample")))).toEqual(answers.sampling());
-
-      if (front === "legacy") await client.result("logging/setLevel", { level: "warning" });
-      for (const level of ["info", "error"])
-        await client.call("log", { level, text: level }, front === "modern" ? { [`${META}logLevel`]: "warning" } : {});
-      await client.call("slow", { ms: 20, steps: 2 }, { progressToken: "mine" });
-      expect(client.notifications.map(({ params }) => params.data ?? params.progressToken)).toEqual([
-        "error",
-        "mine",
-        "mine",
-      ]);
-
-      const { id } = client.send("tools/call", { name: "hang" });
-      const sent = await until(() => space.received("a", "tools/call").find(({ params }) => params.name === "hang"));
-      client.cancel(id);
-      await until(() =>
-        space.received("a", "notifications/cancelled").some(({ params }) => params.requestId === sent.id),
+  test("carry questions, progress, logs and cancellation", async () => {
+    const extend = (server) =>
+      server.tool({ name: "twice" }, async (_, call) =>
+        JSON.stringify([await call.ask("roots/list", {}), await call.ask("elicitation/create", { message: "?" })]),
       );
-    });
+    const { space, client } = await serve(front, { era: back, extend });
+    expect(JSON.parse(textOf(await client.call("twice")))).toEqual([answers.roots(), answers.elicitation()]);
+    expect(space.received("a", "tools/call").length).toBe(back === "legacy" ? 1 : 3);
+    expect(JSON.parse(textOf(await client.call("sample")))).toEqual(answers.sampling());
 
-    test("keep a subscription through a crash", async () => {
-      const { space, client } = await serve(front, { era: back });
-      await client.listen(["test://a/readme"]);
-      await client.call("crash");
-      await until(() => space.starts("a").length === 2);
-      await client.call("touch");
-      expect((await client.notified("notifications/resources/updated")).params.uri).toBe("test://a/readme");
-      await client.call("add_tool");
-      await client.notified("notifications/tools/list_changed");
-      expect(await client.toolNames()).toContain("added");
-    });
-  },
-);
+    if (front === "legacy") await client.result("logging/setLevel", { level: "warning" });
+    for (const level of ["info", "error"])
+      await client.call("log", { level, text: level }, front === "modern" ? { [`${META}logLevel`]: "warning" } : {});
+    await client.call("slow", { ms: 20, steps: 2 }, { progressToken: "mine" });
+    expect(client.notifications.map(({ params }) => params.data ?? params.progressToken)).toEqual([
+      "error",
+      "mine",
+      "mine",
+    ]);
+
+    const { id } = client.send("tools/call", { name: "hang" });
+    const sent = await until(() => space.received("a", "tools/call").find(({ params }) => params.name === "hang"));
+    client.cancel(id);
+    await until(() =>
+      space.received("a", "notifications/cancelled").some(({ params }) => params.requestId === sent.id),
+    );
+  });
+
+  test("keep a subscription through a crash", async () => {
+    const { space, client } = await serve(front, { era: back });
+    await client.listen(["test://a/readme"]);
+    await client.call("crash");
+    await until(() => space.starts("a").length === 2);
+    await client.call("touch");
+    expect((await client.notified("notifications/resources/updated")).params.uri).toBe("test://a/readme");
+    await client.call("add_tool");
+    await client.notified("notifications/tools/list_changed");
+    expect(await client.toolNames()).toContain("added");
+  });
+});
 
 describe("a modern client over a legacy backend", () => {
   test("gets a handle that works once, for its own request only", async () => {
@@ -193,6 +171,18 @@ describe("finding a backend's era", () => {
     await client.close();
     await (await space.serve(["g"], { era: "modern", answers })).call("echo");
     expect(space.received("a", "server/discover").length).toBe(1);
+  });
+
+  test("takes up a revision that a refusal of initialize offers", async () => {
+    const extend = (server) => {
+      const { initialize } = server.methods;
+      server.methods.initialize = (params) => {
+        if (params.protocolVersion === "2024-11-05") return initialize(params);
+        throw server.rpcError(-32602, "Unsupported protocol version", { supported: ["2024-11-05"] });
+      };
+    };
+    const { client } = await serve("legacy", { extend });
+    expect(textOf(await client.call("echo", { text: "hi" }))).toBe("hi");
   });
 
   test.each(ERAS)("picks a %s client's own when the backend has both", async (era) => {

@@ -1,5 +1,5 @@
 import type { Call, Caller, Owner, Settle } from "../../protocol/call.ts";
-import { SEVERITIES } from "../../protocol/eras.ts";
+import { RPC, SEVERITIES } from "../../protocol/eras.ts";
 import { errorText, type Id, notificationText, resultText } from "../../protocol/message.ts";
 import { internalFailure, type Outcome, readError } from "../../protocol/outcome.ts";
 import type { Question } from "../../protocol/question.ts";
@@ -7,6 +7,7 @@ import { decodeString, type Members, type Raw } from "../../protocol/raw.ts";
 import { explain } from "../../system/error.ts";
 import type { JsonObject } from "../../system/json.ts";
 import { log } from "../../system/log.ts";
+import { ROUTED_METHODS } from "./methods.ts";
 import type { Outlet } from "./outlet.ts";
 import type { Peer } from "./peer.ts";
 
@@ -55,6 +56,10 @@ export abstract class Exchange implements Caller {
   abstract tell(method: string, params: Members): void;
   abstract readonly settle: Settle;
 
+  get subject(): string | undefined {
+    return decodeString(this.params.get("name") ?? this.params.get("uri"));
+  }
+
   /** Hands the request to `handle`. A fault of our own then fails this request and no other. */
   run(handle: (call: Call, settle: Settle) => void, params: Members = this.params): void {
     try {
@@ -96,11 +101,14 @@ export abstract class Exchange implements Caller {
 
   protected answer(outcome: Outcome): void {
     const leg = this.detach();
-    if (leg) reply(leg.outlet, leg.id, outcome);
+    if (leg) reply(leg.outlet, leg.id, outcome, this.method);
   }
 }
 
-export function reply(outlet: Outlet, id: Id | undefined, outcome: Outcome): void {
-  if (outcome.kind === "error") outlet.finish(errorText(id, outcome.error), readError(outcome.error).code);
-  else outlet.finish(resultText(id as Id, outcome.result));
+export function reply(outlet: Outlet, id: Id | undefined, outcome: Outcome, method = ""): void {
+  if (outcome.kind !== "error") return outlet.finish(resultText(id as Id, outcome.result));
+  const { code } = readError(outcome.error);
+  // As status 404, a backend's "method not found" would say that we lack the method, and clients would not read it.
+  const isBackends = code === RPC.methodNotFound && ROUTED_METHODS.has(method);
+  outlet.finish(errorText(id, outcome.error), isBackends ? undefined : code);
 }

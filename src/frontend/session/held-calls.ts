@@ -1,7 +1,7 @@
 import type { Owner } from "../../protocol/call.ts";
 import { decodeExact } from "../../protocol/exact.ts";
-import { decodeString, type Members } from "../../protocol/raw.ts";
-import { canonicalJson } from "../../system/json.ts";
+import { decodeString, type Members, toText } from "../../protocol/raw.ts";
+import { canonicalJson, isTooDeep } from "../../system/json.ts";
 
 /** Long enough for a person to fill in a form or sign in somewhere. */
 const HOLD_MS = 10 * 60_000;
@@ -17,7 +17,9 @@ interface Held<Call> {
 
 /** What a retry must repeat, however the client spells it the second time. */
 function identityOf(method: string, params: Members): string {
-  return canonicalJson([method, ...["name", "uri", "arguments"].map((key) => decodeExact(params.get(key) ?? "{}"))]);
+  const parts = ["name", "uri", "arguments"].map((key) => params.get(key) ?? "{}");
+  const values = parts.map(decodeExact);
+  return canonicalJson([method, isTooDeep(values) ? parts.map(toText) : values]);
 }
 
 /**

@@ -1,18 +1,23 @@
 import type { Audience, Settle } from "../../protocol/call.ts";
 import { RPC } from "../../protocol/eras.ts";
 import { type Id, notificationText, requestText } from "../../protocol/message.ts";
+import { setMeta } from "../../protocol/meta.ts";
 import { failure, type Outcome } from "../../protocol/outcome.ts";
 import type { Question } from "../../protocol/question.ts";
-import type { Members, Raw } from "../../protocol/raw.ts";
+import { decode, type Members, type Raw } from "../../protocol/raw.ts";
 import type { JsonObject } from "../../system/json.ts";
 import { isLoudEnough } from "./exchange.ts";
 
 /** A legacy client as something that can be asked and told things, within a call or outside one. */
 export class LegacyClient implements Audience {
+  /** Set by `initialize`. */
+  version: string | undefined;
   capabilities: JsonObject = {};
   info: JsonObject | undefined;
   logLevel: string | undefined;
-  private readonly asked = new Map<Id, Settle>();
+  private readonly asked = new Map<Id, { answer: Settle; progress: Question["progress"] }>();
+  /** Questions wait here until the client has finished its handshake. */
+  private unsent: Map<Id, () => void> | undefined = new Map();
   private nextId = 1;
   private isClosed = false;
 
@@ -27,22 +32,38 @@ export class LegacyClient implements Audience {
     if (!this.isClosed) this.send(notificationText(method, params));
   }
 
-  ask({ method, params }: Question, answer: Settle, send: (message: Raw) => void = this.send): () => void {
+  ask({ method, params, progress }: Question, answer: Settle, send: (message: Raw) => void = this.send): () => void {
     const id = String(this.nextId++);
-    this.asked.set(id, answer);
+    // Two backends can choose the same token.
+    const text = requestText(id, method, progress ? setMeta(params, "progressToken", id) : params);
+    this.asked.set(id, { answer, progress });
     if (this.isClosed) this.close();
-    else send(requestText(id, method, params));
+    else if (this.unsent) this.unsent.set(id, () => send(text));
+    else send(text);
     return () => {
-      if (this.asked.delete(id)) send(notificationText("notifications/cancelled", new Map([["requestId", id]])));
+      if (!this.asked.delete(id) || this.unsent?.delete(id)) return;
+      send(notificationText("notifications/cancelled", new Map([["requestId", id]])));
     };
+  }
+
+  /** The client has said that it is initialized, or shown it with a request. */
+  ready(): void {
+    const { unsent } = this;
+    if (!unsent) return;
+    this.unsent = undefined;
+    for (const send of unsent.values()) send();
+  }
+
+  progressed(params: Members): void {
+    this.asked.get(String(decode(params.get("progressToken"))))?.progress?.(params);
   }
 
   /** False when no question of ours has this id. */
   answered(id: Id | undefined, outcome: Outcome): boolean {
-    const answer = id === undefined ? undefined : this.asked.get(id);
+    const asked = id === undefined ? undefined : this.asked.get(id);
     this.asked.delete(id as Id);
-    answer?.(outcome);
-    return answer !== undefined;
+    asked?.answer(outcome);
+    return asked !== undefined;
   }
 
   close(): void {

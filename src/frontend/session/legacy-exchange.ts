@@ -1,13 +1,14 @@
 import type { Settle } from "../../protocol/call.ts";
-import { RPC } from "../../protocol/eras.ts";
+import { LATEST_LEGACY_VERSION, RPC } from "../../protocol/eras.ts";
 import { failure, type Outcome, readError } from "../../protocol/outcome.ts";
-import { missingCapability, type Question } from "../../protocol/question.ts";
-import { decodeString, encode, joinMembers, type Members } from "../../protocol/raw.ts";
+import { missingCapability, QUESTION_METHODS, type Question, requiredCapabilitiesOf } from "../../protocol/question.ts";
+import { decodeString, encode, joinMembers, type Members, type Raw } from "../../protocol/raw.ts";
 import { membersOf } from "../../protocol/split.ts";
 import { delay } from "../../system/clock.ts";
-import { asObject, type JsonObject } from "../../system/json.ts";
+import type { JsonObject } from "../../system/json.ts";
 import { Exchange, isLoudEnough, type Leg } from "./exchange.ts";
 import type { LegacyClient } from "./legacy-client.ts";
+import { fitContent } from "./legacy-content.ts";
 import { wrapOutput } from "./legacy-output.ts";
 
 const MAX_ROUNDS = 32;
@@ -18,10 +19,31 @@ function lacking(capabilities: JsonObject): string {
   return `The backend needs a client that supports ${Object.keys(capabilities).join(" and ") || "more"}, and this one does not.`;
 }
 
+/** A legacy client does not know the modern code for a missing capability. */
+function explained(outcome: Extract<Outcome, { kind: "error" }>): Outcome {
+  const required = requiredCapabilitiesOf(outcome.error);
+  if (!required) return outcome;
+  const { message, data } = readError(outcome.error);
+  return failure(RPC.internal, `${lacking(required)} ${message}`, data);
+}
+
+function questionsIn(result: Members): Map<string, Question> {
+  const questions = new Map<string, Question>();
+  for (const [key, raw] of membersOf(result.get("inputRequests")) ?? []) {
+    const request = membersOf(raw);
+    const method = decodeString(request?.get("method")) ?? "";
+    questions.set(key, { method, params: membersOf(request?.get("params")) ?? new Map() });
+  }
+  return questions;
+}
+
 /** A legacy client's request. A modern backend's rounds of questions happen behind it. */
 export class LegacyExchange extends Exchange {
   private openQuestions = 0;
   private rounds = 0;
+  private furthest = -Infinity;
+  /** The ids that we made up for URL elicitations, whose end the client is told. */
+  private visits: Raw[] | undefined;
 
   constructor(
     private readonly client: LegacyClient,
@@ -53,6 +75,14 @@ export class LegacyExchange extends Exchange {
     if (isLoudEnough(params, this.logLevel)) this.notify("notifications/message", params);
   }
 
+  override progress(params: Members): void {
+    const reached = Number(params.get("progress"));
+    // A modern backend counts from the start in each round, and the client's one request may only go forward.
+    if (this.rounds > 0 && reached <= this.furthest) return;
+    this.furthest = reached;
+    super.progress(params);
+  }
+
   tell(method: string, params: Members): void {
     if (this.leg) this.notify(method, params);
     else this.client.tell(method, params);
@@ -80,50 +110,62 @@ export class LegacyExchange extends Exchange {
     const { leg } = this;
     if (!leg) return;
     if (outcome.kind === "input") return void this.gatherInput(leg, outcome.result);
-    if (outcome.kind === "error") return this.answer(this.explained(outcome));
-    wrapOutput(outcome.result, () => leg.peer.surface.tool(decodeString(this.params.get("name")) ?? "", this.owner));
+    if (outcome.kind === "error") return this.answer(explained(outcome));
+    const { surface, pool } = leg.peer;
+    wrapOutput(outcome, () => surface.tool(this.subject ?? "", this.owner));
+    // Any other backend was asked for this client's own revision.
+    if (outcome.cache || pool.isShared) fitContent(outcome.result, this.client.version ?? LATEST_LEGACY_VERSION);
+    for (const id of this.visits ?? [])
+      this.notify("notifications/elicitation/complete", new Map([["elicitationId", id]]));
     this.answer(outcome);
   };
-
-  /** A legacy client does not know the modern code for a missing capability. */
-  private explained(outcome: Extract<Outcome, { kind: "error" }>): Outcome {
-    const { code, message, data } = readError(outcome.error);
-    if (code !== RPC.missingCapability) return outcome;
-    return failure(RPC.internal, `${lacking(asObject(asObject(data).requiredCapabilities))} ${message}`, data);
-  }
 
   /** https://modelcontextprotocol.io/specification/2026-07-28/basic/patterns/mrtr, done on the client's behalf. */
   private async gatherInput({ peer }: Leg, result: Members): Promise<void> {
     if (++this.rounds > MAX_ROUNDS)
       return this.answer(failure(RPC.internal, `The backend still wanted input after ${MAX_ROUNDS} rounds.`));
-    const requests = [...(membersOf(result.get("inputRequests")) ?? [])].map(([key, raw]) => {
-      const request = membersOf(raw);
-      const question = {
-        method: decodeString(request?.get("method")) ?? "",
-        params: membersOf(request?.get("params")) ?? new Map(),
-      };
-      return { key, question };
-    });
-    const missing = requests.map(({ question }) => missingCapability(question, this.capabilities)).find(Boolean);
-    if (missing) return this.answer(failure(RPC.internal, lacking(missing)));
-
-    const responses: Members = new Map();
-    if (requests.length === 0) await delay(EMPTY_ROUND_MS);
-    for (const { key, question } of requests) {
-      // 2025-11-25 requires an id on a URL elicitation, and the modern era has none.
-      if (question.params.get("mode") === '"url"') question.params.set("elicitationId", encode(crypto.randomUUID()));
-      const outcome = await new Promise<Outcome>((answered) => {
-        this.abort = this.ask(question, answered);
-      });
-      this.abort = undefined;
-      if (outcome.kind === "error") return this.answer(outcome);
-      responses.set(key, joinMembers(outcome.result));
+    const questions = questionsIn(result);
+    for (const question of questions.values()) {
+      if (!QUESTION_METHODS.has(question.method))
+        return this.answer(failure(RPC.internal, "The backend asked for a kind of input that does not exist."));
+      const missing = missingCapability(question, this.capabilities);
+      if (missing) return this.answer(failure(RPC.internal, lacking(missing)));
     }
-    if (this.isCancelled) return;
     const params = new Map(this.params);
+    if (questions.size === 0) await delay(EMPTY_ROUND_MS);
+    else {
+      const answers = await this.askAll(questions);
+      if (answers.kind === "error") return this.answer(answers);
+      params.set("inputResponses", joinMembers(answers.result));
+    }
     const state = result.get("requestState");
-    if (responses.size > 0) params.set("inputResponses", joinMembers(responses));
     if (state !== undefined) params.set("requestState", state);
-    this.run(peer.surface.handle, params);
+    if (!this.isCancelled) this.run(peer.surface.handle, params);
+  }
+
+  /** Resolves with the answers by key, or with the first error, which withdraws the other questions. */
+  private askAll(questions: Map<string, Question>): Promise<Outcome> {
+    return new Promise((resolve) => {
+      const answers: Members = new Map();
+      const withdrawals: (() => void)[] = [];
+      const finish = (outcome: Outcome): void => {
+        this.abort = undefined;
+        for (const withdraw of withdrawals) withdraw();
+        resolve(outcome);
+      };
+      this.abort = () => finish(failure(RPC.internal, "The request was cancelled."));
+      for (const [key, question] of questions) {
+        // 2025-11-25 requires an id on a URL elicitation, and the modern era has none.
+        const visit = question.params.get("mode") === '"url"' ? encode(crypto.randomUUID()) : undefined;
+        if (visit) question.params.set("elicitationId", visit);
+        const answered: Settle = (outcome) => {
+          if (outcome.kind === "error") return finish(outcome);
+          if (visit && outcome.result.get("action") === '"accept"') this.visits = [...(this.visits ?? []), visit];
+          answers.set(key, joinMembers(outcome.result));
+          if (answers.size === questions.size) finish({ kind: "result", result: answers });
+        };
+        withdrawals.push(this.ask(question, answered));
+      }
+    });
   }
 }

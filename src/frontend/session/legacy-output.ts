@@ -1,5 +1,6 @@
 import type { Tool } from "../../protocol/catalog.ts";
-import { enclose, firstByte, type Members } from "../../protocol/raw.ts";
+import type { Success } from "../../protocol/outcome.ts";
+import { enclose, firstByte } from "../../protocol/raw.ts";
 import { eachSchema, pointerOf } from "../../protocol/schema-refs.ts";
 import type { JsonObject } from "../../system/json.ts";
 
@@ -32,8 +33,10 @@ export function legacyTools(tools: Tool[]): Tool[] {
   return list;
 }
 
-export function wrapOutput(result: Members, tool: () => Tool | undefined): void {
+export function wrapOutput({ result, cache }: Success, tool: () => Tool | undefined): void {
   const output = result.get("structuredContent");
-  if (output === undefined || !(needsWrapping(tool()) || (firstByte(output) !== "{" && output !== "null"))) return;
-  result.set("structuredContent", enclose('{"result":', output, "}"));
+  if (output === undefined) return;
+  // From a legacy backend, `null` only means that there is none.
+  const isFit = firstByte(output) === "{" || (output === "null" && !cache);
+  if (!isFit || needsWrapping(tool())) result.set("structuredContent", enclose('{"result":', output, "}"));
 }

@@ -4,20 +4,18 @@ import { type ListName, TOPICS } from "../../protocol/catalog.ts";
 import { LATEST_LEGACY_VERSION, LEGACY_VERSIONS, RPC, SEVERITIES } from "../../protocol/eras.ts";
 import { failure, type Outcome, success } from "../../protocol/outcome.ts";
 import { decode, decodeString, type Members } from "../../protocol/raw.ts";
-import { asObject } from "../../system/json.ts";
+import { asObject, isTooDeep } from "../../system/json.ts";
 import { PRODUCT } from "../../system/product.ts";
 import type { Leg } from "./exchange.ts";
 import type { LegacyClient } from "./legacy-client.ts";
 import { LegacyExchange } from "./legacy-exchange.ts";
 import { legacyTools } from "./legacy-output.ts";
 import { answerList, ListWatch, listNameOf, listText } from "./lists.ts";
-import { MAX_SUBSCRIPTIONS, methodNotFound, ROUTED_METHODS, SERVER_CAPABILITIES } from "./methods.ts";
+import { MAX_SUBSCRIPTIONS, methodNotFound, ROUTED_METHODS, SERVER_CAPABILITIES, tooDeep } from "./methods.ts";
 import type { Peer } from "./peer.ts";
 
 /** Serves a client of 2024-11-05 to 2025-11-25. */
 export class LegacyAdapter {
-  /** Set by `initialize`. */
-  version: string | undefined;
   private watch: ListWatch | undefined;
   private readonly subscriptions = new Map<string, Subscription>();
 
@@ -27,15 +25,21 @@ export class LegacyAdapter {
   ) {}
 
   request(leg: Leg, method: string, params: Members, meta: Members | undefined): void {
+    if (method !== "initialize" && method !== "ping") this.client.ready();
+    // We offer no tasks, so the request runs as a plain one. A backend would answer with a task that nobody can poll.
+    params.delete("task");
     const exchange = new LegacyExchange(this.client, leg, method, params, meta);
     exchange.run(ROUTED_METHODS.has(method) ? this.peer.surface.handle : this.answerOurselves);
   }
 
-  rootsChanged(): void {
-    this.peer.pool.forOwnRuns(this.peer.owner, ({ connection }) => {
-      if (connection.era === "legacy" && connection.capabilities.roots)
-        connection.notify("notifications/roots/list_changed");
-    });
+  notification(method: string, params: Members): void {
+    if (method === "notifications/initialized") this.client.ready();
+    else if (method === "notifications/progress") this.client.progressed(params);
+    else if (method === "notifications/roots/list_changed") {
+      this.peer.pool.forOwnRuns(this.peer.owner, ({ connection }) => {
+        if (connection.era === "legacy" && connection.capabilities.roots) connection.notify(method);
+      });
+    }
   }
 
   close(): void {
@@ -58,13 +62,15 @@ export class LegacyAdapter {
   private initialize(params: Members): Outcome {
     const { client, peer } = this;
     const { surface, pool, owner } = peer;
+    const capabilities = asObject(decode(params.get("capabilities")));
+    const info = asObject(decode(params.get("clientInfo")));
+    if (isTooDeep(capabilities) || isTooDeep(info)) return tooDeep();
     const asked = decodeString(params.get("protocolVersion")) ?? "";
     const protocolVersion = LEGACY_VERSIONS.includes(asked) ? asked : LATEST_LEGACY_VERSION;
-    this.version = protocolVersion;
-    client.capabilities = asObject(decode(params.get("capabilities")));
-    const info = asObject(decode(params.get("clientInfo")));
+    client.version = protocolVersion;
+    client.capabilities = capabilities;
     client.info = typeof info.name === "string" && typeof info.version === "string" ? info : undefined;
-    pool.introduce({ era: "legacy", legacyVersion: protocolVersion, capabilities: client.capabilities }, client);
+    pool.introduce({ era: "legacy", legacyVersion: protocolVersion, capabilities }, client);
     this.watch ??= new ListWatch(surface, owner, TOPICS, (topic) => client.tell(`notifications/${topic}/list_changed`));
     const serverInfo = { name: surface.name, version: PRODUCT.version };
     return success({
@@ -94,6 +100,8 @@ export class LegacyAdapter {
     return success({});
   }
 
+  private readonly updated = (update: Members): void => this.client.tell("notifications/resources/updated", update);
+
   private subscribe({ method, params, caller }: Call, settle: Settle): void {
     const { subscriptions } = this;
     const uri = decodeString(params.get("uri"));
@@ -106,10 +114,9 @@ export class LegacyAdapter {
       end();
       return settle(success({}));
     }
-    if (subscriptions.size >= MAX_SUBSCRIPTIONS)
+    if (subscriptions.size >= MAX_SUBSCRIPTIONS && !subscriptions.has(uri))
       return settle(failure(RPC.invalidParams, "There are too many subscriptions."));
-    const updated = (update: Members): void => this.client.tell("notifications/resources/updated", update);
-    const subscription = subscriptions.get(uri) ?? this.peer.surface.subscribe(uri, caller, updated);
+    const subscription = subscriptions.get(uri) ?? this.peer.surface.subscribe(uri, caller, this.updated);
     subscriptions.set(uri, subscription);
     void subscription.answer.then((outcome) => {
       if (outcome.kind === "error" && subscriptions.get(uri) === subscription) end();

@@ -6,11 +6,15 @@ import type { Id } from "../../protocol/message.ts";
 import { setMeta } from "../../protocol/meta.ts";
 import { failure } from "../../protocol/outcome.ts";
 import { decode, encodeMembers, type Members } from "../../protocol/raw.ts";
+import { atMost } from "../../system/clock.ts";
 import { isObject, type JsonObject } from "../../system/json.ts";
 import type { Exchange } from "./exchange.ts";
 import { ListWatch } from "./lists.ts";
 import { MAX_SUBSCRIPTIONS } from "./methods.ts";
 import type { Peer } from "./peer.ts";
+
+/** A backend that takes longer is taken to accept, so that it does not hold up the rest of the listen. */
+const ACKNOWLEDGE_MS = 3000;
 
 /**
  * Serves `subscriptions/listen`: acknowledges what can be honoured, then sends only that, tagged. While it lasts,
@@ -43,12 +47,9 @@ export function listen(
   const topics = TOPICS.filter((topic) => filter[`${topic}ListChanged`] === true);
   const watch = new ListWatch(surface, owner, topics, (topic) => send(`notifications/${topic}/list_changed`));
   const subscriptions = new Map<string, Subscription>();
-  for (const uri of new Set(wanted.filter((each) => typeof each === "string"))) {
-    subscriptions.set(
-      uri,
-      surface.subscribe(uri, exchange, (update) => send("notifications/resources/updated", update)),
-    );
-  }
+  const updated = (update: Members): void => send("notifications/resources/updated", update);
+  for (const uri of new Set(wanted.filter((each) => typeof each === "string")))
+    subscriptions.set(uri, surface.subscribe(uri, exchange, updated));
 
   const stop = (): void => {
     endings.delete(end);
@@ -62,10 +63,15 @@ export function listen(
   exchange.abort = stop;
   endings.add(end);
 
-  const answers = [...subscriptions].map(async ([uri, { answer }]) => ((await answer).kind === "result" ? [uri] : []));
-  void Promise.all(answers).then((accepted) => {
+  const accepted = new Set(subscriptions.keys());
+  const answers = [...subscriptions].map(async ([uri, subscription]) => {
+    if ((await subscription.answer).kind === "result") return;
+    accepted.delete(uri);
+    subscription.end();
+  });
+  void atMost(ACKNOWLEDGE_MS, Promise.all(answers)).then(() => {
     const notifications: JsonObject = Object.fromEntries(topics.map((topic) => [`${topic}ListChanged`, true]));
-    if (accepted.flat().length > 0) notifications.resourceSubscriptions = accepted.flat();
+    if (accepted.size > 0) notifications.resourceSubscriptions = [...accepted];
     const held = [...(early?.values() ?? [])];
     early = undefined;
     send("notifications/subscriptions/acknowledged", encodeMembers({ notifications }));

@@ -1,6 +1,6 @@
 import { RPC } from "../../protocol/eras.ts";
 import { failure, type Outcome } from "../../protocol/outcome.ts";
-import type { JsonObject } from "../../system/json.ts";
+import { type JsonObject, MAX_DEPTH } from "../../system/json.ts";
 
 /** The requests that go to a backend, in both eras. */
 export const ROUTED_METHODS = new Set(["tools/call", "resources/read", "prompts/get", "completion/complete"]);
@@ -19,4 +19,8 @@ export const MAX_SUBSCRIPTIONS = 10_000;
 
 export function methodNotFound(method: string): Outcome {
   return failure(RPC.methodNotFound, `Method not found: ${method.slice(0, 200)}`);
+}
+
+export function tooDeep(): Outcome {
+  return failure(RPC.invalidParams, `The client's capabilities or info nest deeper than ${MAX_DEPTH} levels.`);
 }

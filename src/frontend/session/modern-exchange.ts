@@ -1,8 +1,13 @@
 import type { Settle } from "../../protocol/call.ts";
 import { META, RPC } from "../../protocol/eras.ts";
-import { setMeta } from "../../protocol/meta.ts";
+import { dropMeta, setMeta } from "../../protocol/meta.ts";
 import { failure, isFailure, type Outcome, readError, recode } from "../../protocol/outcome.ts";
-import { missingCapability, type Question, urlElicitationsOf } from "../../protocol/question.ts";
+import {
+  missingCapability,
+  type Question,
+  requiredCapabilitiesOf,
+  urlElicitationsOf,
+} from "../../protocol/question.ts";
 import { decode, enclose, encode, joinMembers, type Members } from "../../protocol/raw.ts";
 import { membersOf } from "../../protocol/split.ts";
 import type { JsonObject } from "../../system/json.ts";
@@ -13,6 +18,13 @@ import { listNameOf } from "./lists.ts";
 import type { ClientMeta } from "./modern-meta.ts";
 
 const MAY_ASK = new Set(["tools/call", "resources/read", "prompts/get"]);
+/** A legacy backend may mean anything by these, while a modern client would take them to be about its own request. */
+const RESERVED_CODES: number[] = [
+  RPC.headerMismatch,
+  RPC.missingCapability,
+  RPC.unsupportedVersion,
+  RPC.urlElicitationRequired,
+];
 
 export const heldCalls = new HeldCalls<ModernExchange>();
 
@@ -25,20 +37,33 @@ function isCacheable(method: string): boolean {
 
 /** A modern client's request. A legacy backend's call stays open behind it while the client is asked for input. */
 export class ModernExchange extends Exchange {
-  readonly capabilities: JsonObject;
-  readonly clientInfo: JsonObject | undefined;
-  readonly logLevel: string | undefined;
   private questions: Map<string, { question: Question; answer: Settle }> | undefined;
   private asked = 0;
   private missing: JsonObject | undefined;
   /** The call's end, when that came while the client was away. */
   private kept: Outcome | undefined;
 
-  constructor(client: ClientMeta, leg: Leg, method: string, params: Members, meta: Members | undefined) {
+  /** `client` is what the latest request said: each retry speaks for itself. */
+  constructor(
+    private client: ClientMeta,
+    leg: Leg,
+    method: string,
+    params: Members,
+    meta: Members | undefined,
+  ) {
     super(leg, method, params, meta);
-    this.capabilities = client.capabilities;
-    this.clientInfo = client.clientInfo;
-    this.logLevel = client.logLevel;
+  }
+
+  get capabilities(): JsonObject {
+    return this.client.capabilities;
+  }
+
+  get clientInfo(): JsonObject | undefined {
+    return this.client.clientInfo;
+  }
+
+  get logLevel(): string | undefined {
+    return this.client.logLevel;
   }
 
   get isAsked(): boolean {
@@ -71,7 +96,8 @@ export class ModernExchange extends Exchange {
   }
 
   /** Goes on with the client's retry. A question that it left unanswered is asked again. */
-  resume(leg: Leg, params: Members): void {
+  resume(client: ClientMeta, leg: Leg, params: Members): void {
+    this.client = client;
     this.attach(leg);
     for (const [key, response] of membersOf(params.get("inputResponses")) ?? []) {
       const asked = this.questions?.get(key);
@@ -132,7 +158,8 @@ export class ModernExchange extends Exchange {
         failure(RPC.missingCapability, "The backend needs URL elicitation.", { requiredCapabilities: missing }),
       );
     else if (elicitations.length > 0) this.elicitThenRetry(leg, elicitations);
-    else if (code === RPC.urlElicitationRequired) this.answer(recoded(RPC.internal));
+    else if (RESERVED_CODES.includes(code) && !requiredCapabilitiesOf(outcome.error))
+      this.answer(recoded(RPC.internal));
     else this.answer(code === RPC.resourceNotFound ? recoded(RPC.invalidParams) : outcome);
   }
 
@@ -155,6 +182,7 @@ export class ModernExchange extends Exchange {
     const requests: Members = new Map();
     for (const [key, { question }] of questions) {
       question.params.delete("elicitationId");
+      dropMeta(question.params, "progressToken");
       requests.set(key, enclose(`{"method":${encode(question.method)},"params":`, joinMembers(question.params), "}"));
     }
     const handle = heldCalls.hold(this, this.owner, this.method, this.params);

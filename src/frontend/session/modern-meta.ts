@@ -1,7 +1,8 @@
 import { LEGACY_VERSIONS, META, MODERN_VERSION, RPC, SEVERITIES } from "../../protocol/eras.ts";
 import { failure, type Outcome } from "../../protocol/outcome.ts";
 import { decode, decodeString, type Members, type Raw } from "../../protocol/raw.ts";
-import { isObject, type Json, type JsonObject } from "../../system/json.ts";
+import { isObject, isTooDeep, type Json, type JsonObject } from "../../system/json.ts";
+import { tooDeep } from "./methods.ts";
 
 export const SUPPORTED_VERSIONS = [MODERN_VERSION, ...LEGACY_VERSIONS];
 
@@ -12,13 +13,17 @@ export interface ClientMeta {
   logLevel: string | undefined;
 }
 
+const TOO_DEEP = Symbol();
+
 /** A client sends the same text with every request, so it is parsed only when it differs from the last. */
-function remembering(): (raw: Raw | undefined) => Json | undefined {
+function remembering(): (raw: Raw | undefined) => Json | undefined | typeof TOO_DEEP {
   let last: Raw | undefined;
-  let value: Json | undefined;
+  let value: Json | undefined | typeof TOO_DEEP;
   return (raw) => {
-    if (raw !== last) value = decode(raw);
+    if (raw === last) return value;
     last = raw;
+    value = decode(raw);
+    if (isTooDeep(value)) value = TOO_DEEP;
     return value;
   };
 }
@@ -41,12 +46,13 @@ export function takeClientMeta(meta: Members | undefined): ClientMeta | Outcome 
     });
   }
   const capabilities = readCapabilities(meta.get(META.capabilities));
+  const info = readClientInfo(meta.get(META.clientInfo));
+  if (capabilities === TOO_DEEP || info === TOO_DEEP) return tooDeep();
   if (!isObject(capabilities)) return failure(RPC.invalidParams, `The request's _meta needs "${META.capabilities}".`);
   const logLevel = decodeString(meta.get(META.logLevel));
   if (meta.has(META.logLevel) && !SEVERITIES.includes(logLevel ?? "")) {
     return failure(RPC.invalidParams, `The log level must be one of ${SEVERITIES.join(", ")}.`);
   }
-  const info = readClientInfo(meta.get(META.clientInfo));
   for (const key of [META.version, META.capabilities, META.clientInfo, META.logLevel]) meta.delete(key);
   return { capabilities, clientInfo: isObject(info) ? info : undefined, logLevel };
 }

@@ -2,7 +2,7 @@ import type { Pool } from "../../backend/pool.ts";
 import type { Surface } from "../../middleware/surface.ts";
 import type { Audience, Owner } from "../../protocol/call.ts";
 import { type Era, LEGACY_VERSIONS, META, RPC } from "../../protocol/eras.ts";
-import type { Invalid, Message, Notification, Request } from "../../protocol/message.ts";
+import { type Invalid, idOf, type Message, type Notification, type Request } from "../../protocol/message.ts";
 import { failure, type Outcome } from "../../protocol/outcome.ts";
 import { decodeString, joinItems, type Members, type Raw } from "../../protocol/raw.ts";
 import { membersOf } from "../../protocol/split.ts";
@@ -57,7 +57,7 @@ export class Session implements Peer, Owner {
 
   /** The revision agreed by `initialize`. */
   get legacyVersion(): string | undefined {
-    return this.adapter?.version;
+    return this.client?.version;
   }
 
   receive(message: Message, outlet: Outlet): void {
@@ -93,7 +93,7 @@ export class Session implements Peer, Owner {
     if (this.inFlight.size >= MAX_IN_FLIGHT)
       return reply(outlet, id, failure(RPC.internal, "Too many requests are in flight."));
     const meta = membersOf(params.get("_meta"));
-    const leg = { peer: this, id, outlet, progressToken: meta?.get("progressToken") };
+    const leg = { peer: this, id, outlet, progressToken: idOf(meta?.get("progressToken")) };
     params.delete("_meta");
     meta?.delete("progressToken");
     if (this.eraOf(method, meta) === "modern") {
@@ -117,8 +117,7 @@ export class Session implements Peer, Owner {
   }
 
   private notification({ method, params }: Notification): void {
-    if (method === "notifications/roots/list_changed") this.adapter?.rootsChanged();
-    if (method !== "notifications/cancelled") return;
+    if (method !== "notifications/cancelled") return this.adapter?.notification(method, params);
     this.inFlight.get(String(params.get("requestId")))?.cancel(decodeString(params.get("reason")));
   }
 
