@@ -1,12 +1,12 @@
 import type { Pool } from "../../backend/pool.ts";
 import type { Surface } from "../../middleware/surface.ts";
 import type { Owner } from "../../protocol/call.ts";
-import type { Id } from "../../protocol/message.ts";
+import type { InFlight } from "../../protocol/in-flight.ts";
 
 /** One client connection, as the adapters of both eras see it. */
 export interface Peer {
   readonly surface: Surface;
   readonly pool: Pool;
   readonly owner: Owner;
-  readonly inFlight: Map<Id, { cancel(reason?: string): void }>;
+  readonly inFlight: InFlight<{ cancel(reason?: string): void }>;
 }

@@ -2,6 +2,7 @@ import type { Pool } from "../../backend/pool.ts";
 import type { Surface } from "../../middleware/surface.ts";
 import type { Audience, Owner } from "../../protocol/call.ts";
 import { type Era, LEGACY_VERSIONS, META, RPC } from "../../protocol/eras.ts";
+import { InFlight } from "../../protocol/in-flight.ts";
 import { type Invalid, idOf, type Message, type Notification, type Request } from "../../protocol/message.ts";
 import { failure, type Outcome } from "../../protocol/outcome.ts";
 import { decodeString, joinItems, type Members, type Raw } from "../../protocol/raw.ts";
@@ -36,7 +37,7 @@ function refusal({ problem }: Invalid): Outcome {
 /** One client's connection to a surface, on any transport and in either era. */
 export class Session implements Peer, Owner {
   readonly owner: Owner;
-  readonly inFlight: Peer["inFlight"] = new Map();
+  readonly inFlight: Peer["inFlight"] = new InFlight();
   readonly onClose = new Set<() => void>();
   private readonly listens = new Set<() => void>();
   private client: LegacyClient | undefined;
@@ -80,7 +81,7 @@ export class Session implements Peer, Owner {
 
   /** Cancels what is in flight and lets go of everything that was this client's. */
   close(): void {
-    for (const exchange of [...this.inFlight.values()]) exchange.cancel("The client has gone.");
+    for (const exchange of this.inFlight.values()) exchange.cancel("The client has gone.");
     this.adapter?.close();
     if (this.owner === this) heldCalls.dropAll(this);
     for (const step of this.onClose) step();
