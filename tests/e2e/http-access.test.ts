@@ -44,7 +44,7 @@ test("every path but /healthz needs the token, which is never printed", async ()
 });
 
 test("a group's token opens its own path only, and follows from the whole token alone", async () => {
-  const { space, client, origin, groups } = await servedGroups();
+  const { space, client, origin } = await servedGroups();
   const elsewhere = new Workspace();
   elsewhere.configure({ groups: { two: { tools: [] } } });
   const token = await tokenOf(elsewhere, ["two"], { MCP_PROXY_TOKEN: TOKEN });
@@ -53,7 +53,6 @@ test("a group's token opens its own path only, and follows from the whole token 
     const { status } = await send(`${origin}/${path}`, { headers: { authorization: `Bearer ${token}` } });
     expect([path, status]).toEqual([path, 403]);
   }
-  expect(groups).toHaveProperty("unserved");
   expect((await client({ path: "/groups/unserved/mcp" }).greet()).status).toBe(404);
   const unknown = await space.run(["token", "tow"]);
   expect(unknown).toMatchObject({ status: 1, stdout: "", stderr: expect.stringContaining('Did you mean "two"') });

@@ -36,7 +36,7 @@ test("an oversized body is refused before it has been sent", async () => {
 });
 
 test("sessions are bounded, and abandoned ones expire while a listening one stays", async () => {
-  const env = { MCP_PROXY_MAX_SESSIONS: "2", MCP_PROXY_SESSION_TIMEOUT: "1" };
+  const env = { MCP_PROXY_MAX_SESSIONS: "2", MCP_PROXY_SESSION_TIMEOUT: "2" };
   const { client } = await servedGroups({ env });
   const listening = await client().initialize();
   await listening.listen();

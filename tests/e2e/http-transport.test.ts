@@ -95,15 +95,16 @@ describe("legacy sessions", () => {
   test("are cancelled by a notification, and not by a dropped stream", async () => {
     const { client, space } = await servedGroups({ env: { MCP_PROXY_KEEP_ALIVE: "0.05" } });
     const session = await client().initialize();
+    await session.call("echo");
     const hang = (id: string) => session.post({ jsonrpc: "2.0", id, method: "tools/call", params: { name: "hang" } });
     const [dropped, cancelled] = [await hang("dropped"), await hang("cancelled")];
-    await until(() => space.received("a", "tools/call").length === 2);
+    await until(() => space.received("a", "tools/call").length === 3);
     dropped.abort();
     await session.post({ jsonrpc: "2.0", method: "notifications/cancelled", params: { requestId: "cancelled" } });
     expect((await cancelled.ended).messages).toEqual([]);
     await session.call("echo");
     const told = space.received("a", "notifications/cancelled").map(({ params }) => params.requestId);
-    expect(told).toEqual([space.received("a", "tools/call")[1].id]);
+    expect(told).toEqual([space.received("a", "tools/call")[2].id]);
   });
 
   test("give a dropped call's answer to a client that comes back for it", async () => {

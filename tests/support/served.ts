@@ -17,9 +17,11 @@ export function everythingOf(serverName: string) {
 /** A service for the groups `one` (all of backend `a`) and `two` (`b`'s `echo`, renamed). `unserved` is left out. */
 export async function servedGroups({ backend, entry, flags = [], env }: Setup = {}) {
   const space = new Workspace();
+  // A lazy backend that was started only to be listed stops again, and tests count starts.
+  const start = "eager";
   const mcpServers = {
-    a: { ...space.backend("a", backend), ...entry },
-    b: space.backend("b", { tools: ["echo", "log"] }),
+    a: { ...space.backend("a", backend), start, ...entry },
+    b: { ...space.backend("b", { tools: ["echo", "log"] }), start },
   };
   const groups = {
     one: everythingOf("a"),

@@ -15,7 +15,7 @@ const OFFLINE = ["--disable-gpu", "--disable-quic", "--disable-background-networ
 async function openStatus(options: BrowserContextOptions = {}) {
   const space = new Workspace();
   const mcpServers = {
-    notes: space.backend("notes"),
+    notes: { ...space.backend("notes"), start: "eager" },
     tracker: space.backend("tracker", { catalog: space.write("tracker.json", syntheticCatalog(40, 1)) }),
     [MARKUP]: space.backend("odd", { stderr: MARKUP, exit: 1 }),
   };
