@@ -1,4 +1,10 @@
-import { type ChildProcess, spawn, spawnSync } from "node:child_process";
+import {
+  type ChildProcess,
+  type ChildProcessWithoutNullStreams,
+  type SpawnOptions,
+  spawn,
+  spawnSync,
+} from "node:child_process";
 import { once } from "node:events";
 import { resolve } from "node:path";
 
@@ -24,8 +30,8 @@ export class Running {
   stdout = "";
   stderr = "";
 
-  constructor(command: string, args: string[], options: { cwd?: string; env?: NodeJS.ProcessEnv } = {}) {
-    this.child = spawn(command, args, options);
+  constructor(command: string, args: string[], options: SpawnOptions = {}) {
+    this.child = spawn(command, args, options) as ChildProcessWithoutNullStreams;
     this.child.stdout.setEncoding("utf8").on("data", (text) => {
       this.stdout += text;
     });

@@ -22,6 +22,8 @@ export interface LaunchOptions {
   cwd?: string;
   /** What Node runs, if not `CLI`. */
   script?: string;
+  /** No file can grow past this many blocks of 512 bytes, which stands in for a full disk. */
+  maxFileBlocks?: number;
 }
 
 export class Workspace {
@@ -81,8 +83,10 @@ export class Workspace {
   }
 
   /** Starts `mcp-proxy ...args` and leaves it running. */
-  spawn(args: string[], { env, cwd = this.dir, script = CLI }: LaunchOptions = {}) {
-    const running = new Running(NODE, [script, ...args], { cwd, env: { ...this.env, ...env } });
+  spawn(args: string[], { env, cwd = this.dir, script = CLI, maxFileBlocks }: LaunchOptions = {}) {
+    const limit = maxFileBlocks === undefined ? [] : ["sh", "-c", `ulimit -f ${maxFileBlocks}; exec "$0" "$@"`];
+    const [command = NODE, ...words] = [...limit, NODE, script, ...args];
+    const running = new Running(command, words, { cwd, env: { ...this.env, ...env } });
     afterTest(() => running.stop());
     return running;
   }
