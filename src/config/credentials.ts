@@ -45,6 +45,10 @@ export function valueSecrets(name: string, value: string): string[] {
   return [];
 }
 
+export function secretsOfValues(values: Record<string, string>): string[] {
+  return Object.entries(values).flatMap(([name, value]) => valueSecrets(name, value));
+}
+
 function takesSecret(flag: string): boolean {
   return flag.startsWith("-") && !flag.startsWith("--no-") && !flag.includes("=") && isSecretName(flag);
 }

@@ -1,4 +1,4 @@
-import { isSecretName, urlSecrets, valueSecrets } from "./credentials.ts";
+import { isSecretName, secretsOfValues, urlSecrets } from "./credentials.ts";
 import { withoutBom } from "./jsonc.ts";
 import type { Variables } from "./variables.ts";
 
@@ -49,7 +49,7 @@ export function inheritNamed(basics: Inheritance, names: string[], variables: Va
   const { inherited } = inheritEverything(Object.fromEntries(added.map((name) => [name, variables.get(name)])));
   return {
     inherited: { ...basics.inherited, ...inherited },
-    secrets: [...basics.secrets, ...Object.entries(inherited).flatMap(([name, value]) => valueSecrets(name, value))],
+    secrets: [...basics.secrets, ...secretsOfValues(inherited)],
   };
 }
 

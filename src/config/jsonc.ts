@@ -2,8 +2,8 @@ import { type Json, type JsonObject, MAX_DEPTH } from "../system/json.ts";
 
 type Library = typeof import("jsonc-parser/lib/esm/main.js");
 
-/** `JSON.parse` has no limit on depth, so it gets only texts in which any depth is cheap. */
-const MAX_PLAIN_LENGTH = 2_000_000;
+/** `JSON.parse` has no limit on depth, and up to this length any depth is cheap. */
+const MAX_UNCHECKED_LENGTH = 2_000_000;
 const STRINGS = /"[^"\\]*(?:\\.[^"\\]*)*"/g;
 
 export type JsonPath = (string | number)[];
@@ -70,10 +70,19 @@ function countKeys(value: Json | undefined, levels: number): number {
   return count;
 }
 
+function nestsDeeper(brackets: string, maxDepth: number): boolean {
+  let depth = 0;
+  for (let at = 0; at < brackets.length && depth <= maxDepth; at++) {
+    if (brackets[at] === "[" || brackets[at] === "{") depth += 1;
+    else if (brackets[at] === "]" || brackets[at] === "}") depth -= 1;
+  }
+  return depth > maxDepth;
+}
+
 /** Nothing unless the text is plain JSON within the depth limit that repeats no key. */
 function parsePlain(text: string, maxDepth: number): ParsedJsonc | undefined {
-  if (text.length > MAX_PLAIN_LENGTH) return undefined;
   try {
+    if (text.length > MAX_UNCHECKED_LENGTH && nestsDeeper(text.replace(STRINGS, ""), maxDepth)) return undefined;
     const value: Json = JSON.parse(text);
     const keysWritten = text.replace(STRINGS, "").split(":").length - 1;
     return countKeys(value, maxDepth) === keysWritten ? { value, duplicates: [] } : undefined;

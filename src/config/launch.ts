@@ -1,6 +1,6 @@
 import { dirname, resolve } from "node:path";
 import { check } from "./check.ts";
-import { argumentSecrets, urlSecrets, valueSecrets } from "./credentials.ts";
+import { argumentSecrets, secretsOfValues, urlSecrets } from "./credentials.ts";
 import type { Scope } from "./document.ts";
 import { type Inheritance, parseEnvFile, withoutOverridden } from "./environment.ts";
 import type { JsonPath } from "./jsonc.ts";
@@ -27,10 +27,6 @@ export function headerFault(name: string, value: string): string | undefined {
   return /[^\t\x20-\x7e\x80-\xff]/.test(value)
     ? `The header "${name}" holds a line break or a character that HTTP cannot carry.`
     : undefined;
-}
-
-function secretsOfValues(values: Record<string, string>): string[] {
-  return Object.entries(values).flatMap(([name, value]) => valueSecrets(name, value));
 }
 
 export function remoteSecrets({ url, headers, oauth }: RemoteLaunch): string[] {

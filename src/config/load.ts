@@ -7,7 +7,7 @@ import { inheritBasics, parseEnvFile } from "./environment.ts";
 import { ALL, builtInGroup, type GroupContext, readGroup } from "./groups.ts";
 import type { CliSettings, Config, ConfigLocation, Diagnostic } from "./model.ts";
 import { readBackendsRoot, readGroupsRoot } from "./roots.ts";
-import { readSourceFile } from "./source-file.ts";
+import { readEnvFile } from "./source-file.ts";
 import { layersOf, pathsOf, readSources, type Sources } from "./sources.ts";
 import { variablesOf } from "./variables.ts";
 
@@ -57,7 +57,7 @@ export function resolveConfig(location: ConfigLocation, sources: Sources): Confi
     env: location.env,
     basics: inheritBasics(location.env),
     variables,
-    readFile: (path) => envFiles.get(path) ?? readSourceFile(path),
+    readFile: (path) => envFiles.get(path) ?? readEnvFile(path),
   };
   const backends = overlay(
     backendRoots.map(({ document, settings }) => [document, settings.mcpServers]),

@@ -21,6 +21,11 @@ function encodingFault(bytes: Buffer): string | undefined {
   return isUtf8(bytes) ? undefined : "The file is not in UTF-8. Save it as UTF-8.";
 }
 
+/** The parser of `KEY=value` lines runs out of stack on megabytes, which no program could be passed anyway. */
+export function readEnvFile(path: string): SourceFile {
+  return readSourceFile(path, 2 ** 20);
+}
+
 export function readSourceFile(path: string, maxBytes = MAX_FILE_BYTES): SourceFile {
   try {
     const stats = statSync(path, { throwIfNoEntry: false });

@@ -4,7 +4,7 @@ import { Document } from "./document.ts";
 import { parseEnvFile } from "./environment.ts";
 import { envFilePaths } from "./launch.ts";
 import type { ConfigLocation } from "./model.ts";
-import { readSourceFile, type SourceFile } from "./source-file.ts";
+import { readEnvFile, readSourceFile, type SourceFile } from "./source-file.ts";
 import { expand, variablesOf } from "./variables.ts";
 
 /** The files of one config folder. */
@@ -39,7 +39,7 @@ function readEnvFiles(backends: SourceFile, location: ConfigLocation, dotEnv: So
     const { text, unset } = expand(envFile, variables);
     return unset.length > 0 ? [] : envFilePaths(text, backends.path, location.cwd);
   });
-  return [...new Set(paths)].map((path) => readSourceFile(path));
+  return [...new Set(paths)].map(readEnvFile);
 }
 
 /**
@@ -47,7 +47,7 @@ function readEnvFiles(backends: SourceFile, location: ConfigLocation, dotEnv: So
  * from those: checking out another branch must not change what a running proxy starts.
  */
 export function readSources(location: ConfigLocation, earlier?: Sources): Sources {
-  const dotEnv = readSourceFile(join(location.dir, ".env"));
+  const dotEnv = readEnvFile(join(location.dir, ".env"));
   const readLayer = (dir: string, kept?: LayerSources): LayerSources => {
     const backends = kept?.backends ?? readSourceFile(backendsFile(dir));
     const envFiles = kept?.envFiles ?? readEnvFiles(backends, location, dotEnv);

@@ -24,33 +24,55 @@ function repeats<Entry extends { serverName: string }>(
   });
 }
 
-/** Whether some URI fits both: one covers an instance of the other, or they can agree segment by segment. */
-function templatesMeet(a: string, b: string): boolean {
-  const instance = (template: string): string =>
-    template.replace(/\{[?&#][^}]*\}/g, "").replace(/\{([/.;]?)[^}]*\}/g, "$1x");
-  const segments = (template: string): string[] =>
-    template
-      .replace(/\{[?&#][^}]*\}/g, "")
-      .replace(/\{[^}]*\}/g, "*")
-      .split("/");
-  if (templateMatcher(a)?.(instance(b)) || templateMatcher(b)?.(instance(a))) return true;
-  const [first, second] = [segments(a), segments(b)];
-  return first.length === second.length && first.every((segment, i) => mayMatchAlike(segment, second[i] ?? ""));
+/** A resource entry, taken apart once for all the comparisons. */
+interface Reach {
+  entry: ResourceEntry;
+  position: number;
+  /** What every URI that it covers starts with. */
+  opening: string;
+  /** One such URI. */
+  instance: string;
+  segments: string[];
+  /** Absent for a plain URI. */
+  matches?: (uri: string) => boolean;
+}
+
+function reachOf(entry: ResourceEntry, position: number): Reach {
+  const { uri } = entry;
+  const path = uri.replace(/\{[?&#][^}]*\}/g, "");
+  return {
+    entry,
+    position,
+    opening: uri.replace(/\{.*/s, ""),
+    instance: path.replace(/\{([/.;]?)[^}]*\}/g, "$1x"),
+    segments: path.replace(/\{[^}]*\}/g, "*").split("/"),
+    matches: isTemplate(uri) ? templateMatcher(uri) : undefined,
+  };
+}
+
+/** Whether some URI fits both: one covers an instance of the other, or two templates agree segment by segment. */
+function meet(a: Reach, b: Reach): boolean {
+  if (a.matches?.(b.instance) || b.matches?.(a.instance)) return true;
+  if (!a.matches || !b.matches || a.segments.length !== b.segments.length) return false;
+  return a.segments.every((segment, i) => mayMatchAlike(segment, b.segments[i] ?? ""));
 }
 
 export function resourceOverlaps({ resources }: GroupConfig): Overlap<ResourceEntry>[] {
-  const partial = resources.flatMap((template, t) => {
-    const matches = isTemplate(template.uri) ? templateMatcher(template.uri) : undefined;
-    return (matches ? resources : []).flatMap((other, o): Overlap<ResourceEntry>[] => {
-      const meets = isTemplate(other.uri) ? o > t && templatesMeet(template.uri, other.uri) : matches?.(other.uri);
-      if (!meets || other.uri === template.uri || other.uri === "*") return [];
-      return [
-        o < t
-          ? { kind: "overlap", earlier: other, later: template }
-          : { kind: "overlap", earlier: template, later: other },
-      ];
-    });
-  });
+  const reaches = resources.map(reachOf).filter(({ entry }) => entry.uri !== "*");
+  // Two can meet only if one's opening starts the other's, and in this order those follow it directly.
+  reaches.sort((a, b) => (a.opening === b.opening ? 0 : a.opening < b.opening ? -1 : 1));
+  const pairs: [Reach, Reach][] = [];
+  for (const [i, a] of reaches.entries()) {
+    for (let j = i + 1; reaches[j]?.opening.startsWith(a.opening); j++) {
+      const b = reaches[j] as Reach;
+      if (a.entry.uri !== b.entry.uri && meet(a, b)) pairs.push(a.position < b.position ? [a, b] : [b, a]);
+    }
+  }
+  const partial = pairs
+    .sort(([a, b], [c, d]) => a.position - c.position || b.position - d.position)
+    .map(
+      ([earlier, later]): Overlap<ResourceEntry> => ({ kind: "overlap", earlier: earlier.entry, later: later.entry }),
+    );
   return [...repeats(resources, (entry) => entry.uri), ...partial];
 }
 

@@ -2,6 +2,8 @@ import { isObject } from "./json.ts";
 
 /** Shorter values ("true", "debug", a port) would blank out ordinary words. */
 const MIN_SECRET_LENGTH = 8;
+/** More than Linux lets a variable or an argument hold. */
+const MAX_SECRET_LENGTH = 128 << 10;
 /** The engine refuses to match a very long text, so a long secret is known by its pieces, none of them too short. */
 const PIECES = /.{1,512}(?:.{1,7}$)?/gs;
 
@@ -45,7 +47,7 @@ function addAll(set: Set<string>, texts: string[]): void {
 
 /** From now on `redact` hides this value, everywhere in the process. */
 export function registerSecret(secret: string): void {
-  for (const form of spellings(secret)) addAll(secrets, form.match(PIECES) ?? []);
+  for (const form of spellings(secret.slice(0, MAX_SECRET_LENGTH))) addAll(secrets, form.match(PIECES) ?? []);
 }
 
 /** From now on `redactSettings` hides this plain word. */

@@ -20,8 +20,13 @@ export interface ClientFile {
 
 /** The Microsoft Store's Claude keeps its own copy of %APPDATA%, in a folder named after its publisher. */
 function claudeStoreFolder(packages: string): string | undefined {
-  const name = existsSync(packages) ? readdirSync(packages).find((entry) => entry.startsWith("Claude_")) : undefined;
-  return name && `${packages}/${name}/LocalCache/Roaming/Claude`;
+  try {
+    const name = readdirSync(packages).find((entry) => entry.startsWith("Claude_"));
+    return name && `${packages}/${name}/LocalCache/Roaming/Claude`;
+  } catch {
+    // A managed machine may not let its user list the folder, and the other clients must still be found.
+    return undefined;
+  }
 }
 
 function folders({ env, platform = process.platform }: Machine): Record<string, string | undefined> {
