@@ -28,9 +28,9 @@ function beyondBasics(inherited: Record<string, string>): [string, string][] {
 }
 
 /** What makes two entries the same process. Timeouts and the like can change under a running one. */
-function keyOf({ name, enabled, launch, forwardRoots, isolate, maxTools }: BackendConfig, scope: string): string {
+function keyOf({ name, enabled, launch, forwardRoots, isolate, maxTools }: BackendConfig): string {
   const identity = launch.type === "stdio" ? { ...launch, inherited: beyondBasics(launch.inherited) } : launch;
-  return JSON.stringify([scope, name, enabled, identity, forwardRoots, isolate, maxTools]);
+  return JSON.stringify([name, enabled, identity, forwardRoots, isolate, maxTools]);
 }
 
 /** The backends of one process of ours. Equal entries share a backend for as long as anyone holds it. */
@@ -49,13 +49,22 @@ export class Pool implements Clientele {
   /** Has backends that start from now on told what the one client can do. A shared pool takes no notice. */
   introduce(introduction: Introduction, audience?: Audience): void {
     if (this.isShared) return;
+    const isFirst = this.introduction === ANY_CLIENT;
     this.introduction = introduction;
     this.audience = audience;
+    // An eager backend that did not wait for a slow client was told what any client might do.
+    for (const backend of isFirst ? this.all : []) {
+      const { kind } = backend.state;
+      if ((kind === "starting" || kind === "ready") && !backend.isUsed) backend.restart();
+    }
   }
 
-  /** Only holders with the same `scope` share a backend. */
-  acquire(config: BackendConfig, configDir: string, scope = ""): Backend {
-    const key = keyOf(config, scope);
+  get hasEager(): boolean {
+    return [...this.all].some(({ config }) => config.start === "eager");
+  }
+
+  acquire(config: BackendConfig, configDir: string): Backend {
+    const key = keyOf(config);
     const backend = this.byKey.get(key) ?? this.adopt(new Backend(config, configDir, this));
     const lease = this.leases.get(backend) ?? { key, holders: 0, isolated: new Map() };
     lease.holders++;

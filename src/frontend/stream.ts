@@ -19,6 +19,8 @@ const DROP_BYTES = 192 << 20;
 /** How long requests in flight may take once input has ended, as when a script pipes them in. */
 const DRAIN_MS = 2000;
 const DRAIN_POLL_MS = 10;
+/** Eager backends start at the handshake, which tells what the client can do, or after this long without one. */
+const EAGER_MS = 1000;
 
 /** Serves one client on newline-delimited streams: stdio, or the daemon's socket. Resolves when the client has gone. */
 export function serveStream(
@@ -62,6 +64,7 @@ export function serveStream(
     setFlowing(true);
     for (const message of held.splice(0)) receive(message);
   });
+  setTimeout(() => isOver || (pool.hasEager && surface.whenListed("tools")), EAGER_MS).unref();
 
   return new Promise<void>((resolve) => {
     const drain = async (): Promise<void> => {

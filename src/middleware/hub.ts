@@ -24,11 +24,10 @@ export class Hub {
   readonly requirements = new Set<(config: Config) => void>();
   readonly onClose = new Set<() => void | Promise<void>>();
 
-  /** `config` has been through `vetConfig`. Hubs on one pool share equal backends when their `scope` is the same. */
+  /** `config` has been through `vetConfig`. Hubs on one pool share equal backends. */
   constructor(
     public config: Config,
     readonly pool: Pool,
-    private readonly scope = "",
   ) {
     this.apply(config);
   }
@@ -38,9 +37,7 @@ export class Hub {
     for (const check of this.requirements) check(config);
     const before = this.backends;
     for (const backend of before.values()) backend.watchers.delete(this.announce);
-    const acquired = [...config.backends.values()].map((entry) =>
-      this.pool.acquire(entry, config.location.dir, this.scope),
-    );
+    const acquired = [...config.backends.values()].map((entry) => this.pool.acquire(entry, config.location.dir));
     this.config = config;
     this.backends = new Map(acquired.map((backend) => [backend.config.name, backend]));
     for (const backend of acquired) backend.watchers.add(this.announce);

@@ -23,9 +23,9 @@ export async function openHub(location: ConfigLocation, pool: Pool): Promise<Hub
 }
 
 /** A hub for serving clients from the files at `location`, which it follows as they are edited. */
-export async function openServingHub(location: ConfigLocation, pool: Pool, scope?: string): Promise<Hub> {
+export async function openServingHub(location: ConfigLocation, pool: Pool): Promise<Hub> {
   const sources = readSources(location);
-  const hub = new Hub(await vetConfig(resolveConfig(location, sources)), pool, scope);
+  const hub = new Hub(await vetConfig(resolveConfig(location, sources)), pool);
   followConfig(hub, sources);
   await followLocks(hub);
   return recording(hub, location.dir);

@@ -3,8 +3,9 @@ import { mkdirSync, readdirSync, readFileSync, statSync, utimesSync } from "node
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { protectedServer } from "../backend/oauth/mock-issuer.ts";
+import { afterTest } from "../support/clean-up.ts";
 import { textOf } from "../support/client.ts";
-import { NODE, ROOT } from "../support/processes.ts";
+import { MCP_CLI, NODE, ROOT } from "../support/processes.ts";
 import { scriptedBackend } from "../support/scripted-backend.ts";
 import { Workspace } from "../support/workspace.ts";
 
@@ -118,6 +119,16 @@ describe("with no room left", () => {
       expect(leftovers(space)).toEqual([]);
     },
   );
+
+  test("mcp-cli prints a long result whole", async () => {
+    const space = setUp();
+    afterTest(() => space.run(["daemon", "stop"], { script: MCP_CLI }));
+    const { status, stdout, stderr } = await space.run(["call", "a/big_text", "size=9000"], {
+      script: MCP_CLI,
+      maxFileBlocks: 4,
+    });
+    expect([status, stdout.length, stderr]).toEqual([0, 9001, expect.stringContaining("could not be saved")]);
+  });
 
   test("calls are served, and what could not be stored is made later", async () => {
     const space = setUp();

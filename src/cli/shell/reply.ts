@@ -3,6 +3,7 @@ import { sendLine, type Welcome } from "../../frontend/daemon/wire.ts";
 import { startOf } from "../../middleware/results/excerpt.ts";
 import { saveToPrivateFile } from "../../middleware/results/private-file.ts";
 import type { View } from "../../middleware/view.ts";
+import { explain } from "../../system/error.ts";
 import { plural, printable, printableJson } from "../../system/printable.ts";
 import type { CommandLine } from "./command-line.ts";
 
@@ -49,9 +50,12 @@ function withNewline(text: string): string {
 }
 
 /** The text, or if it is over `limit`, its start and where the whole is. */
-async function bounded(text: string, limit: number): Promise<string> {
+async function bounded(text: string, limit: number, warnings: string[]): Promise<string> {
   if (text.length <= limit) return text;
-  const path = await saveToPrivateFile(text);
+  const path = await saveToPrivateFile(text).catch((error) => {
+    warnings.push(`The output is printed whole, since it could not be saved: ${explain(error)}`);
+  });
+  if (!path) return text;
   const half = startOf(text, Math.ceil(limit / 2));
   const lineEnd = half.lastIndexOf("\n") + 1;
   const start = lineEnd > half.length / 2 ? half.slice(0, lineEnd) : half;
@@ -63,10 +67,11 @@ export async function sendReply(socket: Socket, job: Job, reply: Reply): Promise
   const { payloadThreshold } = job.view.hub.config.cli;
   const limit = job.options.full ? Number.POSITIVE_INFINITY : Math.min(payloadThreshold, reply.limit ?? Infinity);
   // A pipe gets a result as the tool gave it, since it may be a file's content.
-  const shown = json === undefined ? await bounded(text, limit) : printableJson(json);
+  const shown = json === undefined ? await bounded(text, limit, job.warnings) : printableJson(json);
   const output = Buffer.from(withNewline(job.isTerminal ? printable(shown) : shown));
+  const error = failure === undefined ? undefined : await bounded(printable(failure).trimEnd(), limit, job.warnings);
   const notes = job.warnings.map((warning) => `warning: ${warning}`);
-  if (failure !== undefined) notes.push(`error: ${await bounded(printable(failure).trimEnd(), limit)}`);
+  if (error !== undefined) notes.push(`error: ${error}`);
   if (advice !== undefined) notes.push(advice);
   const stderr = withNewline(printable(notes.join("\n")));
   socket.cork();

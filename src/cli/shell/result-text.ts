@@ -2,6 +2,7 @@ import { rename } from "node:fs/promises";
 import { saveToPrivateFile } from "../../middleware/results/private-file.ts";
 import { decodeString, type Members, type Raw, toText } from "../../protocol/raw.ts";
 import { itemsOf, membersOf } from "../../protocol/split.ts";
+import { explain } from "../../system/error.ts";
 import { oneLine, plural } from "../../system/printable.ts";
 
 /** Saved files make room for newer ones, and one result must not push out its own. */
@@ -18,10 +19,15 @@ export async function resultText(result: Members): Promise<string> {
     const bytes = Buffer.from(base64, "base64");
     const label = oneLine(`[${uri === undefined ? "" : `${uri}, `}${mimeType}, ${plural(bytes.length, "byte")}]`);
     if (++files > MAX_FILES) return `${label} not saved: a result with this many files needs --json`;
-    const saved = await saveToPrivateFile(bytes);
-    const path = saved.replace(/txt$/, EXTENSION.exec(mimeType)?.[1] ?? "bin");
-    await rename(saved, path);
-    return `${label} saved to ${path}`;
+    try {
+      const saved = await saveToPrivateFile(bytes);
+      const path = saved.replace(/txt$/, EXTENSION.exec(mimeType)?.[1] ?? "bin");
+      await rename(saved, path);
+      return `${label} saved to ${path}`;
+    } catch (error) {
+      // The tool has run, so the rest of its result must still be shown.
+      return `${label} not saved (--json prints it): ${explain(error)}`;
+    }
   };
   const textOf = (block: Raw): string | Promise<string> => {
     const outer = membersOf(block);
