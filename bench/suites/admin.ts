@@ -12,6 +12,7 @@ export const options = { tools: { type: "string", default: "5000" } } as const;
 const SERVERS = 10;
 const FIRST_FRAME_MS = 400;
 const KEY_MS = 30;
+const GIVE_UP_MS = 10_000;
 /** A quick typist's gap between two keys. */
 const GAP_MS = 40;
 const QUERIES = ["list_issue", "delete webhook", "crtinv", "s3 export_team", "archived"];
@@ -19,8 +20,15 @@ const QUERIES = ["list_issue", "delete webhook", "crtinv", "s3 export_team", "ar
 /** From a key being written to the last byte of the frame that answers it. */
 async function answerMs(admin: Terminal, key: string): Promise<number> {
   const started = performance.now();
-  await new Promise<void>((answered) => {
-    admin.onOutput = answered;
+  await new Promise<void>((answered, failed) => {
+    const late = setTimeout(
+      () => failed(new Error(`No answer to ${JSON.stringify(key)}:\n${admin.screen}`)),
+      GIVE_UP_MS,
+    );
+    admin.onOutput = () => {
+      clearTimeout(late);
+      answered();
+    };
     admin.press(key);
   });
   const first = performance.now();

@@ -132,7 +132,7 @@ test("follows the terminal's size, runs a key from the help, and obeys NO_COLOR"
   await admin.does(["?/", "go to the servers", enter], "[2 Servers]");
   admin.resize(20, 6);
   await admin.sees("The admin needs");
-  expect(admin.output).not.toMatch(/\[(?:\d+;)*(?:3[0-8]|4[0-8]|9\d)(?:;\d+)*m/);
+  expect(admin.output.replaceAll("\x1b", "ESC")).not.toMatch(/ESC\[(?:\d+;)*(?:3[0-8]|4[0-8]|9\d)(?:;\d+)*m/);
   expect(admin.output).not.toContain("\x1b]0");
 });
 
