@@ -23,7 +23,8 @@ export function missingCapability(question: Question, capabilities: JsonObject):
     // https://modelcontextprotocol.io/specification/2025-11-25/client/elicitation#capabilities: empty means forms.
     if (declared?.url && !declared.form) return { elicitation: { form: {} } };
   }
-  if (name === "sampling" && params.has("tools") && !declared?.tools) return { sampling: { tools: {} } };
+  const usesTools = params.has("tools") || params.has("toolChoice");
+  if (name === "sampling" && usesTools && !declared?.tools) return { sampling: { tools: {} } };
   return declared ? undefined : { [name]: {} };
 }
 

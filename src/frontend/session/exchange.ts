@@ -8,6 +8,7 @@ import { explain } from "../../system/error.ts";
 import type { JsonObject } from "../../system/json.ts";
 import { log } from "../../system/log.ts";
 import { ROUTED_METHODS } from "./methods.ts";
+import type { ClientMeta } from "./modern-meta.ts";
 import type { Outlet } from "./outlet.ts";
 import type { Peer } from "./peer.ts";
 
@@ -27,9 +28,7 @@ export function isLoudEnough(params: Members, level: string | undefined): boolea
 
 /** One client request on its way through the proxy: what the two eras' adapters share. */
 export abstract class Exchange implements Caller {
-  abstract readonly capabilities: JsonObject;
-  abstract readonly clientInfo: JsonObject | undefined;
-  abstract readonly logLevel: string | undefined;
+  protected abstract readonly client: ClientMeta;
   abstract readonly isAsked: boolean;
   readonly owner: Owner;
   readonly connection: object;
@@ -55,6 +54,18 @@ export abstract class Exchange implements Caller {
   abstract ask(question: Question, answer: Settle): () => void;
   abstract tell(method: string, params: Members): void;
   abstract readonly settle: Settle;
+
+  get capabilities(): JsonObject {
+    return this.client.capabilities;
+  }
+
+  get clientInfo(): JsonObject | undefined {
+    return this.client.clientInfo;
+  }
+
+  get logLevel(): string | undefined {
+    return this.client.logLevel;
+  }
 
   get subject(): string | undefined {
     return decodeString(this.params.get("name") ?? this.params.get("uri"));

@@ -13,7 +13,7 @@ export class LegacyClient implements Audience {
   /** Set by `initialize`. */
   version: string | undefined;
   capabilities: JsonObject = {};
-  info: JsonObject | undefined;
+  clientInfo: JsonObject | undefined;
   logLevel: string | undefined;
   private readonly asked = new Map<Id, { answer: Settle; progress: Question["progress"] }>();
   /** Questions wait here until the client has finished its handshake. */

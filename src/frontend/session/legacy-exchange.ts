@@ -46,25 +46,13 @@ export class LegacyExchange extends Exchange {
   private visits: Raw[] | undefined;
 
   constructor(
-    private readonly client: LegacyClient,
+    protected readonly client: LegacyClient,
     leg: Leg,
     method: string,
     params: Members,
     meta: Members | undefined,
   ) {
     super(leg, method, params, meta);
-  }
-
-  get capabilities(): JsonObject {
-    return this.client.capabilities;
-  }
-
-  get clientInfo(): JsonObject | undefined {
-    return this.client.info;
-  }
-
-  get logLevel(): string | undefined {
-    return this.client.logLevel;
   }
 
   get isAsked(): boolean {

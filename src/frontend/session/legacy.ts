@@ -69,7 +69,7 @@ export class LegacyAdapter {
     const protocolVersion = LEGACY_VERSIONS.includes(asked) ? asked : LATEST_LEGACY_VERSION;
     client.version = protocolVersion;
     client.capabilities = capabilities;
-    client.info = typeof info.name === "string" && typeof info.version === "string" ? info : undefined;
+    client.clientInfo = typeof info.name === "string" && typeof info.version === "string" ? info : undefined;
     pool.introduce({ era: "legacy", legacyVersion: protocolVersion, capabilities }, client);
     this.watch ??= new ListWatch(surface, owner, TOPICS, (topic) => client.tell(`notifications/${topic}/list_changed`));
     const serverInfo = { name: surface.name, version: PRODUCT.version };

@@ -45,25 +45,13 @@ export class ModernExchange extends Exchange {
 
   /** `client` is what the latest request said: each retry speaks for itself. */
   constructor(
-    private client: ClientMeta,
+    protected client: ClientMeta,
     leg: Leg,
     method: string,
     params: Members,
     meta: Members | undefined,
   ) {
     super(leg, method, params, meta);
-  }
-
-  get capabilities(): JsonObject {
-    return this.client.capabilities;
-  }
-
-  get clientInfo(): JsonObject | undefined {
-    return this.client.clientInfo;
-  }
-
-  get logLevel(): string | undefined {
-    return this.client.logLevel;
   }
 
   get isAsked(): boolean {
