@@ -36,7 +36,7 @@ export class Backend implements RunHost {
   private readonly supervisor: Supervisor;
   private readonly waiting = new Waiting();
   private ownListing: Listing | undefined;
-  private wasRestartedForRoots = false;
+  private wasReintroduced = false;
 
   /** With `parent`, this is one client's own process of an isolated backend. */
   constructor(
@@ -100,12 +100,10 @@ export class Backend implements RunHost {
   isReadyFor(caller: Caller): boolean {
     const { run, state } = this.supervisor;
     if (!run || state.kind !== "ready") return false;
-    // A process that asked for roots before any client was there would serve this one without them. That is mended
-    // only once: the next process may miss them too, when several calls wait and nobody can tell whom to ask.
-    if (run.isUsed || !run.questions.missedRoots || this.wasRestartedForRoots) return true;
-    if (this.clientele.isShared || !caller.capabilities.roots) return true;
-    this.wasRestartedForRoots = true;
-    void this.stop("it is started again to be told the client's roots");
+    // Only once: the next process may miss the roots too, when nobody can tell which call to ask.
+    if (run.isUsed || this.wasReintroduced || this.clientele.isShared || !run.knowsTooLittleOf(caller)) return true;
+    this.wasReintroduced = true;
+    void this.stop("it is started again to be told the client's roots and capabilities");
     return false;
   }
 
@@ -127,7 +125,7 @@ export class Backend implements RunHost {
   /** Only once ready. */
   send(call: Call, settle: Settle): void {
     const run = this.supervisor.run as Run;
-    this.wasRestartedForRoots = false;
+    this.wasReintroduced = false;
     run.send(call, (outcome) => {
       if (outcome.kind === "error") run.questions.noteError(outcome.error, call.caller);
       this.lastActive = elapsedMs();

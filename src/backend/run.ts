@@ -1,7 +1,8 @@
 import type { BackendConfig } from "../config/model.ts";
-import type { Call, Settle } from "../protocol/call.ts";
+import type { Call, Caller, Settle } from "../protocol/call.ts";
 import { LIST_NAMES, LISTS, type ListName, TOPICS, type Topic } from "../protocol/catalog.ts";
 import { type Era, RPC, SEVERITIES } from "../protocol/eras.ts";
+import { isLocal } from "../protocol/local-call.ts";
 import { failure } from "../protocol/outcome.ts";
 import { atMost, delay, elapsedMs } from "../system/clock.ts";
 import { explain, ProxyError } from "../system/error.ts";
@@ -88,6 +89,12 @@ export class Run {
     return !isOpen && era === "modern" && this.host.config.launch.type === "stdio" && !this.hasTriedLegacy;
   }
 
+  /** True when it asked for roots before any client was there, or a modern client has declared more since the handshake. */
+  knowsTooLittleOf(caller: Caller): boolean {
+    if (this.questions.missedRoots && caller.capabilities.roots) return true;
+    return !isLocal(caller) && this.connection.era === "legacy" && this.told !== this.host.told;
+  }
+
   /** Resolves once the tools are listed, so that a lock is checked before any call. The other lists follow. */
   async open(known: Era | undefined): Promise<void> {
     const { connection, host, told } = this;
@@ -127,6 +134,8 @@ export class Run {
       );
     }
     if (caller.logLevel !== undefined) this.wantLogs(caller.logLevel);
+    // A legacy client that named no level must not lose logs to the level of another that shares the backend.
+    else if (this.logLevel < SEVERITIES.length && caller.owner.audience) this.wantLogs("debug");
     this.connection.send(call, settle);
   }
 
