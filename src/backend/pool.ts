@@ -49,14 +49,8 @@ export class Pool implements Clientele {
   /** Has backends that start from now on told what the one client can do. A shared pool takes no notice. */
   introduce(introduction: Introduction, audience?: Audience): void {
     if (this.isShared) return;
-    const isFirst = this.introduction === ANY_CLIENT;
     this.introduction = introduction;
     this.audience = audience;
-    // An eager backend that did not wait for a slow client was told what any client might do.
-    for (const backend of isFirst ? this.all : []) {
-      const { kind } = backend.state;
-      if ((kind === "starting" || kind === "ready") && !backend.isUsed) backend.restart();
-    }
   }
 
   get hasEager(): boolean {
