@@ -23,6 +23,7 @@ export class SnapshotFile {
   private writing: Promise<void> = Promise.resolve();
   /** What the file should hold and does not: its write is yet to end, or has failed. */
   private unsaved: Snapshot | undefined;
+  private lastFailure: string | undefined;
 
   constructor(private readonly config: BackendConfig) {
     const { launch } = config;
@@ -43,6 +44,11 @@ export class SnapshotFile {
 
   get lastStartFailed(): boolean {
     return existsSync(`${this.path}.failed`);
+  }
+
+  /** Once `settled`, why the last lists are not on disk. */
+  get failure(): string | undefined {
+    return this.unsaved && this.lastFailure;
   }
 
   /** The modification times of the scripts that the backend names. */
@@ -110,8 +116,9 @@ export class SnapshotFile {
   }
 
   private queue(work: () => Promise<void>): void {
-    this.writing = this.writing
-      .then(work)
-      .catch((error) => log.warn(`The snapshot of "${this.config.name}" was not saved. ${explain(error)}`));
+    this.writing = this.writing.then(work).catch((error) => {
+      this.lastFailure = `The snapshot of "${this.config.name}" was not saved. ${explain(error)}`;
+      log.warn(this.lastFailure);
+    });
   }
 }

@@ -130,6 +130,13 @@ describe("with no room left", () => {
     expect([status, stdout.length, stderr]).toEqual([0, 9001, expect.stringContaining("could not be saved")]);
   });
 
+  test("a daemon that cannot start says why, and leaves no socket", async () => {
+    const space = setUp();
+    const { status, stderr } = await space.run(["daemon", "start"], { script: MCP_CLI, maxFileBlocks: 0 });
+    expect([status, stderr]).toEqual([1, expect.stringContaining("Cannot write")]);
+    expect(pathsIn(space).filter((path) => path.endsWith(".sock"))).toEqual([]);
+  });
+
   test("calls are served, and what could not be stored is made later", async () => {
     const space = setUp();
     const client = await space.serve(["g"], { maxFileBlocks: 0 });

@@ -6,7 +6,15 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { PRODUCT } from "../../system/product.ts";
 import { writeAtomically } from "../../system/write-file.ts";
-import { claimFolder, currentBuild, type DaemonRecord, daemonFolder, RECORD_FORMAT, recordFile } from "./record.ts";
+import {
+  claimFolder,
+  currentBuild,
+  type DaemonRecord,
+  daemonFolder,
+  forget,
+  RECORD_FORMAT,
+  recordFile,
+} from "./record.ts";
 
 /** What macOS allows, and a little less than Linux. Node cuts a longer path short without a word. */
 const MAX_SOCKET_BYTES = 103;
@@ -43,5 +51,11 @@ export function newRecord(configDir: string, id: string): DaemonRecord {
 export async function listen(server: Server, record: DaemonRecord): Promise<void> {
   await once(server.listen(record.socket), "listening");
   if (process.platform !== "win32") chmodSync(record.socket, 0o600);
-  await writeAtomically(recordFile(record.configDir, record.build), JSON.stringify(record), false);
+  try {
+    await writeAtomically(recordFile(record.configDir, record.build), JSON.stringify(record), false);
+  } catch (error) {
+    // Only a record leads to a socket, so nobody else would ever remove this one.
+    forget(record);
+    throw error;
+  }
 }
