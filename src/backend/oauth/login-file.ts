@@ -62,6 +62,10 @@ function registerSecrets({ grant }: LoginRecord): void {
   }
 }
 
+const SAVE_AGAIN_MS = 2000;
+/** By path: records that the disk would not take. Each stands for its file until another process changes that. */
+const unsaved = new Map<string, { stamp: string | undefined; record: LoginRecord }>();
+
 /** The private file that holds the login for one URL, whatever the backend is called. */
 export class LoginFile {
   readonly path: string;
@@ -77,23 +81,50 @@ export class LoginFile {
     const stamp = this.currentStamp();
     if (stamp !== this.stamp) this.record = stamp === undefined ? {} : this.load();
     this.stamp = stamp;
-    return this.record;
+    return this.held() ?? this.record;
   }
 
-  /** Reads the file afresh and replaces it, while no other process can. An undefined record removes it. */
-  async update(change: (record: LoginRecord) => Promise<LoginRecord | undefined> | LoginRecord): Promise<LoginRecord> {
+  /**
+   * Reads the file afresh and replaces it, while no other process can. An undefined record removes it. With `mustKeep`, as
+   * when the old refresh token is spent, a record that cannot be written is used from memory until it can.
+   */
+  async update(
+    change: (record: LoginRecord) => Promise<LoginRecord | undefined> | LoginRecord,
+    mustKeep = false,
+  ): Promise<LoginRecord> {
     const { withLock, writeAtomically } = await import("../../system/write-file.ts");
     const work = async (): Promise<LoginRecord> => {
-      const before = this.load();
+      const held = this.held();
+      const before = held ?? this.load();
       const after = await change(before);
       if (after === undefined) await rm(this.path, { force: true });
-      else if (after !== before) {
+      else if (after !== before || held) {
         registerSecrets(after);
-        await writeAtomically(this.path, `${JSON.stringify({ ...after, version: FORMAT_VERSION }, undefined, 2)}\n`);
+        const text = `${JSON.stringify({ ...after, version: FORMAT_VERSION }, undefined, 2)}\n`;
+        await writeAtomically(this.path, text).catch((error) =>
+          mustKeep ? this.hold(after, error) : Promise.reject(error),
+        );
       }
       return after ?? {};
     };
     return withLock(this.path, work, LOCK_WAIT_MS);
+  }
+
+  private held(): LoginRecord | undefined {
+    const entry = unsaved.get(this.path);
+    return entry && entry.stamp === this.currentStamp() ? entry.record : undefined;
+  }
+
+  private hold(record: LoginRecord, error: unknown): void {
+    const isFirst = !unsaved.has(this.path);
+    unsaved.set(this.path, { stamp: this.currentStamp(), record });
+    if (!isFirst) return;
+    log.warn(`The renewed login is kept in memory until it can be saved. ${explain(error)}`);
+    const timer = setInterval(() => {
+      if (this.held()) return void this.update((same) => same).catch(() => {});
+      unsaved.delete(this.path);
+      clearInterval(timer);
+    }, SAVE_AGAIN_MS).unref();
   }
 
   private currentStamp(): string | undefined {

@@ -43,6 +43,6 @@ async function refreshed(record: LoginRecord, launch: RemoteLaunch, stale: strin
 
 /** The access token that follows `stale`, or undefined when the user must log in again. */
 export async function refreshLogin(file: LoginFile, launch: RemoteLaunch, stale: string): Promise<string | undefined> {
-  const { grant } = await file.update((record) => refreshed(record, launch, stale));
+  const { grant } = await file.update((record) => refreshed(record, launch, stale), true);
   return grant?.tokens?.access;
 }
