@@ -20,6 +20,10 @@ import type { Connection } from "./connection.ts";
 /** How long a cancelled call is still counted as one that the backend may be speaking of. */
 const AFTER_CANCEL_MS = 10_000;
 const MAX_URL_ELICITATIONS = 1000;
+const MAX_OPEN = 2000;
+
+/** What tells one client from another. Unlike a caller, it does not hold on to a request. */
+type Identity = Pick<Caller, "connection" | "owner" | "clientInfo">;
 
 export interface Bystanders {
   /** Callers that wait for the backend to start, whose client its first question is for. */
@@ -35,7 +39,7 @@ export class Questions {
   /** Settles when the latest question about roots has been answered. */
   rootsAnswered: Promise<void> | undefined;
   private readonly open = new Map<Id, () => void>();
-  private readonly cancelled = new Map<object, { caller: Caller; at: number }>();
+  private readonly cancelled = new Map<object, Identity & { at: number }>();
   private readonly asked = new WeakSet<Audience>();
   private readonly urlElicitations = new Map<string | undefined, Audience>();
 
@@ -47,8 +51,9 @@ export class Questions {
   gaveUp(caller: Caller): void {
     if (isLocal(caller)) return;
     this.forgetOldCancellations();
-    this.cancelled.delete(caller.connection);
-    this.cancelled.set(caller.connection, { caller, at: elapsedMs() });
+    const { connection, owner, clientInfo } = caller;
+    this.cancelled.delete(connection);
+    this.cancelled.set(connection, { connection, owner, clientInfo, at: elapsedMs() });
   }
 
   request({ id, method, params }: Request, during: Id | undefined): void {
@@ -56,11 +61,15 @@ export class Questions {
       this.open.delete(id);
       this.connection.write(outcome.kind === "error" ? errorText(id, outcome.error) : resultText(id, outcome.result));
     };
+    // One id can get only one answer, which is the later question's.
+    this.withdraw(id);
     if (method === "ping") return reply(success({}));
     const isRoots = method === "roots/list";
     if (!QUESTION_METHODS.has(method) || (isRoots && !this.connection.capabilities.roots)) {
       return reply(failure(RPC.methodNotFound, `The client does not support ${method}.`));
     }
+    if (this.open.size >= MAX_OPEN)
+      return reply(failure(RPC.internal, "Too many questions are waiting for an answer."));
     const question = { method, params, progress: this.progressFor(params) };
     const audience = this.likeliestAsker(this.callers(during), question) ?? this.bystanders.sole();
     if (!audience) {
@@ -93,11 +102,8 @@ export class Questions {
   }
 
   notification({ method, params }: Notification, during: Id | undefined): void {
-    if (method === "notifications/cancelled") {
-      const id = String(params.get("requestId"));
-      this.open.get(id)?.();
-      this.open.delete(id);
-    } else if (method === "notifications/message") {
+    if (method === "notifications/cancelled") this.withdraw(String(params.get("requestId")));
+    else if (method === "notifications/message") {
       const wants = ({ logLevel }: Caller): number => (logLevel ? SEVERITIES.indexOf(logLevel) : SEVERITIES.length);
       const [keenest] = this.callers(during).sort((a, b) => wants(a) - wants(b));
       (keenest ?? this.bystanders.sole())?.log(params);
@@ -111,6 +117,11 @@ export class Questions {
   withdrawAll(): void {
     for (const withdraw of this.open.values()) withdraw();
     this.open.clear();
+  }
+
+  private withdraw(id: Id): void {
+    this.open.get(id)?.();
+    this.open.delete(id);
   }
 
   /** Notes who is told when a URL elicitation ends, which can be long after its call. */
@@ -157,7 +168,7 @@ export class Questions {
     const [first] = candidates;
     if (!first) return [];
     this.forgetOldCancellations();
-    const quiet = [...callers, ...[...this.cancelled.values()].map(({ caller }) => caller)];
+    const quiet: Identity[] = [...callers, ...this.cancelled.values()];
     // Modern clients that share a token have one owner, but may still give different names.
     const isOneClient =
       candidates.every((caller) => caller.connection === first.connection) &&

@@ -83,6 +83,18 @@ describe("a legacy client", () => {
     expect(heard.params).toEqual({ progressToken: "t", progress: 1 });
   });
 
+  test("is left with a bounded number of a backend's questions, whatever their ids", async () => {
+    const extend = (server) =>
+      server.tool({ name: "flood" }, () => {
+        for (let i = 0; i < 2100; i++) server.send({ id: Math.max(i, 9), method: "roots/list" });
+        return "sent";
+      });
+    const { space, client } = await serve("legacy", { extend }, { answers: { roots: never } });
+    await client.call("flood");
+    expect([client.questions.length, client.notifications.length]).toEqual([2009, 9]);
+    await until(() => space.received("a").filter(({ error }) => error).length === 91);
+  });
+
   test("is asked nothing before it has finished its handshake", async () => {
     const extend = (server) => {
       server.methods["notifications/initialized"] = () => server.send({ id: "r", method: "roots/list" });
