@@ -5,7 +5,8 @@ const MIN_SECRET_LENGTH = 8;
 /** More than Linux lets a variable or an argument hold. */
 const MAX_SECRET_LENGTH = 128 << 10;
 /** The engine refuses to match a very long text, so a long secret is known by its pieces, none of them too short. */
-const PIECES = /.{1,512}(?:.{1,7}$)?/gs;
+const PIECE_LENGTH = 512;
+const PIECES = new RegExp(`.{1,${PIECE_LENGTH}}(?:.{1,${MIN_SECRET_LENGTH - 1}}$)?`, "gs");
 
 export const MASK = "[redacted]";
 
@@ -76,8 +77,21 @@ function currentPatterns(): NonNullable<typeof patterns> {
   return patterns;
 }
 
+/** Hides the start of a secret that the text was cut in. */
+function redactCut(text: string): string {
+  const last = text.slice(-PIECE_LENGTH);
+  for (const secret of last.length < MIN_SECRET_LENGTH ? [] : secrets) {
+    const start = last.lastIndexOf(secret.slice(0, MIN_SECRET_LENGTH));
+    if (start >= 0 && secret.startsWith(last.slice(start))) return text.slice(0, start - last.length) + MASK;
+  }
+  return text;
+}
+
 export function redact(text: string): string {
-  return text.replace(currentPatterns().secrets, MASK);
+  const masked = text.replace(currentPatterns().secrets, MASK);
+  if (!masked.includes("…")) return masked;
+  const parts = masked.split("…");
+  return parts.map((part, i) => (i < parts.length - 1 ? redactCut(part) : part)).join("…");
 }
 
 /** For logs and errors, which may quote whatever a backend printed. */

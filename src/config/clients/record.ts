@@ -1,8 +1,11 @@
 import { join } from "node:path";
 import { ProxyError } from "../../system/error.ts";
 import { platformFolders } from "../../system/folders.ts";
+import { asObject, type Json } from "../../system/json.ts";
 import { withLock, writeAtomically } from "../../system/write-file.ts";
-import { type EntryText, readServerFile } from "./server-file.ts";
+import { Document } from "../document.ts";
+import { readSourceFile } from "../source-file.ts";
+import type { EntryText } from "./server-file.ts";
 
 const FORMAT_VERSION = 1;
 
@@ -23,13 +26,22 @@ function recordFile(): string {
   return join(platformFolders().data, "installs.json");
 }
 
+function isInstallation(value: Json): boolean {
+  const { groups, entries, replaced } = asObject(value);
+  return [groups, entries, replaced].every(Array.isArray);
+}
+
 export function readInstallations(): Installation[] {
-  const { path, text, root } = readServerFile(recordFile());
-  if (!text?.trim()) return [];
-  if (root.version === FORMAT_VERSION && Array.isArray(root.installs))
-    return root.installs as unknown as Installation[];
-  const cause = Number(root.version) > FORMAT_VERSION ? "was written by a newer mcp-proxy" : "is damaged";
-  throw new ProxyError("config", `${path} ${cause}.`, { hint: "It holds the entries that install took out." });
+  const source = readSourceFile(recordFile());
+  if (!source.text?.trim() && !source.fault) return [];
+  const { version, installs } = new Document(source).root;
+  if (version === FORMAT_VERSION && Array.isArray(installs) && installs.every(isInstallation))
+    return installs as unknown as Installation[];
+  if (typeof version === "number" && version > FORMAT_VERSION)
+    throw new ProxyError("config", `${source.path} was written by a newer mcp-proxy.`, { hint: "Upgrade to read it." });
+  throw new ProxyError("config", `${source.path} is damaged. ${source.fault ?? ""}`.trim(), {
+    hint: "It holds the entries that install took out, as do the backups of the clients' files. Move it away to go on.",
+  });
 }
 
 export function isFor(installation: Installation, file: string, groups: string[]): boolean {

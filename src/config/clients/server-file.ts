@@ -11,7 +11,7 @@ import { readSourceFile } from "../source-file.ts";
 import { appendTomlTable, removeTomlTables, tomlTable, tomlTableTexts } from "./toml-edit.ts";
 
 /** Claude Code keeps its history beside its servers, so the limit on our own files is too low. */
-const MAX_BYTES = 256 << 20;
+export const MAX_CLIENT_BYTES = 256 << 20;
 
 /** Another program's file, in JSON with comments or in TOML. A missing one is empty. */
 export interface ServerFile {
@@ -40,7 +40,7 @@ export function unreadable(message: string): ProxyError {
 }
 
 export function readText(path: string): string | undefined {
-  const { text, fault } = readSourceFile(path, MAX_BYTES);
+  const { text, fault } = readSourceFile(path, MAX_CLIENT_BYTES);
   if (fault) throw unreadable(`${path}: ${fault}`);
   return text;
 }

@@ -2,6 +2,7 @@ import { existsSync } from "node:fs";
 import { digest } from "../../system/digest.ts";
 import { canonicalJson } from "../../system/json.ts";
 import { withLock } from "../../system/write-file.ts";
+import { readSourceFile } from "../source-file.ts";
 import { backUp, overwrite, type Preview, previewOf } from "./change.ts";
 import { type ClientFile, filesInScope, fileToWrite, type Machine, type Scope } from "./files.ts";
 import { textFor } from "./install.ts";
@@ -11,9 +12,9 @@ import { type Installation, isFor, readInstallations, saveInstallation } from ".
 import {
   type EntryText,
   editEntries,
+  MAX_CLIENT_BYTES,
   parseEntry,
   readServerFile,
-  readText,
   type ServerFile,
   samePath,
   valueAt,
@@ -77,9 +78,9 @@ export function planUninstall(groups: string[], client: Client, scope: Scope, ma
   return plans.find((plan) => !isNothingToUndo(plan)) ?? plans[0] ?? planFor(fileToWrite(client, scope, machine));
 }
 
-/** The file from before the install, if nothing else has changed since. */
+/** The file from before the install, if nothing else has changed since and its backup is whole. */
 function textBefore(text: string, undo: Installation["undo"]): string | undefined {
-  const saved = undo?.after === digest(text) ? readText(undo.backup) : undefined;
+  const saved = undo?.after === digest(text) ? readSourceFile(undo.backup, MAX_CLIENT_BYTES).text : undefined;
   return saved !== undefined && digest(saved) === undo?.before ? saved : undefined;
 }
 

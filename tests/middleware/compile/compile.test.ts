@@ -41,6 +41,12 @@ describe("tools", () => {
     ]);
   });
 
+  test("of merged groups are excluded by their own group's list alone", () => {
+    const one = { tools: [entry("a", "*")], excludeTools: ["a__x", "a__y"] };
+    const two = { tools: [entry("a", "x"), entry("a", "z")], excludeTools: ["a__z"] };
+    expect(routes(compile({ a: tools("x", "y", "z") }, { one, two }))).toEqual(["a__z=a/z", "x=a/x"]);
+  });
+
   test("are read-only by their annotations after overrides", () => {
     const a = { tools: [tool("x", { annotations: { readOnlyHint: true } }), tool("y"), tool("z")] };
     const entries = [
@@ -121,6 +127,19 @@ describe("chains", () => {
       ["a", "c"],
       1,
     ]);
+  });
+
+  test("take an entry's overrides over the * before it, and leave out what a faulty entry names", () => {
+    const resources = [uri("a", "*"), { ...uri("a", "n://1"), name: "mine" }, { ...uri("a", "n://{id}"), hide: true }];
+    const prompts = [
+      { serverName: "a", name: "p", descripton: "Mine." },
+      { serverName: "a", name: "*" },
+    ];
+    expect(compile(backends, { g: { resources, prompts } }).lists).toMatchObject({
+      resources: [{ uri: "n://1", name: "mine" }],
+      resourceTemplates: [],
+      prompts: [],
+    });
   });
 
   test("reach an exposed tool's app page without listing it", () => {
