@@ -56,7 +56,7 @@ async function measure(space: Workspace, group: object, cols: number, rows: numb
   });
   const first = performance.now() - started;
   // The first keys come while the tokens are still being counted.
-  const moving = await p95(admin, [..."j".repeat(50), "G", ..."k".repeat(20), "g", "j"]);
+  const moving = await p95(admin, [..."j".repeat(50), "G", ..."k".repeat(20), "g", "j", "j"]);
   const picking = await p95(admin, [..." ".repeat(60)]);
   const filtering = await p95(admin, ["/", ...QUERIES.flatMap((query) => [...query, KEYS.ctrl("u")])]);
   await admin.stop();

@@ -1,3 +1,4 @@
+import { delay } from "../system/clock.ts";
 import { explain } from "../system/error.ts";
 import type { FoundClient } from "./clients.ts";
 import { Costs } from "./costs/costs.ts";
@@ -34,8 +35,9 @@ export interface Host {
 }
 
 const MAX_STATUS_LINES = 5;
-/** Keys that end a wait, and drop whatever was typed ahead of it. */
-const IMPATIENT = new Set<unknown>(["esc", "ctrl+c", "backspace"]);
+/** An Esc that comes sooner into a wait was typed ahead, and is no answer to it. */
+const REACTION_MS = 400;
+const WAIT_POLL_MS = 25;
 
 /** The layers on the screen, the keys on their way to them, and the status line. */
 export class Admin {
@@ -55,7 +57,8 @@ export class Admin {
   private readonly queue: (() => unknown)[] = [];
   private isWorking = false;
   private isDrawDue = false;
-  private stopWaiting: (() => void) | undefined;
+  private waitingSince = Infinity;
+  private isImpatient = false;
 
   constructor(
     readonly session: Session,
@@ -79,10 +82,8 @@ export class Admin {
   }
 
   press(press: Press): void {
-    if (this.stopWaiting && IMPATIENT.has(press.name)) {
-      this.queue.length = 0;
-      this.stopWaiting();
-    }
+    const isAnswer = press.name === "esc" && Date.now() - this.waitingSince > REACTION_MS;
+    if (isAnswer || press.name === "ctrl+c") this.isImpatient = true;
     this.enqueue(() => this.handle(press));
   }
 
@@ -97,18 +98,15 @@ export class Admin {
     work.catch(this.fail).finally(this.redraw);
   }
 
-  /** Holds later keys back until `isReady`. Gives false if the user would not wait. */
-  async waitUntil(isReady: () => boolean, why: () => string): Promise<boolean> {
-    let isWanted = true;
-    this.stopWaiting = () => {
-      isWanted = false;
-    };
-    while (isWanted && !isReady()) {
+  /** Holds later keys back until `isReady`, or until the user will not wait. No key is lost either way. */
+  async waitUntil(isReady: () => boolean, why: () => string): Promise<void> {
+    this.waitingSince = Date.now();
+    while (!this.isImpatient && !isReady()) {
       this.say(`${why()} esc stops waiting.`, "warn");
-      await new Promise((resume) => setTimeout(resume, 25));
+      await delay(WAIT_POLL_MS);
     }
-    this.stopWaiting = this.status = undefined;
-    return isWanted;
+    this.waitingSince = Infinity;
+    this.status = undefined;
   }
 
   open(layer: Layer): void {
@@ -167,7 +165,7 @@ export class Admin {
       for (const layer of stale < 0 ? [] : this.layers.slice(stale)) this.close(layer);
       this.redraw();
     }
-    this.isWorking = false;
+    this.isWorking = this.isImpatient = false;
   }
 
   private handle({ name, text }: Press): unknown {

@@ -68,8 +68,17 @@ test("a hung and a failing backend hold up no key, and the failure and its log a
   });
   await admin.does(["/", "echo", tab], "[x] good/echo", "FAIL bad", "..   hung");
   await admin.does(["zzz", tab], "Waiting for the tools of hung");
-  await admin.does([esc, "2j"], "exited with code 3");
+  await until(() => {
+    admin.press(esc);
+    return !admin.screen.includes("Waiting");
+  });
+  await admin.does("2j", "Server bad", "exited with code 3");
   await admin.does(enter, "Log of bad", "no database here");
+});
+
+test("an Esc that was typed ahead does not drop a pick that waits for its backend", async () => {
+  const admin = await open({ slow: space.backend("slow", { tools: ["echo"], startDelayMs: 800 }) });
+  await admin.does(["/", "ech", tab, esc, "s"], "[x] slow/echo", "Saved");
 });
 
 test("adds and edits a backend without ever showing its secrets", async () => {

@@ -10,13 +10,16 @@ const NO_MATCH_WAIT_MS = 30_000;
 
 /**
  * Keys may run ahead of a backend that is still connecting, and must not pick the best of the wrong tools. A whole name
- * is sure, and so is part of one that the user has seen. Gives false if the user would not wait.
+ * is sure, and so is part of one that the user has seen. 
  */
-export function awaitMatch(admin: Admin, list: List<Row>, topic: Topic, isSeen: boolean): Promise<boolean> {
+export function awaitMatch(admin: Admin, list: List<Row>, topic: Topic, isSeen: boolean): Promise<void> {
   const query = list.query.trim().toLowerCase();
   const awaited = (): string[] => {
     const name = list.current?.kind === "listed" ? list.current.key.toLowerCase() : undefined;
-    if (name === query || (isSeen && name?.includes(query))) return [];
+    const [first = "", rest] = query.split(/[\s/]+/);
+    // Other backends cannot better a search within one server.
+    const isWithin = rest !== undefined && name !== undefined && list.current?.server.toLowerCase() === first;
+    if (name === query || isWithin || (isSeen && name?.includes(query))) return [];
     const patience = name === undefined ? NO_MATCH_WAIT_MS : DOUBTFUL_WAIT_MS;
     return [...admin.session.hub.backends.values()]
       .filter(

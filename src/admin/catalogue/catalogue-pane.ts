@@ -36,7 +36,7 @@ export class CataloguePane implements Pane {
       (query) => this.arrangement.rows(query),
       ({ id }) => id,
     );
-    this.list.prefer = ({ kind }) => kind !== "server";
+    this.list.prefer = ({ kind }) => kind === "listed" || (kind === "entry" && this.list.query !== "");
   }
 
   get actions(): Actions {
@@ -185,7 +185,7 @@ export class CataloguePane implements Pane {
 
   private async pickFound(isSeen: boolean): Promise<boolean> {
     const { admin, list, topic } = this;
-    if (!(await awaitMatch(admin, list, topic, isSeen))) return false;
+    await awaitMatch(admin, list, topic, isSeen);
     const row = list.current;
     if (!row || row.kind === "server") {
       admin.say(row ? "Type part of a name first." : `No ${topic} match "${list.query}".`, "warn");

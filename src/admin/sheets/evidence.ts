@@ -56,7 +56,7 @@ export async function reviewChanges(admin: Admin): Promise<void> {
     if (changes?.length) return changes.flatMap((change) => changeLines(change, width)).slice(0, -1);
     const text = changes
       ? `Nothing has changed since ${group.name} was locked.`
-      : `${group.name} is not locked. A lock records its ${plural(compiled.tools.size, "tool")} as they are now, and withholds any that a server changes later, until you accept the change here.`;
+      : `${group.name} is not locked. A lock records its tools as they are now, and withholds any that a server changes later, until you accept the change here.`;
     return [[], ...wrap(text, width), []];
   });
   const accept = async (): Promise<void> => {
