@@ -5,7 +5,7 @@ import type { Config } from "../config/model.ts";
 import { selectGroups } from "../config/select-groups.ts";
 import type { Call, Caller, Settle } from "../protocol/call.ts";
 import type { Catalog, Lists, Tool, Topic } from "../protocol/catalog.ts";
-import { atMost, elapsedMs } from "../system/clock.ts";
+import { elapsedMs } from "../system/clock.ts";
 import { log } from "../system/log.ts";
 import { PRODUCT } from "../system/product.ts";
 import { compileGroup } from "./compile/compile.ts";
@@ -30,6 +30,7 @@ export class View implements Surface {
   readonly watchers = new Set<() => void>();
   readonly links = new LinkedResources();
   private cached: { group: CompiledGroup; input: CompileInput; catalogs: (Catalog | undefined)[] } | undefined;
+  private change: Promise<void> | undefined;
   private isSuspect = false;
   private isServing = false;
   private readonly listDeadlines = new WeakMap<Backend, number>();
@@ -106,15 +107,22 @@ export class View implements Surface {
     for (const name of this.compiled.servers) this.hub.pool.upkeep.attend(this.hub.backends.get(name) as Backend);
   }
 
-  /** Resolves at the next change of any backend or of the config, or after a moment in any case. */
-  async nextChange(): Promise<void> {
-    let wake = (): void => {};
-    const changed = new Promise<void>((resolve) => {
-      wake = resolve;
+  /**
+   * Resolves at the next change of any backend or of the config, or after a moment in any case. All who wait share one
+   * promise, so that requests go on in the order in which they came.
+   */
+  nextChange(): Promise<void> {
+    this.change ??= new Promise((resolve) => {
+      const wake = (): void => {
+        clearTimeout(timer);
+        this.watchers.delete(wake);
+        this.change = undefined;
+        resolve();
+      };
+      const timer = setTimeout(wake, RECHECK_MS);
+      this.watchers.add(wake);
     });
-    this.watchers.add(wake);
-    await atMost(RECHECK_MS, changed);
-    this.watchers.delete(wake);
+    return this.change;
   }
 
   close(): void {
