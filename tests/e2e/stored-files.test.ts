@@ -120,6 +120,11 @@ describe("with no room left", () => {
     },
   );
 
+  test("refresh fails", async () => {
+    const { status, stderr } = await setUp().run(["refresh"], { maxFileBlocks: 1 });
+    expect([status, stderr]).toEqual([1, expect.stringContaining("was not saved")]);
+  });
+
   test("mcp-cli prints a long result whole", async () => {
     const space = setUp();
     afterTest(() => space.run(["daemon", "stop"], { script: MCP_CLI }));

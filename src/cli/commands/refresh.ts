@@ -17,6 +17,11 @@ export function run(named: string[], options: ReportOptions): Promise<void> {
     const names =
       named.length > 0 ? [...new Set(named)] : [...backends.keys()].filter((name) => backends.get(name)?.enabled);
     const failures = await contactBackends(hub, names, "always");
+    for (const name of names) {
+      const file = hub.backends.get(name)?.listing.file;
+      await file?.settled();
+      if (file?.failure) failures.set(name, file.failure);
+    }
     if (failures.size > 0) process.exitCode = 1;
     const results = names.map((name) => {
       const { tools = [], resources = [], resourceTemplates = [], prompts = [] } = hub.catalogOf(name) ?? {};
