@@ -62,14 +62,6 @@ function ensure(root: Cursor, path: JsonPath, isArray: boolean): [Cursor, Contai
   return [cursor, container];
 }
 
-function removeMember(cursor: Cursor, container: Container, key: string): void {
-  // An earlier member with the same key would come back to life.
-  const items = container.hasDuplicates
-    ? container.items.filter((item) => item.key === key)
-    : [container.byKey.get(key)];
-  for (const item of items) if (item) cursor.remove(container, item);
-}
-
 function assignItems(cursor: Cursor, container: Container, values: Json[], style: Style): void {
   const { items } = container;
   const isSame = (i: number, value: Json | undefined): boolean =>
@@ -77,7 +69,7 @@ function assignItems(cursor: Cursor, container: Container, values: Json[], style
   let [start, end, newEnd] = [0, items.length, values.length];
   while (start < end && start < newEnd && isSame(start, values[start])) start += 1;
   while (start < end && start < newEnd && isSame(end - 1, values[newEnd - 1])) [end, newEnd] = [end - 1, newEnd - 1];
-  for (const item of items.slice(newEnd, end).reverse()) cursor.remove(container, item);
+  for (let i = end - 1; i >= newEnd; i--) cursor.remove(container, items[i] as Item, i);
   for (const [offset, value] of values.slice(start, newEnd).entries()) {
     const child = start + offset < end ? cursor.child(start + offset) : undefined;
     if (child) assign(child, value, style);
@@ -90,8 +82,8 @@ function assign(cursor: Cursor, value: Json, style: Style): void {
   const { container } = cursor;
   if (container?.isArray && Array.isArray(value)) assignItems(cursor, container, value, style);
   else if (container && !container.isArray && isObject(value)) {
-    for (const key of [...container.byKey.keys()])
-      if (!Object.hasOwn(value, key) || value[key] === undefined) removeMember(cursor, container, key);
+    const gone = [...container.byKey.keys()].filter((key) => !Object.hasOwn(value, key) || value[key] === undefined);
+    cursor.removeMembers(container, new Set(gone));
     for (const [key, member] of Object.entries(value)) {
       if (member === undefined) continue;
       const child = cursor.child(key);
@@ -119,7 +111,8 @@ function rename(parent: Cursor, container: Container, item: Item, to: string): v
   Object.assign(item, { key: to, keyText: JSON.stringify(to) });
   container.byKey.delete(from);
   container.byKey.set(to, item);
-  removeMember(parent, container, from);
+  // An earlier member with the same key would come back to life.
+  parent.removeMembers(container, new Set([from]));
 }
 
 function append(root: Cursor, edit: Edit & { op: "append" }, style: Style): void {
@@ -127,18 +120,31 @@ function append(root: Cursor, edit: Edit & { op: "append" }, style: Style): void
   cursor.insert(container, container.items.length, undefined, writerOf(edit, style));
 }
 
-function changeItem(root: Cursor, edit: Exclude<Edit, Content>, style: Style): void {
+/** The paths all lead into one object or array. */
+function remove(root: Cursor, paths: JsonPath[]): void {
+  const parent = find(root, paths[0]?.slice(0, -1) ?? []);
+  const container = parent?.container;
+  if (!parent || !container) return;
+  const steps = paths.map((path) => path.at(-1) ?? "");
+  if (!container.isArray) parent.removeMembers(container, new Set(steps.map(String)));
+  for (const index of container.isArray ? steps.map(Number) : []) {
+    const item = container.items[index];
+    if (item) parent.remove(container, item, index);
+  }
+}
+
+function removesBeside(edit: Edit | undefined, path: JsonPath): boolean {
+  return edit?.op === "remove" && JSON.stringify(edit.path.slice(0, -1)) === JSON.stringify(path.slice(0, -1));
+}
+
+function changeItem(root: Cursor, edit: Edit & { op: "move" | "rename" | "copy" }, style: Style): void {
   const { path } = edit;
   const step = path.at(-1) ?? "";
   const parent = find(root, path.slice(0, -1));
   const container = parent?.container;
   const item = container?.isArray ? container.items[Number(step)] : container?.byKey.get(String(step));
-  if (!parent || !container || !item) {
-    if (edit.op !== "remove") throw misfit(path, "there is nothing there");
-  } else if (edit.op === "remove") {
-    if (container.isArray) parent.remove(container, item, Number(step));
-    else removeMember(parent, container, String(step));
-  } else if (edit.op === "move") {
+  if (!parent || !container || !item) throw misfit(path, "there is nothing there");
+  if (edit.op === "move") {
     if (!container.isArray || !container.items[edit.to])
       throw misfit(path, `there is no place ${edit.to} to move it to`);
     parent.move(container, Number(step), edit.to);
@@ -171,10 +177,15 @@ export function applyEditsToValid(text: string, edits: readonly Edit[]): string 
   const style = styleOf(body);
   const { before, value, after } = splitDocument(body);
   const root = new Cursor({ value: value || "{}" }, style);
-  for (const edit of edits) {
+  const removals: JsonPath[] = [];
+  for (const [i, edit] of edits.entries()) {
     if (edit.op === "set") set(root, edit, style);
     else if (edit.op === "append") append(root, edit, style);
-    else changeItem(root, edit, style);
+    else if (edit.op !== "remove") changeItem(root, edit, style);
+    else {
+      removals.push(edit.path);
+      if (!removesBeside(edits[i + 1], edit.path)) remove(root, removals.splice(0));
+    }
   }
   const bom = text.slice(0, text.length - body.length);
   if (value) return bom + before + root.text + after;

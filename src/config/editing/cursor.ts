@@ -72,7 +72,7 @@ export class Cursor {
   }
 
   /** The comments around the item stay, since one may as well head a section as describe the item. */
-  remove(container: Container, item: Item, index = container.items.indexOf(item)): void {
+  remove(container: Container, item: Item, index: number): void {
     const { items } = container;
     const indent = lastIndent(item.lead);
     const comments = [item.lead, item.colon, item.beforeComma, item.trail].flatMap(commentsIn);
@@ -84,6 +84,17 @@ export class Cursor {
     if (items.length > 0) return;
     container.hasTrailingComma = false;
     if (`${container.head}${container.orphans}${container.tail}`.trim() === "") container.head = container.tail = "";
+  }
+
+  /** In one pass, with each removed while it is near the end of the list, where that costs nothing. */
+  removeMembers(container: Container, keys: ReadonlySet<string | undefined>): void {
+    const { items } = container;
+    const removeIfNamed = (index: number): void => {
+      const item = items[index];
+      if (item && keys.has(item.key)) this.remove(container, item, index);
+    };
+    for (const item of items.splice(0)) removeIfNamed(items.push(item) - 2);
+    removeIfNamed(items.length - 1);
   }
 
   move(container: Container, from: number, to: number): void {

@@ -27,7 +27,6 @@ export interface Container {
   items: Item[];
   /** The item that counts for each key: the last. */
   byKey: Map<string, Item>;
-  hasDuplicates: boolean;
   hasTrailingComma: boolean;
   orphans: string;
   /** What comes before the closing bracket. */
@@ -115,7 +114,6 @@ export function openContainer(text: string): Container {
     head: "",
     items: [],
     byKey: new Map(),
-    hasDuplicates: false,
     hasTrailingComma: false,
     orphans: "",
     tail: "",
@@ -130,7 +128,6 @@ export function openContainer(text: string): Container {
       const [colon, value] = [next(), next()];
       const key: string = JSON.parse(token.text);
       Object.assign(item, { key, keyText: token.text, colon: `${colon.gap}:${value.gap}`, value: value.text });
-      container.hasDuplicates ||= container.byKey.has(key);
       container.byKey.set(key, item);
     }
     token = next();
