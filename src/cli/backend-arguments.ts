@@ -3,13 +3,16 @@ import { split } from "shlex";
 import { explain, ProxyError } from "../system/error.ts";
 
 /** A command given as one string is split as a shell would, unless it is the path of a program with a space in it. */
-export function splitCommand(words: string[]): { command: string; args: string[] } {
+export function splitCommand(
+  words: string[],
+  isWindows = process.platform === "win32",
+): { command: string; args: string[] } {
   const [only = ""] = words;
   let parts = words;
   try {
     // On Windows a backslash parts folders and escapes nothing.
     if (words.length === 1 && /\s/.test(only) && !existsSync(only))
-      parts = split(process.platform === "win32" ? only.replaceAll("\\", "\\\\") : only);
+      parts = split(isWindows ? only.replaceAll("\\", "\\\\") : only);
   } catch (cause) {
     throw new ProxyError("usage", `The command cannot be split into words: ${explain(cause)}`, { cause });
   }

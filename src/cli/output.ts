@@ -1,4 +1,5 @@
 import { styleText } from "node:util";
+import { replaceNumbers } from "../protocol/exact.ts";
 import { oneLine, printable, printableJson } from "../system/printable.ts";
 import { redactMember } from "../system/secrets.ts";
 import type { GlobalOptions } from "./location.ts";
@@ -17,8 +18,9 @@ export function print(...lines: (string | string[])[]): void {
   process.stdout.write(`${lines.flat().join("\n")}\n`);
 }
 
-export function printJson(value: unknown): void {
-  print(printableJson(JSON.stringify(value, redactMember, 2)));
+/** For `exactNumbers`, see `Catalog.exactNumbers`. */
+export function printJson(value: unknown, exactNumbers: Record<string, string> = {}): void {
+  print(printableJson(replaceNumbers(JSON.stringify(value, redactMember, 2), (number) => exactNumbers[number])));
 }
 
 /** Shows a line on a terminal's stderr in place of the last one; an empty text clears it. */

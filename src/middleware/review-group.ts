@@ -1,5 +1,6 @@
 import { isExact } from "../config/entries.ts";
 import type { Diagnostic, GroupConfig, Place, ToolEntry } from "../config/model.ts";
+import { isResolvable } from "../protocol/schema-refs.ts";
 import { asObject } from "../system/json.ts";
 import { withinLimit } from "../system/time-limit.ts";
 import { isPlainName, topUnion } from "./client-limits.ts";
@@ -70,6 +71,11 @@ export function* reviewEntries(group: GroupConfig): Generator<Diagnostic> {
     holders.set(name, holder ?? entry);
     for (const message of [shadowed, nameWarning(name), unionWarning(name, entry.inputSchema)])
       if (message) yield warn(entry.place, message);
+  }
+  for (const { inputSchema, place } of group.tools) {
+    if (!inputSchema || isResolvable(inputSchema)) continue;
+    const message = 'the "inputSchema" has a "$ref" that leads nowhere or a "pattern" that is no regular expression.';
+    yield finding("error", group, place.locate("inputSchema"), message);
   }
   for (const pattern of group.excludeTools.filter((text) => /[?{[|]/.test(text))) {
     yield {

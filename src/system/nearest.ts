@@ -14,7 +14,9 @@ export function nearest(name: string, candidates: Iterable<string>, limit = 3): 
     const whole = distance(wanted, lower);
     const edits = lower.includes("__") ? Math.min(whole, distance(wanted, bare) + 0.5) : whole;
     const contained = wanted.length > 2 && lower.length > 2 && (lower.includes(wanted) || wanted.includes(lower));
-    if (edits <= tolerance || contained) scored.push([candidate, edits]);
+    // Two short names with nothing in common are within the tolerance too.
+    const isNear = edits <= tolerance && whole < Math.max(wanted.length, lower.length);
+    if (isNear || contained) scored.push([candidate, edits]);
   }
   return scored
     .sort((a, b) => a[1] - b[1])

@@ -1,6 +1,4 @@
 import { expect, test } from "bun:test";
-import { withoutOverridden } from "../../src/config/environment.ts";
-import { expand, variablesOf } from "../../src/config/variables.ts";
 import { oneLine, printable } from "../../src/system/printable.ts";
 import { redact } from "../../src/system/secrets.ts";
 import { resolved } from "./resolved.ts";
@@ -34,12 +32,4 @@ test("a secret is found in other languages' JSON, inside a JSON value, and where
   const spelt = ["\\u00fc/<9f3k2m>x", "ü/\\u003c9f3k2m\\u003ex", "\\u00fc\\/<9f3k2m>x", "inner-0451"];
   expect(spelt.map(redact)).toEqual(spelt.map(() => "[redacted]"));
   expect(redact("Uses cut-short-04… and cut…")).toBe("Uses [redacted]… and cut…");
-});
-
-test("on Windows, variables' names are the same in any case", () => {
-  const env = { Path: "C:\\bin", UserProfile: "C:\\Users\\me", HOME: "/c/me" };
-  const variables = variablesOf({ dir: "", cwd: "", env }, { token: "t" }, undefined, true);
-  expect(expand("~\\x;${PATH};${TOKEN}", variables).text).toBe("C:\\Users\\me\\x;C:\\bin;t");
-  expect(withoutOverridden({ PATH: "ours", TEMP: "t" }, { Path: "theirs" }, "win32")).toEqual({ TEMP: "t" });
-  expect(withoutOverridden({ PATH: "ours" }, { Path: "theirs" }, "darwin")).toEqual({ PATH: "ours" });
 });

@@ -36,6 +36,13 @@ describe("add", () => {
     expect(statSync(space.path(GROUPS)).mode & 0o777).toBe(0o600);
   });
 
+  test("warns of a tool that the backend's snapshot lacks", async () => {
+    space.configure({ mcpServers: { a: space.backend("a", { tools: ["echo"] }) } });
+    expect((await succeed("add", "g", "a/early")).stderr).toBe("");
+    await succeed("refresh");
+    expect((await succeed("add", "g", "a/ecoh", "a/echo", "a/e*")).stderr).toMatch(/^warning.*"ecoh".*"echo"\?\n$/);
+  });
+
   test("refuses an unknown backend or a malformed name, and adds none of the rest", async () => {
     await fail(1, '"my docs"', "add", "g", "a/echo", "my doc/x");
     await fail(2, "@org/b/*", "add", "g", "@org/b");

@@ -45,6 +45,8 @@ describe("each limit is met exactly, and refuses only what passes it", () => {
     expect(await validate(nested(200))).toContain("is valid");
     expect(await validate(nested(201))).toContain("200 levels");
     expect(await validate("[".repeat(16 * MIB))).toContain(":1:201:");
+    space.write("config/.env", `A="${"x".repeat(8 * MIB)}`);
+    expect(await validate("{}")).toMatch(/\.env.*1 MiB/);
   });
 
   test("200 levels a schema, which can be locked, and maxTools", async () => {
@@ -112,4 +114,22 @@ test("numbers in an override and a default are listed as they were written", asy
   );
   const { line } = await (await space.serve(["g"])).request("tools/list");
   expect(line).toMatch(/"maximum":9223372036854775807.*"default":12345678901234567891/);
+  expect((await space.run(["describe-group", "g", "--json"])).stdout).toContain('"maximum": 9223372036854775807');
+});
+
+test("an override is enforced whatever its parameters are named, and a slow or broken one fails alone", async () => {
+  const space = new Workspace();
+  const override = (name, inputSchema) => ({ serverName: "a", originalName: "echo", name, inputSchema });
+  const tools = [
+    override("slow", { properties: { text: { pattern: "^(x+x+)+y$" } } }),
+    override("odd", { properties: { constructor: { type: "string" }, toString: {} }, required: ["toString"] }),
+    override("broken", { properties: { text: { $ref: "#/nowhere" } } }),
+  ];
+  space.configure({ mcpServers: { a: space.backend("a") }, groups: { g: { tools } } });
+  const client = await space.serve(["g"]);
+  expect(textOf(await client.call("slow", { text: "x".repeat(60) }))).toContain("took too long");
+  expect(textOf(await client.call("slow", { text: "xxy" }))).toBe("xxy");
+  expect(textOf(await client.call("odd", {}))).toMatch(/required.*toString/);
+  expect((await client.call("odd", { toString: 1 })).isError).toBeUndefined();
+  expect(await space.run(["validate"])).toMatchObject({ status: 1, stdout: expect.stringContaining("leads nowhere") });
 });

@@ -84,7 +84,7 @@ export function run(groups: string[], options: ReportOptions & { exposure?: Expo
     const compiled = await compileLive(hub, groups);
     const described = describeGroup(compiled, hub.catalogOf, options.exposure);
     for (const diagnostic of compiled.diagnostics) printWarning(describeDiagnostic(diagnostic));
-    if (options.json) return printJson(described);
+    if (options.json) return printJson(described, compiled.exactNumbers);
     const { searchable } = described;
     const missing = described.unavailable.map(({ name, message }) => `  ${oneLine(`${name}: ${message}`)}`);
     print(

@@ -26,9 +26,10 @@ export function listSection(file: ServerFile, section: string[], root?: string):
   return Object.entries(servers).map(([name, written]) => ({ name, path: [...section, name], written, root }));
 }
 
-/** Claude Code spells a Windows folder with either slash. */
+/** Claude Code spells a Windows folder with either slash, and its drive in either case. */
 function projectKeys(file: ServerFile, cwd: string): string[] {
-  return [...new Set([cwd, cwd.replaceAll("\\", "/")])].filter((key) => valueAt(file.root, ["projects", key]));
+  const plain = (path: string): string => path.replaceAll("\\", "/").replace(/^[a-z]:/, (drive) => drive.toUpperCase());
+  return Object.keys(asObject(file.root.projects)).filter((key) => plain(key) === plain(cwd));
 }
 
 /** Every server that the file gives the client when it runs in `cwd`. */

@@ -1,4 +1,6 @@
+import { isPattern } from "../../config/entries.ts";
 import type { GroupConfig } from "../../config/model.ts";
+import { matchesPattern } from "../../config/patterns.ts";
 import type { CompiledGroup, ToolRoute } from "../group.ts";
 import { type CompileInput, Context } from "./context.ts";
 import { Offers } from "./offers.ts";
@@ -37,7 +39,8 @@ export function compileGroup(input: CompileInput): CompiledGroup {
   const serversOf = (group: GroupConfig): string[] => {
     const named = [...group.resources, ...group.prompts].map((entry) => entry.serverName);
     const used = new Set([...routes.filter((route) => route.group === group).map((route) => route.server), ...named]);
-    return servers.filter((server) => used.has(server) || group.builtIn);
+    const patterns = named.filter(isPattern);
+    return servers.filter((server) => used.has(server) || patterns.some((pattern) => matchesPattern(pattern, server)));
   };
   const numberSources = [...servers.map(input.catalogOf), ...new Set(routes.map((route) => route.entry))];
   return {

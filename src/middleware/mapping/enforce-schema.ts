@@ -1,9 +1,15 @@
 import { type Raw, toText } from "../../protocol/raw.ts";
-import { ProxyError } from "../../system/error.ts";
+import { errnoOf, ProxyError } from "../../system/error.ts";
 import { asObject, type JsonObject } from "../../system/json.ts";
 import { didYouMean } from "../../system/nearest.ts";
+import { withinLimit } from "../../system/time-limit.ts";
+import { quickLength } from "../exposure/schema-cost.ts";
 import { declaredParameters, rootSchemas } from "./parameters.ts";
 import { validatorOf } from "./validate.ts";
+
+/** A pattern can take for ever over a short text, and every other call would wait. Large arguments get longer. */
+const LIMIT_MS = 1000;
+const BYTES_A_MS = 1000;
 
 function countMembers(json: string): number {
   let count = 0;
@@ -25,6 +31,15 @@ export function enforceSchema(schema: JsonObject): (args: Raw) => Raw {
   );
   const required = new Set(roots.flatMap((root) => root.required ?? []));
   const validate = validatorOf(schema, true);
+  const quick = quickLength(schema);
+  const validateInTime = (value: JsonObject, ms: number): string[] => {
+    try {
+      return withinLimit(Math.ceil(ms), () => validate(value));
+    } catch (cause) {
+      if (errnoOf(cause) !== "ERR_SCRIPT_EXECUTION_TIMEOUT") throw cause;
+      throw new ProxyError("limit", "Checking the arguments against the tool's schema took too long, so nothing ran.");
+    }
+  };
   return (args) => {
     const text = toText(args);
     const value: JsonObject = JSON.parse(text);
@@ -41,7 +56,7 @@ export function enforceSchema(schema: JsonObject): (args: Raw) => Raw {
     if (countMembers(text) !== countMembers(JSON.stringify(value))) {
       throw new ProxyError("refused", "The arguments have the same key twice.");
     }
-    const problems = validate(value);
+    const problems = text.length > quick ? validateInTime(value, LIMIT_MS + text.length / BYTES_A_MS) : validate(value);
     if (problems.length > 0)
       throw new ProxyError("refused", `The arguments do not fit the tool's schema.\n${problems.join("\n")}`);
     return args;

@@ -220,6 +220,16 @@ test("a record from a newer version stops an install before anything is written"
   expect(existsSync(space.path(CURSOR))).toBe(false);
 });
 
+test("a damaged backup does not stop an uninstall, and a damaged record says how to go on", async () => {
+  const scratch = new Scratch();
+  scratch.configure({ mcpServers: { a: { command: "x" } } });
+  scratch.write("home/.cursor/mcp.json", { mcpServers: { a: { command: "x" } } });
+  scratch.write(await scratch.install("cursor", { replace: true }), Buffer.alloc(40));
+  expect((await scratch.uninstall("cursor")).restored).toEqual(["a"]);
+  scratch.write("home/.local/share/mcp-proxy/installs.json", { version: 1, installs: [null] });
+  expect(() => scratch.plan("cursor")).toThrow("is damaged");
+});
+
 test("servers in one inline table cannot be added to", async () => {
   const { space, file } = setUp("codex");
   space.write(file, 'mcp_servers = { a = { command = "x" } }');
