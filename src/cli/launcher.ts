@@ -1,5 +1,5 @@
 #!/usr/bin/env node
-import { mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import { mkdirSync, readdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { Script } from "node:vm";
@@ -14,6 +14,7 @@ declare const CORE_FILE: string;
 
 /** By then the handshake, the lists and often a call have run, and V8 has not yet dropped any of their bytecode. */
 const SAVE_AFTER_MS = 3000;
+const KEPT_MS = 30 * 24 * 3_600_000;
 
 const filename = fileURLToPath(new URL(CORE_FILE, import.meta.url));
 const cacheFile = join(codeCacheFolder(), `${CORE_FILE}-${process.version}-${process.arch}`);
@@ -27,6 +28,14 @@ function attempt<T>(work: () => T): T | undefined {
   }
 }
 
+/** Removes what a kill or a full disk cut short, and what other builds saved long ago. Any of it can be made again. */
+function tidy(): void {
+  for (const name of readdirSync(dirname(cacheFile))) {
+    const path = join(dirname(cacheFile), name);
+    if (name.endsWith(".tmp") || Date.now() - statSync(path).mtimeMs > KEPT_MS) rmSync(path);
+  }
+}
+
 const cachedData = attempt(() => readFileSync(cacheFile));
 const script = new Script(readFileSync(filename, "utf8"), { filename, cachedData });
 
@@ -36,9 +45,10 @@ if ((!cachedData || script.cachedDataRejected) && process.argv[2] === "serve") {
     if (status !== 0) return;
     attempt(() => {
       mkdirSync(dirname(cacheFile), { recursive: true, mode: 0o700 });
-      writeFileSync(`${cacheFile}.${process.pid}`, script.createCachedData(), { mode: 0o600, flush: true });
-      renameSync(`${cacheFile}.${process.pid}`, cacheFile);
+      writeFileSync(`${cacheFile}.${process.pid}.tmp`, script.createCachedData(), { mode: 0o600, flush: true });
+      renameSync(`${cacheFile}.${process.pid}.tmp`, cacheFile);
     });
+    attempt(tidy);
   };
   process.on("exit", save);
   setTimeout(save, SAVE_AFTER_MS).unref();

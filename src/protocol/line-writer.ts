@@ -36,6 +36,8 @@ export class LineWriter {
   readonly flush = (): void => {
     const text = this.waiting;
     this.waiting = "";
-    if (text !== "" && this.stream.writable) writeRaw(this.stream, text);
+    if (text === "" || !this.stream.writable) return;
+    // Text that has to queue is copied: its pieces would keep alive every chunk that they were cut from.
+    writeRaw(this.stream, this.stream.writableLength > 0 ? [Buffer.from(text, "latin1")] : text);
   };
 }

@@ -86,6 +86,8 @@ defineGrammar();
 
 const OPEN_BRACE = 0x7b;
 const SPACE = 0x20;
+/** No message has this many members, and the marks of a line like `[1,1,…` would use up the heap long before its limit. */
+const MAX_MESSAGE_MARKS = 4 * 250_000;
 
 export class Scanner {
   /**
@@ -157,7 +159,8 @@ export class Scanner {
     if (depth === 0) return BAD;
     const opener = this.open[depth] as number;
     if (depth <= this.levels && (depth === 1 || opener === OPEN_BRACE) && state !== FIRST_ITEM && state !== FIRST_KEY) {
-      this.marks.push(depth, this.starts[depth] as number, this.colons[depth] as number, at);
+      const count = this.marks.push(depth, this.starts[depth] as number, this.colons[depth] as number, at);
+      if (count > MAX_MESSAGE_MARKS && this.levels === 2) return BAD;
       this.starts[depth] = at + 1;
       this.colons[depth] = at;
     }

@@ -71,6 +71,7 @@ describe("a backend that floods us", () => {
 
   test.each([
     ["one endless text", { head: '{"id":0,"result":"', unit: "x" }],
+    ["one endless array", { head: "[", unit: "1," }],
     ["its log", { stream: "stderr", unit: "no end of line " }],
   ])("with %s is not kept in memory", async (_, args) => {
     const { space, written } = setUp();

@@ -65,21 +65,23 @@ const WRITES = [
 ];
 
 describe("a kill while writing", () => {
-  test.each([...WRITES, ["snapshots", command("refresh")]].map(([part, write, prepare]) => [part, { write, prepare }]))(
-    "%s keeps what was there, and the next run succeeds and tidies up",
-    async (part, { write, prepare }) => {
-      const space = setUp();
-      await prepare?.(space);
-      const before = contentsOf(space, part);
-      expect((await write(space, { env: { NODE_OPTIONS: KILLER, KILL_AT: part } })).status).toBe(null);
-      expect(contentsOf(space, part)).toEqual(before);
-      // In place of the five seconds that a lock takes to lapse.
-      for (const path of leftovers(space)) if (path.endsWith(".lock")) longAgo(path);
-      expect((await write(space)).status).toBe(0);
-      expect(contentsOf(space, part)).not.toEqual(before);
-      expect(leftovers(space)).toEqual([]);
-    },
-  );
+  test.each(
+    [...WRITES, ["snapshots", command("refresh")], ["/code/", calling("echo", {})]].map(([part, write, prepare]) => [
+      part,
+      { write, prepare },
+    ]),
+  )("%s keeps what was there, and the next run succeeds and tidies up", async (part, { write, prepare }) => {
+    const space = setUp();
+    await prepare?.(space);
+    const before = contentsOf(space, part);
+    expect((await write(space, { env: { NODE_OPTIONS: KILLER, KILL_AT: part } })).status).toBe(null);
+    expect(contentsOf(space, part)).toEqual(before);
+    // In place of the five seconds that a lock takes to lapse.
+    for (const path of leftovers(space)) if (path.endsWith(".lock")) longAgo(path);
+    expect((await write(space)).status).toBe(0);
+    expect(contentsOf(space, part)).not.toEqual(before);
+    expect(leftovers(space)).toEqual([]);
+  });
 
   test("the usage totals counts each call once", async () => {
     const space = setUp();

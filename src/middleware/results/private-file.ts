@@ -38,6 +38,12 @@ async function dropOldest(folder: string): Promise<void> {
 export async function saveToPrivateFile(content: string | Buffer): Promise<string> {
   await dropOldest(resultsFolder()).catch(() => {});
   const { path, file } = await createPrivateFile(resultsFolder());
-  await file.writeFile(content).finally(() => file.close());
+  try {
+    await file.writeFile(content).finally(() => file.close());
+  } catch (error) {
+    // The part that fitted would only keep a full disk full.
+    await rm(path, { force: true });
+    throw error;
+  }
   return path;
 }
