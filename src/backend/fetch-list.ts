@@ -18,6 +18,8 @@ export interface Fetched {
   items: Lists[ListName];
   problems: string[];
   exactNumbers: Record<string, string>;
+  /** The lowest of its pages', if it has any. */
+  ttlMs: number | undefined;
 }
 
 function isOffered(name: ListName, capabilities: JsonObject): boolean {
@@ -38,6 +40,7 @@ export async function fetchList(
   const deadline = elapsedMs() + config.timeout * 1000;
   const items: Json[] = [];
   const exactNumbers: Record<string, string> = {};
+  let ttlMs: number | undefined;
   const seen = new Set<string | undefined>();
   for (let cursor: string | undefined; isOffered(name, capabilities) && !seen.has(cursor); ) {
     seen.add(cursor);
@@ -50,6 +53,7 @@ export async function fetchList(
     }
     if (outcome.kind === "input")
       throw new ProxyError("unavailable", `its ${method} asked for input, which no list may`);
+    ttlMs = Math.min(ttlMs ?? Number.MAX_SAFE_INTEGER, Number(outcome.cache?.get("ttlMs") ?? 0));
     const text = toText(outcome.result.get(name) ?? "[]");
     const page: Json = JSON.parse(text);
     if (Array.isArray(page)) for (const item of page) items.push(item);
@@ -61,5 +65,5 @@ export async function fetchList(
     cursor = decodeString(outcome.result.get("nextCursor"));
   }
   const { kept, problems } = repairList(name, items, { era: connection.era, isRemote: config.launch.type !== "stdio" });
-  return { name, items: kept, problems, exactNumbers };
+  return { name, items: kept, problems, exactNumbers, ttlMs };
 }

@@ -70,7 +70,8 @@ export class Listing {
   update({ capabilities, instructions }: Occasion, lists: Fetched[]): void {
     const before = this.catalog ?? EMPTY;
     const next: Catalog = { ...before, capabilities, instructions, problems: { ...before.problems } };
-    for (const { name, items, problems, exactNumbers } of lists) {
+    for (const { name, items, problems, exactNumbers, ttlMs } of lists) {
+      next.ttlMs = { ...next.ttlMs, [name]: ttlMs };
       if (!isSame(items, before[name])) Object.assign(next, { [name]: items });
       if (problems.length > 0) next.problems[name] = problems;
       else delete next.problems[name];
@@ -79,7 +80,7 @@ export class Listing {
       this.logged[name] = problems;
       if (Object.keys(exactNumbers).length > 0) next.exactNumbers = { ...next.exactNumbers, ...exactNumbers };
     }
-    const small = ["capabilities", "instructions", "problems", "exactNumbers"] as const;
+    const small = ["capabilities", "instructions", "problems", "exactNumbers", "ttlMs"] as const;
     const isUnchanged =
       LIST_NAMES.every((n) => next[n] === before[n]) && small.every((k) => isSame(next[k], before[k]));
     if (this.catalog && isUnchanged) return;

@@ -1,6 +1,6 @@
 import type { Subscriber } from "../backend/subscribers.ts";
 import type { Caller, Handler, Owner } from "../protocol/call.ts";
-import type { Lists, Tool, Topic } from "../protocol/catalog.ts";
+import type { ListName, Lists, Tool, Topic } from "../protocol/catalog.ts";
 import type { Outcome } from "../protocol/outcome.ts";
 
 export interface Subscription {
@@ -21,6 +21,8 @@ export interface Surface {
   whenListed(topic: Topic): Promise<void> | undefined;
   /** What is exposed now. An array keeps its identity for as long as it is cheaply known to be unchanged. */
   lists(owner: Owner): Lists;
+  /** For how long a modern client may cache the list. */
+  ttlMs(name: ListName): number;
   /** A tool's definition as this client is given it. */
   tool(name: string, owner: Owner): Tool | undefined;
   /** Takes `tools/call`, `resources/read`, `prompts/get` and `completion/complete`. */

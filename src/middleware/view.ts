@@ -4,7 +4,7 @@ import { describeDiagnostic } from "../config/document.ts";
 import type { Config } from "../config/model.ts";
 import { selectGroups } from "../config/select-groups.ts";
 import type { Call, Caller, Settle } from "../protocol/call.ts";
-import type { Catalog, Lists, Tool, Topic } from "../protocol/catalog.ts";
+import { type Catalog, LISTS, type ListName, type Lists, type Tool, type Topic } from "../protocol/catalog.ts";
 import { elapsedMs } from "../system/clock.ts";
 import { log } from "../system/log.ts";
 import { PRODUCT } from "../system/product.ts";
@@ -75,6 +75,15 @@ export class View implements Surface {
 
   lists(): Lists {
     return this.compiled.lists;
+  }
+
+  /** The lowest of the backends that have this list. One that is not listed yet allows no caching. */
+  ttlMs(name: ListName): number {
+    const ttls = [...this.compiled.serversByTopic[LISTS[name].topic]].flatMap((server) => {
+      const listing = this.hub.backends.get(server)?.listing;
+      return listing?.isComplete ? (listing.catalog?.ttlMs?.[name] ?? []) : 0;
+    });
+    return ttls.length > 0 ? Math.min(...ttls) : 0;
   }
 
   tool(name: string): Tool | undefined {

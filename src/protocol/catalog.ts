@@ -54,6 +54,8 @@ export interface Catalog extends Lists {
   instructions?: string;
   /** Why definitions were left out, by list. */
   problems: Partial<Record<ListName, string[]>>;
+  /** For how long a modern backend says that each of its lists may be cached. */
+  ttlMs?: Partial<Record<ListName, number>>;
   /** The digits of any numbers in the definitions that parsing rounded, by their rounded value. */
   exactNumbers?: Record<string, string>;
 }

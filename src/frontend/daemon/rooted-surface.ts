@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import type { Subscriber } from "../../backend/subscribers.ts";
 import type { Subscription, Surface } from "../../middleware/surface.ts";
 import type { Audience, Call, Caller, Owner, Settle } from "../../protocol/call.ts";
-import type { Lists, Tool, Topic } from "../../protocol/catalog.ts";
+import type { ListName, Lists, Tool, Topic } from "../../protocol/catalog.ts";
 import type { Message } from "../../protocol/message.ts";
 import { internalFailure, type Outcome } from "../../protocol/outcome.ts";
 import { decode } from "../../protocol/raw.ts";
@@ -74,6 +74,10 @@ export class RootedSurface implements Surface {
 
   lists(owner: Owner): Lists {
     return this.inner.lists(owner);
+  }
+
+  ttlMs(name: ListName): number {
+    return this.inner.ttlMs(name);
   }
 
   tool(name: string, owner: Owner): Tool | undefined {

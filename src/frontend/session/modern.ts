@@ -56,6 +56,7 @@ export function serveModern(
         settle({
           kind: "result",
           result: new Map([[list, listText(surface.lists(owner)[list], surface.exactNumbers)]]),
+          cache: new Map([["ttlMs", String(surface.ttlMs(list))]]),
         });
       answerList(surface, list, params, answer, settle);
     } else if (method === "server/discover") {

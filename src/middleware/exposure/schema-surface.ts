@@ -64,6 +64,7 @@ export async function openSchemaSurface(hub: Hub, groupNames: string[]): Promise
     name: `${PRODUCT.name}-schemas`,
     instructions: undefined,
     exactNumbers: {},
+    ttlMs: () => 0,
     watchers: new Set(),
     whenListed: () => undefined,
     lists: () => LISTS,
