@@ -2,7 +2,7 @@ import jsonata from "jsonata";
 import type { Config } from "../../config/model.ts";
 
 /** Why a JSONata expression does not parse, if it does not. */
-export function expressionFault(expression: string): string | undefined {
+function expressionFault(expression: string): string | undefined {
   try {
     jsonata(expression);
     return undefined;
