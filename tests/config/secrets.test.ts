@@ -33,3 +33,8 @@ test("a secret is found in other languages' JSON, inside a JSON value, and where
   expect(spelt.map(redact)).toEqual(spelt.map(() => "[redacted]"));
   expect(redact("Uses cut-short-04… and cut…")).toBe("Uses [redacted]… and cut…");
 });
+test("a secret too long for one pattern is masked whole", () => {
+  const long = Array.from({ length: 20_000 }, (_, i) => `q${i}`).join("");
+  configure({ LONG: long });
+  expect(redact(`<${long}>`)).toMatch(/^<(\[redacted\])+>$/);
+});

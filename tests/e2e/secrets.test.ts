@@ -3,17 +3,20 @@ import { once } from "node:events";
 import { readdirSync, readFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
+import { stripVTControlCharacters } from "node:util";
+import { protectedServer } from "../backend/oauth/mock-issuer.ts";
 import { afterTest } from "../support/clean-up.ts";
 import { textOf } from "../support/client.ts";
-import { MCP_CLI } from "../support/processes.ts";
+import { MCP_CLI, NODE } from "../support/processes.ts";
 import { startService } from "../support/service.ts";
+import { KEYS, Terminal } from "../support/terminal.ts";
 import { Workspace } from "../support/workspace.ts";
 
 /** Every planted value holds this, so one search finds any of them in any spelling. */
 const MARKER = "zq7mark";
 const secret = (place) => `${place}-${MARKER}-0`;
 const BASIC = Buffer.from(`me:${secret("userinfo")}`).toString("base64");
-const LONG = Array.from({ length: 3000 }, (_, i) => secret(i)).join("");
+const LONG = Array.from({ length: 100 }, (_, i) => secret(i)).join("");
 const everything = (server) => ({ serverName: server, originalName: "*", prefix: "" });
 
 /** Puts every marked value that it can see into its definitions, and prints them in every way that it can think of. */
@@ -152,6 +155,33 @@ test("nor from what wrap is given, nor from a client's file", async () => {
     seen.push(await outputOf(space, line));
   seen.push(await outputOf(space, "uninstall all --client cursor"));
   expect(leaksIn(seen)).toEqual([]);
+}, 90_000);
+
+test("nor the admin's screens", async () => {
+  const space = await planted();
+  await (await space.serve(["g"])).call("blab");
+  const admin = new Terminal(space, { cols: 160, rows: 50 });
+  await admin.sees("blab", "FAIL missing", "FAIL remote");
+  await admin.does(["2", KEYS.enter], "Log of a", "[redacted]");
+  await admin.does(["q", "j"], "Server remote");
+  await admin.does("j", "Server missing");
+  await admin.does(["3", "/", "blab", KEYS.enter], "fixed", "usual");
+  expect(leaksIn([["the admin", stripVTControlCharacters(admin.output)]])).toEqual([]);
+}, 90_000);
+
+test("nor does a login's token, when the server repeats it", async () => {
+  const { server, issuer } = await protectedServer();
+  const space = new Workspace();
+  space.configure({ mcpServers: { api: { url: server.url } } });
+  Object.assign(space.env, { LOG_LEVEL: "debug", BROWSER: `"${NODE}" -e "fetch(process.argv[1])"` });
+  const seen = [await outputOf(space, "login api")];
+  const client = await space.serve(["all"]);
+  // Its challenge then names the tokens as the scope that is missing.
+  const refusal = textOf(await client.call("api__echo", { needs: issuer.issued.join(",") }));
+  expect(refusal).toContain("login");
+  seen.push(["the refusal", refusal], ["serve", (await client.close()).stderr], await outputOf(space, "logs"));
+  const stored = storedFiles(space.home).filter(([path]) => !path.includes("logins"));
+  expect([...seen, ...stored].filter(([, text]) => issuer.issued.some((token) => text.includes(token)))).toEqual([]);
 }, 90_000);
 
 test("ordinary values spoil no list, name, path or lock, and teammates with other values see no change", async () => {
