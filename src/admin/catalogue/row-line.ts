@@ -4,7 +4,7 @@ import type { Admin } from "../admin.ts";
 import { takesWhole } from "../draft/picks.ts";
 import { stateOf } from "../screens/server-state.ts";
 import { figure, gauge, shortFigure } from "../widgets/numbers.ts";
-import { bold, dim, fit, type Line, type Span, span, spread, widthOf } from "../widgets/text.ts";
+import { bold, dim, fit, type Line, type Span, span, spread, verbatim, widthOf } from "../widgets/text.ts";
 import { barOf } from "./picking.ts";
 import { isPatternRow, listedRows, matchedIn, type Row } from "./rows.ts";
 import { Standing } from "./standing.ts";
@@ -25,7 +25,7 @@ function nameSpans(name: string, query: string, style: Span["style"]): Line {
   const safe = printable(name);
   const matched = query ? matchedIn(safe, query) : undefined;
   if (!matched?.size || !/^[ -~]*$/.test(safe)) return [span(safe, style)];
-  return Array.from(safe, (character, i) => span(character, matched.has(i) ? "match" : style));
+  return Array.from(safe, (character, i) => verbatim(character, matched.has(i) ? "match" : style));
 }
 
 function serverLine(admin: Admin, { server }: Row, { topic }: Look, width: number): Line {

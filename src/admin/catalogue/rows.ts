@@ -9,6 +9,9 @@ export interface Row extends Ref {
   /** An `entry` is in the group but in no backend's list: a pattern, a typed template, or something that is gone. */
   kind: "server" | "listed" | "entry";
   definition?: JsonObject;
+  /** Made by the first search that needs them. */
+  target?: ReturnType<typeof fuzzysort.prepare>;
+  prose?: string;
 }
 
 /** Below this, a fuzzy match is letters scattered by chance. */
@@ -16,8 +19,6 @@ const MIN_SCORE = 0.25;
 const MIN_PROSE_QUERY = 3;
 
 const known = new WeakMap<Catalog, Partial<Record<Topic, Row[]>>>();
-const prose = new WeakMap<Row, string>();
-const targets = new WeakMap<Row, ReturnType<typeof fuzzysort.prepare>>();
 
 export function toolOf(row: Row | undefined, topic: Topic): Tool | undefined {
   return topic === "tools" ? (row?.definition as Tool | undefined) : undefined;
@@ -44,21 +45,19 @@ export function listedRows(server: string, catalog: Catalog | undefined, topic: 
     topic === "resources" ? [...catalog.resources, ...catalog.resourceTemplates] : catalog[topic];
   byTopic[topic] ??= definitions.map((definition) => {
     const key = String(topic === "resources" ? (definition.uri ?? definition.uriTemplate) : definition.name);
-    return { id: idOf({ server, key }), kind: "listed", server, key, definition };
+    return { id: idOf({ server, key }), kind: "listed", server, key, definition, target: undefined, prose: undefined };
   });
   return byTopic[topic];
 }
 
 function proseOf(row: Row): string {
-  const text = prose.get(row) ?? `${row.server} ${row.key} ${row.definition?.description ?? ""}`.toLowerCase();
-  prose.set(row, text);
-  return text;
+  row.prose ??= `${row.server} ${row.key} ${row.definition?.description ?? ""}`.toLowerCase();
+  return row.prose;
 }
 
 function scoreOf(words: string, row: Row): number {
-  const target = targets.get(row) ?? fuzzysort.prepare(row.key);
-  targets.set(row, target);
-  return fuzzysort.single(words, target)?.score ?? 0;
+  row.target ??= fuzzysort.prepare(row.key);
+  return fuzzysort.single(words, row.target)?.score ?? 0;
 }
 
 /**
@@ -72,7 +71,7 @@ export function search(rows: Row[], query: string, aliases: Map<string, string>)
   const scored: [number, Row][] = [];
   const described: Row[] = [];
   for (const row of rows) {
-    const alias = aliases.get(row.id);
+    const alias = aliases.size > 0 ? aliases.get(row.id) : undefined;
     const score = Math.max(
       scoreOf(whole, row),
       rest && row.server.toLowerCase().startsWith(first) ? scoreOf(rest, row) : 0,
