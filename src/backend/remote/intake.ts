@@ -1,4 +1,4 @@
-import type { Readable } from "node:stream";
+import { FairReader } from "../../protocol/fair-reader.ts";
 import { LineReader } from "../../protocol/line-reader.ts";
 import { MAX_MESSAGE_BYTES, type Message } from "../../protocol/message.ts";
 import { ProxyError } from "../../system/error.ts";
@@ -35,12 +35,12 @@ export class JsonBody implements Decoder {
 
 /** Reads all the bodies of one link, so that they can be paused together. */
 export class Intake {
-  private readonly bodies = new Set<Readable>();
+  private readonly bodies = new Set<FairReader>();
   private isFlowing = true;
 
   setFlowing(isFlowing: boolean): void {
     this.isFlowing = isFlowing;
-    for (const body of this.bodies) body[isFlowing ? "resume" : "pause"]();
+    for (const body of this.bodies) body.setFlowing(isFlowing);
   }
 
   /**
@@ -51,19 +51,19 @@ export class Intake {
     const body = bodyOf(reply);
     if (body.destroyed) return Promise.resolve();
     return new Promise((resolve, reject) => {
-      this.bodies.add(body);
-      if (!this.isFlowing) body.pause();
-      body.on("data", (chunk: Buffer) => {
+      const reader = new FairReader(body, (chunk) => {
         decoder.push(chunk);
         // The slack is for the framing; the decoder holds a message to the exact limit.
         if (use === "shared" || decoder.size <= MAX_MESSAGE_BYTES + 1024) return;
         reject(tooLarge(reply));
         body.destroy();
       });
+      reader.setFlowing(this.isFlowing);
+      this.bodies.add(reader);
       body.on("end", () => decoder.end());
       body.on("error", () => {});
       body.on("close", () => {
-        this.bodies.delete(body);
+        this.bodies.delete(reader);
         resolve();
       });
     });

@@ -6,7 +6,7 @@ import { Recorder } from "../../middleware/usage/recorder.ts";
 import type { Figures } from "../../middleware/usage/report.ts";
 import { View } from "../../middleware/view.ts";
 import { log } from "../../system/log.ts";
-import { printable } from "../../system/printable.ts";
+import { plainText, printable } from "../../system/printable.ts";
 import { PRODUCT } from "../../system/product.ts";
 import type { Endpoints } from "../http/endpoints.ts";
 import type { Shared } from "../http/visit.ts";
@@ -90,8 +90,8 @@ export class Board {
       const own = this.viewOf(name).compiled;
       return {
         name,
-        label: printable(name),
-        description: printable(description),
+        label: plainText(name),
+        description: plainText(description),
         path: `/groups/${encodeURIComponent(name)}/mcp`,
         tools: own.tools.size,
         exposure: this.exposure ?? exposure,
@@ -132,8 +132,8 @@ export class Board {
     const state = states.sort((a, b) => PRECEDENCE.indexOf(a.kind) - PRECEDENCE.indexOf(b.kind))[0] as BackendState;
     return {
       name,
-      label: printable(name),
-      launch: printable(display),
+      label: plainText(name),
+      launch: plainText(display),
       state: state.kind,
       since: "since" in state ? state.since : undefined,
       pids: states.flatMap((each) => (each.kind === "ready" && each.pid) || []),

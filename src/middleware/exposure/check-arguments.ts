@@ -1,10 +1,10 @@
-import { type Context, createContext, Script } from "node:vm";
 import { inexactNumbers } from "../../protocol/exact.ts";
 import { byteLength, type Raw, toText } from "../../protocol/raw.ts";
 import { eachSchema } from "../../protocol/schema-refs.ts";
 import { elapsedMs } from "../../system/clock.ts";
 import { errnoOf } from "../../system/error.ts";
 import type { JsonObject } from "../../system/json.ts";
+import { withinLimit } from "../../system/time-limit.ts";
 import type { ToolRoute } from "../group.ts";
 import { validatorOf } from "../mapping/validate.ts";
 import { plainFit } from "./plain-fit.ts";
@@ -21,18 +21,6 @@ const NEEDS_EXACT_NUMBERS = /"(?:multipleOf|exclusiveM(?:in|ax)imum|uniqueItems)
 type Check = (args: Raw) => string[];
 
 const checks = new WeakMap<JsonObject, Check>();
-let timed: { script: Script; context: Context } | undefined;
-
-/** A script's timeout is the one thing that stops a runaway regex on this thread. It costs as much as a whole call. */
-function withinLimit(work: () => string[]): string[] {
-  timed ??= { script: new Script("work()"), context: createContext() };
-  timed.context.work = work;
-  try {
-    return timed.script.runInContext(timed.context, { timeout: LIMIT_MS });
-  } finally {
-    timed.context.work = undefined;
-  }
-}
 
 /** Servers made from OpenAPI say `nullable`, which JSON Schema does not know. */
 function admittingNull(schema: JsonObject): JsonObject {
@@ -57,7 +45,7 @@ function checkOf(schema: JsonObject): Check {
     try {
       const value = JSON.parse(text);
       if (length <= quick && fits(value)) return [];
-      const problems = length > quick ? withinLimit(() => validate(value)) : validate(value);
+      const problems = length > quick ? withinLimit(LIMIT_MS, () => validate(value)) : validate(value);
       const wasRounded = problems.length > 0 && Object.keys(inexactNumbers(text)).length > 0;
       return wasRounded && NEEDS_EXACT_NUMBERS.test(JSON.stringify(schema)) ? [] : problems;
     } catch (error) {
