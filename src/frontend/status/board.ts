@@ -81,7 +81,8 @@ export class Board {
   async read(): Promise<Status> {
     // Both load the tokenizer, which a service that nobody looks at never needs.
     const { usageReport } = await import("../../middleware/usage/report.ts");
-    const { costByMode } = await import("../../middleware/exposure/cost.ts");
+    const { costByMode, countInTurns } = await import("../../middleware/exposure/cost.ts");
+    for (const { name } of this.endpoints.view.compiled.groups) await countInTurns(this.viewOf(name).compiled);
     const { compiled } = this.endpoints.view;
     const { config, recorder } = this.hub;
     const report = usageReport(this.hub, compiled, config.recordUsage ? undefined : this.unrecorded.unsaved);

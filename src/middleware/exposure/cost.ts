@@ -1,8 +1,13 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
 import { EXPOSURES, type Exposure } from "../../config/model.ts";
+import { elapsedMs } from "../../system/clock.ts";
 import type { CompiledGroup } from "../group.ts";
-import { listTokens } from "../tokens.ts";
+import { listTokens, toolTokens } from "../tokens.ts";
+import { shortTool } from "./short-tool.ts";
 import { shownIn } from "./shown.ts";
 import { type Summaries, summaryFile } from "./summaries.ts";
+
+const TURN_MS = 5;
 
 const known = new WeakMap<CompiledGroup, { summaries: Summaries; costs: Record<Exposure, number> }>();
 
@@ -18,4 +23,17 @@ export function costByMode(compiled: CompiledGroup): Record<Exposure, number> {
   const costs = Object.fromEntries(pairs);
   known.set(compiled, { summaries, costs });
   return costs;
+}
+
+/** Does the slow part of `costByMode` a few milliseconds at a time, for a process that has calls to relay meanwhile. */
+export async function countInTurns(compiled: CompiledGroup): Promise<void> {
+  const summaries = summaryFile().read();
+  if (known.get(compiled)?.summaries === summaries) return;
+  let turnEnd = 0;
+  for (const route of compiled.tools.values()) {
+    for (const mode of EXPOSURES) toolTokens(shortTool(route, mode, summaries));
+    if (elapsedMs() < turnEnd) continue;
+    await nextTurn();
+    turnEnd = elapsedMs() + TURN_MS;
+  }
 }
