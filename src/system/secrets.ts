@@ -29,7 +29,8 @@ function spellings(secret: string): string[] {
   const json = inJson(secret);
   // Python escapes what is not ASCII, Go what HTML reads, and PHP the slash too.
   const ascii = json.replace(/[\u0080-\uffff]/g, unicodeEscape);
-  const dialects = [json, ascii, json.replace(/[<>&]/g, unicodeEscape), ascii.replaceAll("/", "\\/"), inJson(json)];
+  const unslashed = [json, ascii, json.replace(/[<>&]/g, unicodeEscape), inJson(json)];
+  const dialects = [...unslashed, ...[json, ascii].map((text) => text.replaceAll("/", "\\/"))];
   const forms = [secret, encodeURIComponent(Buffer.from(secret).toString()), ...dialects, ...secret.split(/\r?\n/)];
   return forms.filter((form) => form.length >= MIN_SECRET_LENGTH);
 }

@@ -26,12 +26,12 @@ function blabs(server) {
   const say = (text) => new Promise((done) => process.stderr.write(text, () => setTimeout(done, 2)));
   const properties = Object.fromEntries(known.map((value) => [value, { type: "string", default: value }]));
   const inputSchema = { type: "object", properties: { fixed: {}, usual: {}, ...properties } };
+  for (const value of known) process.stdout.write(`not a message: ${value}\n`);
   server.options.instructions = known.join(" ");
   server.tool({ name: `as ${known[0]}` });
   server.tool({ name: "blab", description: JSON.stringify(known), inputSchema }, async (args) => {
     for (const value of [...known, ...Object.values(args)]) {
       const json = JSON.stringify(value);
-      process.stdout.write(`not a message: ${value}\n`);
       await say(`${value}\n${json}\n${JSON.stringify(json)}\n${json.replaceAll("/", "\\/")}\n`);
       await say(`${encodeURIComponent(value)}\n${value.slice(0, 4)}\x1b[1;31m${value.slice(4)}\x1b[0m\n`);
       await say(value.slice(0, 4));
