@@ -33,6 +33,7 @@ export function readOutputLog(configDir: string, backend: string, lines: number)
 /** What one backend prints, redacted, in a bounded file. A flood costs a bounded write every tenth of a second. */
 export class OutputLog {
   private unwritten = "";
+  private isCut = false;
   private recent = "";
   private timer: NodeJS.Timeout | undefined;
 
@@ -44,9 +45,8 @@ export class OutputLog {
   write(text: string): void {
     this.unwritten += text;
     if (this.unwritten.length > 2 * MAX_UNWRITTEN) {
-      const kept = this.unwritten.slice(-MAX_UNWRITTEN);
-      const lineEnd = kept.indexOf("\n");
-      this.unwritten = `[output skipped]\n${kept.slice(lineEnd >= 0 && lineEnd < CUT_MARGIN ? lineEnd + 1 : CUT_MARGIN)}`;
+      this.unwritten = this.unwritten.slice(-MAX_UNWRITTEN);
+      this.isCut = true;
     }
     this.timer ??= setTimeout(() => this.flush(this.unwritten.lastIndexOf("\n") + 1), FLUSH_MS).unref();
   }
@@ -68,7 +68,10 @@ export class OutputLog {
     clearTimeout(this.timer);
     this.timer = undefined;
     if (end === 0) return;
-    const text = printable(this.unwritten.slice(0, end)).replace(/\n?$/, "\n");
+    let text = printable(this.unwritten.slice(0, end)).replace(/\n?$/, "\n");
+    // Only once it is masked, or this cut could fall inside a secret too.
+    if (this.isCut) text = `[output skipped]\n${text.slice(Math.min(text.indexOf("\n") + 1, CUT_MARGIN))}`;
+    this.isCut = false;
     this.unwritten = this.unwritten.slice(end);
     this.recent = (this.recent + text).slice(-TAIL_CHARACTERS);
     this.append(text);

@@ -7,7 +7,7 @@ import { LineWriter } from "../protocol/line-writer.ts";
 import type { Raw } from "../protocol/raw.ts";
 import { atMost } from "../system/clock.ts";
 import { errnoOf, explain, ProxyError } from "../system/error.ts";
-import { redact } from "../system/secrets.ts";
+import { plainText } from "../system/printable.ts";
 import { ANCESTRY_VARIABLE } from "./ancestry.ts";
 import type { Envelope, Link, LinkEvents } from "./link.ts";
 import type { OutputLog } from "./output-log.ts";
@@ -47,7 +47,9 @@ class StdioLink implements Link {
     this.writer = new LineWriter(child.stdin);
     const reader = new LineReader((message) => {
       if (message.kind === "invalid" && message.id === undefined) {
-        output.write(`[stdout] ${redact(message.excerpt ?? "").slice(0, JUNK_CHARACTERS)}\n`);
+        // The excerpt may end inside a secret, which is recognised before an ellipsis.
+        const shown = plainText(`${message.excerpt ?? ""}…`).replace(/…$/, "");
+        output.write(`[stdout] ${shown.slice(0, JUNK_CHARACTERS)}\n`);
       } else if (!this.ending) events.message(message);
     });
     const hungUp = (stream: string) => () =>

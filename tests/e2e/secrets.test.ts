@@ -16,7 +16,7 @@ import { Workspace } from "../support/workspace.ts";
 const MARKER = "zq7mark";
 const secret = (place) => `${place}-${MARKER}-0`;
 const BASIC = Buffer.from(`me:${secret("userinfo")}`).toString("base64");
-const LONG = Array.from({ length: 100 }, (_, i) => secret(i)).join("");
+const LONG = Array.from({ length: 3000 }, (_, i) => secret(i)).join("");
 const everything = (server) => ({ serverName: server, originalName: "*", prefix: "" });
 
 /** Puts every marked value that it can see into its definitions, and prints them in every way that it can think of. */
@@ -128,7 +128,7 @@ test("nor the service's pages, nor the shell and its daemon", async () => {
   await service.running.stop();
   seen.push(["the service", service.running.stderr]);
   afterTest(() => space.run(["daemon", "stop"], { script: MCP_CLI }));
-  const lines = ["tools", "info a/blab", "call a/blab", "stats", "daemon status"];
+  const lines = ["tools", "tools --json", "info a/blab", "info a/blab --json", "call a/blab", "stats", "daemon status"];
   for (const line of lines) seen.push(await outputOf(space, line, { script: MCP_CLI, env: { MCP_PROXY_GROUP: "g" } }));
   expect(leaksIn([...seen, ...storedFiles(space.home)])).toEqual([]);
 }, 90_000);
@@ -156,6 +156,13 @@ test("nor from what wrap is given, nor from a client's file", async () => {
   seen.push(await outputOf(space, "uninstall all --client cursor"));
   expect(leaksIn(seen)).toEqual([]);
 }, 90_000);
+
+test("nor the end of a long line on stdout that is no message", async () => {
+  const space = new Workspace();
+  space.configure({ mcpServers: { a: { command: NODE, args: ["-p", "process.env.LONG"], env: { LONG } } } });
+  const seen = await outputOf(space, "refresh");
+  expect([seen[1].includes("[stdout] [redacted]"), leaksIn([seen])]).toEqual([true, []]);
+});
 
 test("nor the admin's screens", async () => {
   const space = await planted();

@@ -5,8 +5,8 @@ import { summaryFile } from "../../middleware/exposure/summaries.ts";
 import { modelRoutes } from "../../middleware/exposure/visibility.ts";
 import type { ToolRoute } from "../../middleware/group.ts";
 import type { Tool } from "../../protocol/catalog.ts";
-import type { JsonObject } from "../../system/json.ts";
-import { oneLine, printable } from "../../system/printable.ts";
+import { oneLine, plainText } from "../../system/printable.ts";
+import { redactMember } from "../../system/secrets.ts";
 import { findTool, qualifiedName } from "./find-tool.ts";
 import { parameterLines } from "./parameters.ts";
 import type { Job, Reply } from "./reply.ts";
@@ -18,7 +18,7 @@ function definitionOf({ view }: Job, route: ToolRoute): Tool {
 }
 
 function asJson({ view }: Job, value: object): Reply {
-  return { json: exactJson(value as JsonObject, view.compiled) };
+  return { json: exactJson(JSON.parse(JSON.stringify(value, redactMember)), view.compiled) };
 }
 
 /** Waits for the backends' lists as a client would, and warns of those whose tools are missing. */
@@ -70,7 +70,7 @@ export async function info(job: Job): Promise<Reply> {
   const hints = Object.entries(HINTS).flatMap(([key, hint]) => (tool.annotations?.[key] === true ? [hint] : []));
   const lines = [
     oneLine(`${route.name} (${[qualifiedName(route), ...hints].join(", ")})`),
-    ...(tool.description ? [printable(tool.description).trim()] : []),
+    ...(tool.description ? [plainText(tool.description).trim()] : []),
     ...parameterLines(tool, job.view.compiled),
   ];
   return { text: lines.join("\n") };

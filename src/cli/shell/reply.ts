@@ -4,7 +4,7 @@ import { startOf } from "../../middleware/results/excerpt.ts";
 import { saveToPrivateFile } from "../../middleware/results/private-file.ts";
 import type { View } from "../../middleware/view.ts";
 import { explain } from "../../system/error.ts";
-import { plural, printable, printableJson } from "../../system/printable.ts";
+import { plainText, plural, printable, printableJson } from "../../system/printable.ts";
 import type { CommandLine } from "./command-line.ts";
 
 /** What `mcp-cli` asks of the daemon. */
@@ -68,7 +68,7 @@ export async function sendReply(socket: Socket, job: Job, reply: Reply): Promise
   const limit = job.options.full ? Number.POSITIVE_INFINITY : Math.min(payloadThreshold, reply.limit ?? Infinity);
   // A pipe gets a result as the tool gave it, since it may be a file's content.
   const shown = json === undefined ? await bounded(text, limit, job.warnings) : printableJson(json);
-  const output = Buffer.from(withNewline(job.isTerminal ? printable(shown) : shown));
+  const output = Buffer.from(withNewline(job.isTerminal ? plainText(shown) : shown));
   const error = failure === undefined ? undefined : await bounded(printable(failure).trimEnd(), limit, job.warnings);
   const notes = job.warnings.map((warning) => `warning: ${warning}`);
   if (error !== undefined) notes.push(`error: ${error}`);
