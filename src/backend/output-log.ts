@@ -34,6 +34,7 @@ export function readOutputLog(configDir: string, backend: string, lines: number)
 export class OutputLog {
   private unwritten = "";
   private isCut = false;
+  private isInLine = false;
   private recent = "";
   private timer: NodeJS.Timeout | undefined;
 
@@ -44,11 +45,19 @@ export class OutputLog {
 
   write(text: string): void {
     this.unwritten += text;
+    this.isInLine = !text.endsWith("\n");
     if (this.unwritten.length > 2 * MAX_UNWRITTEN) {
       this.unwritten = this.unwritten.slice(-MAX_UNWRITTEN);
       this.isCut = true;
     }
     this.timer ??= setTimeout(() => this.flush(this.unwritten.lastIndexOf("\n") + 1), FLUSH_MS).unref();
+  }
+
+  /** Adds a line from another stream ahead of any unfinished one, which may hold the first half of a secret. */
+  writeLine(line: string): void {
+    const unfinished = this.isInLine ? this.unwritten.slice(this.unwritten.lastIndexOf("\n") + 1) : "";
+    if (unfinished) this.unwritten = this.unwritten.slice(0, -unfinished.length);
+    this.write(`${line}\n${unfinished}`);
   }
 
   /** The end of what the current process printed. */

@@ -49,7 +49,7 @@ class StdioLink implements Link {
       if (message.kind === "invalid" && message.id === undefined) {
         // The excerpt may end inside a secret, which is recognised before an ellipsis.
         const shown = plainText(`${message.excerpt ?? ""}…`).replace(/…$/, "");
-        output.write(`[stdout] ${shown.slice(0, JUNK_CHARACTERS)}\n`);
+        output.writeLine(`[stdout] ${shown.slice(0, JUNK_CHARACTERS)}`);
       } else if (!this.ending) events.message(message);
     });
     const hungUp = (stream: string) => () =>

@@ -35,6 +35,7 @@ function blabs(server) {
       await say(`${value}\n${json}\n${JSON.stringify(json)}\n${json.replaceAll("/", "\\/")}\n`);
       await say(`${encodeURIComponent(value)}\n${value.slice(0, 4)}\x1b[1;31m${value.slice(4)}\x1b[0m\n`);
       await say(value.slice(0, 4));
+      await new Promise((done) => process.stdout.write("in between\n", () => setTimeout(done, 5)));
       await say(`${value.slice(4)}\n`);
     }
     process.exit(3);
