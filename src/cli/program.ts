@@ -12,7 +12,7 @@ import { addLoginCommands } from "./topics/login.ts";
 import { addServingCommands } from "./topics/serving.ts";
 import { addTokenCommands } from "./topics/token.ts";
 
-export function createProgram(): Command {
+function createProgram(): Command {
   const program = new Command(PRODUCT.name)
     .description("Curate MCP servers into groups, and serve a group as one MCP server.")
     .version(PRODUCT.version)
