@@ -1,6 +1,5 @@
-import { existsSync } from "node:fs";
-import { split } from "shlex";
 import { explain, ProxyError } from "../system/error.ts";
+import { shellWords } from "../system/shell-words.ts";
 
 /** A command given as one string is split as a shell would, unless it is the path of a program with a space in it. */
 export function splitCommand(
@@ -10,9 +9,7 @@ export function splitCommand(
   const [only = ""] = words;
   let parts = words;
   try {
-    // On Windows a backslash parts folders and escapes nothing.
-    if (words.length === 1 && /\s/.test(only) && !existsSync(only))
-      parts = split(isWindows ? only.replaceAll("\\", "\\\\") : only);
+    if (words.length === 1) parts = shellWords(only, isWindows);
   } catch (cause) {
     throw new ProxyError("usage", `The command cannot be split into words: ${explain(cause)}`, { cause });
   }

@@ -37,10 +37,6 @@ export function internalFailure(error: unknown): Outcome {
   return failure(RPC.internal, explain(error));
 }
 
-export function toolText(text: string): Success {
-  return success({ content: [{ type: "text", text }] });
-}
-
 /** A failure that the model is shown, so that it can correct its call. */
 export function toolError(text: string): Success {
   return success({ content: [{ type: "text", text: redact(text) }], isError: true });

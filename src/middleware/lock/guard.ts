@@ -1,9 +1,10 @@
 import type { ConfigLocation, GroupConfig } from "../../config/model.ts";
+import type { Tool } from "../../protocol/catalog.ts";
 import { explain } from "../../system/error.ts";
-import type { Json, JsonObject } from "../../system/json.ts";
+import type { Json } from "../../system/json.ts";
 import { redact } from "../../system/secrets.ts";
 import type { Guard } from "../compile/context.ts";
-import { type Lock, type LockedGroup, lockedText, readLock } from "./lock-file.ts";
+import { isAsLocked, type Lock, type LockedGroup, readLock } from "./lock-file.ts";
 import { lockFolders } from "./paths.ts";
 
 /**
@@ -20,11 +21,11 @@ export function readGuard(location: ConfigLocation): Guard & { faults: string[] 
       faults.set(dir, explain(error));
     }
   }
-  const texts = new WeakMap<object, string>();
-  const textOf = (definition: Json): string => {
-    const text = texts.get(definition as JsonObject) ?? lockedText(definition);
-    texts.set(definition as JsonObject, text);
-    return text;
+  // A group is compiled again at each change of any backend, and most definitions are then the same objects.
+  const accepted = new WeakMap<Tool, Json>();
+  const isAccepted = (locked: Json, tool: Tool): boolean => {
+    if (accepted.get(tool) !== locked && isAsLocked(locked, tool)) accepted.set(tool, locked);
+    return accepted.get(tool) === locked;
   };
   // The built-in group stays held to the user's lock under a project that has none for it.
   const lockOf = ({ dir, name, builtIn }: GroupConfig): LockedGroup | undefined =>
@@ -40,7 +41,7 @@ export function readGuard(location: ConfigLocation): Guard & { faults: string[] 
       const lock = lockOf(group);
       const locked = lock?.get(server)?.tools.get(tool.name) ?? lock?.get(server)?.tools.get(redact(tool.name));
       // An entry that the user added after locking is the user's own choice.
-      if (!lock || (locked === undefined ? !isFromPattern : textOf(locked) === textOf(tool))) return undefined;
+      if (!lock || (locked === undefined ? !isFromPattern : isAccepted(locked, tool))) return undefined;
       const what = locked === undefined ? "is new" : "has changed";
       return (
         `The tool ${server}/${tool.name} ${what} since group "${group.name}" was locked, so it is withheld and nothing ran. ` +
@@ -51,7 +52,7 @@ export function readGuard(location: ConfigLocation): Guard & { faults: string[] 
       if (faultOf(group)) return undefined;
       const lock = lockOf(group);
       const locked = lock?.get(server)?.instructions;
-      return !lock || current === undefined || lockedText(current) === lockedText(locked) ? current : locked;
+      return !lock || current === undefined || isAsLocked(locked, current) ? current : locked;
     },
   };
 }

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import { Document, describeDiagnostic } from "../../config/document.ts";
 import { readSourceFile, sizeFault } from "../../config/source-file.ts";
 import { ProxyError } from "../../system/error.ts";
@@ -25,6 +26,11 @@ export type Lock = Map<string, LockedGroup>;
 /** A definition as it is stored and compared: secrets masked, and key order of no account. */
 export function lockedText(value: Json | undefined): string {
   return canonicalJson(JSON.parse(JSON.stringify(value ?? null, redactMember)));
+}
+
+/** Most definitions hold no secret, and are then settled without being written out. */
+export function isAsLocked(locked: Json | undefined, current: Json | undefined): boolean {
+  return isDeepStrictEqual(locked, current) || lockedText(locked) === lockedText(current);
 }
 
 /** Throws when the file is there but cannot be used: taking it for empty would unlock every group. */

@@ -5,7 +5,7 @@ import { redact } from "../../system/secrets.ts";
 import { compileGroup } from "../compile/compile.ts";
 import type { CompileInput, Guard } from "../compile/context.ts";
 import { showInvisible } from "./invisible.ts";
-import { type LockedBackend, type LockedGroup, lockedText, readLock, updateLock } from "./lock-file.ts";
+import { isAsLocked, type LockedBackend, type LockedGroup, lockedText, readLock, updateLock } from "./lock-file.ts";
 
 /** Comparing words costs the square of their differences, so past this a text is shown as replaced whole. */
 const MAX_WORD_EDITS = 2000;
@@ -85,6 +85,7 @@ function changeOf(
   before: Json | undefined,
   after: Json | undefined,
 ): Change[] {
+  if (isAsLocked(before, after)) return [];
   const [old, now] = [before, after].map((value) => (value === undefined ? undefined : JSON.parse(lockedText(value))));
   const fields = fieldChanges(old, now, tool === undefined ? ["instructions"] : []);
   if (fields.length === 0) return [];

@@ -1,6 +1,6 @@
 import { type Raw, toText } from "../../protocol/raw.ts";
 import { errnoOf, ProxyError } from "../../system/error.ts";
-import { asObject, type JsonObject } from "../../system/json.ts";
+import { asObject, type Json, type JsonObject } from "../../system/json.ts";
 import { didYouMean } from "../../system/nearest.ts";
 import { withinLimit } from "../../system/time-limit.ts";
 import { quickLength } from "../exposure/schema-cost.ts";
@@ -11,14 +11,23 @@ import { validatorOf } from "./validate.ts";
 const LIMIT_MS = 1000;
 const BYTES_A_MS = 1000;
 
-function countMembers(json: string): number {
-  let count = 0;
+/** Whether the text spells more members than its value has. */
+function hasRepeatedKey(json: string, value: Json): boolean {
+  let members = 0;
   let inString = false;
-  for (const [token] of json.matchAll(/\\.|[":]/g)) {
-    if (token === '"') inString = !inString;
-    else if (token === ":" && !inString) count++;
+  for (let i = 0; i < json.length; i++) {
+    const character = json[i];
+    if (character === "\\") i++;
+    else if (character === '"') inString = !inString;
+    else if (character === ":" && !inString) members++;
   }
-  return count;
+  const containers = [value];
+  for (const container of containers) {
+    const children = Object.values(container as JsonObject);
+    if (!Array.isArray(container)) members -= children.length;
+    for (const child of children) if (typeof child === "object" && child !== null) containers.push(child);
+  }
+  return members > 0;
 }
 
 /** Holds the agent to an `inputSchema` override. Arguments that pass go on as their bytes. */
@@ -53,7 +62,7 @@ export function enforceSchema(schema: JsonObject): (args: Raw) => Raw {
       );
     }
     // We checked the last of two equal keys, and the backend might read the first.
-    if (countMembers(text) !== countMembers(JSON.stringify(value))) {
+    if (hasRepeatedKey(text, value)) {
       throw new ProxyError("refused", "The arguments have the same key twice.");
     }
     const problems = text.length > quick ? validateInTime(value, LIMIT_MS + text.length / BYTES_A_MS) : validate(value);
