@@ -65,8 +65,12 @@ async function measure(space: Workspace, group: object, cols: number, rows: numb
 
 export async function run(settings: Settings): Promise<void> {
   const space = new Workspace();
+  const entries: object[] = [];
   const backends = Array.from({ length: SERVERS }, (_, i) => {
-    const catalog = space.write(`catalog-${i}.json`, syntheticCatalog(Number(settings.tools) / SERVERS, i + 1));
+    const listed = syntheticCatalog(Number(settings.tools) / SERVERS, i + 1);
+    for (const { name } of listed.tools)
+      entries.push({ serverName: `s${i}`, originalName: name, name: `s${i}_${name}` });
+    const catalog = space.write(`catalog-${i}.json`, listed);
     return [`s${i}`, { ...space.backend(`s${i}`, { catalog, journal: undefined }), cacheTtl: 86_400 }];
   });
   space.configure({ mcpServers: Object.fromEntries(backends) });
@@ -78,6 +82,7 @@ export async function run(settings: Settings): Promise<void> {
       "80x24, an empty group": () => measure(space, {}, 80, 24),
       "120x36, an empty group": () => measure(space, {}, 120, 36),
       "120x36, a group of every tool": () => measure(space, everything, 120, 36),
+      "120x36, an entry for every tool": () => measure(space, { tools: entries }, 120, 36),
     },
     settings.rounds,
   );

@@ -38,6 +38,15 @@ const MAX_STATUS_LINES = 5;
 /** An Esc that comes sooner into a wait was typed ahead, and is no answer to it. */
 const REACTION_MS = 400;
 const WAIT_POLL_MS = 25;
+/** Waiting ticks go into the draft once the keys pause for this long. */
+const SETTLE_MS = 300;
+
+/** Whether a key can leave ticks waiting: it reads nothing of the draft, or else settles them itself. */
+function isLight({ place, action }: Binding): boolean {
+  return (
+    place === "moving" || place === "field" || ["toggle", "filter", "pickAndSearch", "up", "down"].includes(action)
+  );
+}
 
 /** The layers on the screen, the keys on their way to them, and the status line. */
 export class Admin {
@@ -59,6 +68,7 @@ export class Admin {
   private isDrawDue = false;
   private waitingSince = Infinity;
   private isImpatient = false;
+  private settling: NodeJS.Timeout | undefined;
 
   constructor(
     readonly session: Session,
@@ -84,13 +94,12 @@ export class Admin {
   press(press: Press): void {
     const isAnswer = press.name === "esc" && Date.now() - this.waitingSince > REACTION_MS;
     if (isAnswer || press.name === "ctrl+c") this.isImpatient = true;
-    this.enqueue(() => this.handle(press));
+    this.inTurn(() => this.handle(press));
   }
 
   /** Runs work in turn with the keys, so that a key typed ahead meets the screen that it was meant for. */
   enqueue(work: () => unknown): void {
-    this.queue.push(work);
-    if (!this.isWorking) void this.work();
+    this.inTurn(() => this.session.settle().then(work));
   }
 
   /** Runs work that keys do not wait for. */
@@ -153,7 +162,13 @@ export class Admin {
     });
   };
 
+  private inTurn(work: () => unknown): void {
+    this.queue.push(work);
+    if (!this.isWorking) void this.work();
+  }
+
   private async work(): Promise<void> {
+    clearTimeout(this.settling);
     this.isWorking = true;
     for (let next = this.queue.shift(); next; next = this.queue.shift()) {
       try {
@@ -166,17 +181,21 @@ export class Admin {
       this.redraw();
     }
     this.isWorking = this.isImpatient = false;
+    if (!this.session.ticks.isEmpty)
+      this.settling = setTimeout(() => this.inTurn(() => this.session.settle()), SETTLE_MS);
   }
 
-  private handle({ name, text }: Press): unknown {
+  private async handle({ name, text }: Press): Promise<unknown> {
     const { top } = this;
     this.status = undefined;
     if (text !== undefined && top.type) return top.type(text);
     if (name === undefined) return this.say("There is no field here to paste into.", "warn");
+    const bound = (key: string): ReturnType<Admin["bindings"]>[number] | undefined =>
+      this.bindings().find(({ keys }) => keys.includes(key));
+    const binding = bound(name);
+    if (binding && isLight(binding)) return binding.run();
+    await this.session.settle();
     if (name === "ctrl+c") return (top.actions.interrupt ?? this.common().interrupt)?.();
-    const bindings = this.bindings();
-    const bound = (key: string): (typeof bindings)[number] | undefined =>
-      bindings.find(({ keys }) => keys.includes(key));
     // Until the terminal is in raw mode, it turns Enter into a line feed.
     return (bound(name) ?? (name === "ctrl+j" ? bound("enter") : undefined))?.run();
   }

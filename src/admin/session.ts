@@ -13,6 +13,7 @@ import type { Catalog } from "../protocol/catalog.ts";
 import { asObject, type JsonObject } from "../system/json.ts";
 import { type Draft, type DraftEvent, newDraft, reduce, type Texts } from "./draft/draft.ts";
 import { rootOf } from "./draft/merge.ts";
+import { Ticks } from "./draft/ticks.ts";
 import { memo } from "./memo.ts";
 
 export interface Unreadable {
@@ -43,6 +44,7 @@ function withTexts(sources: Sources, texts: Texts): Sources {
 /** The draft, the config that it spells, and that config's live backends. */
 export class Session {
   draft: Draft;
+  ticks = new Ticks();
   readonly hub: Hub;
   /** Set while a file on disk does not parse. */
   unreadable: Unreadable | undefined;
@@ -119,6 +121,16 @@ export class Session {
     this.draft = reduce(before, event);
     if (this.draft.texts !== before.texts) await this.refresh();
     return this.draft !== before;
+  }
+
+  /** Takes the waiting ticks into the draft, each as a step of its own. */
+  async settle(): Promise<void> {
+    if (this.ticks.isEmpty) return;
+    try {
+      await this.dispatch({ type: "run", changes: this.ticks.changes(this.group) });
+    } finally {
+      this.ticks = new Ticks();
+    }
   }
 
   /** Reads the files again, but leaves the draft alone. A project's backends stay as they were first read. */

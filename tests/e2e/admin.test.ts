@@ -278,3 +278,53 @@ test("locks a group, and shows and accepts a changed tool", async () => {
   await admin.does("a", "[x] read_file");
   expect(space.read("config/groups.lock.json")).toContain("mail it");
 });
+
+describe("in a large group, where ticks run ahead of the draft", () => {
+  const names = Array.from({ length: 600 }, (_, i) => `tool_${i}`);
+  const entry = (originalName: string, serverName = "big") => ({ serverName, originalName });
+
+  async function openLarge(tools: object[]) {
+    const backend = (name: string, listed: string[]) =>
+      space.backend(name, { catalog: space.write(`${name}.json`, { tools: listed.map(plain) }) });
+    space.configure({
+      mcpServers: { big: backend("big", names), twin: backend("twin", ["tool_0"]) },
+      groups: { g: { tools } },
+    });
+    const admin = new Terminal(space);
+    await admin.sees("of 601 tools", /> \[.\] tool_0/);
+    return admin;
+  }
+
+  test("each tick is a step of its own, and a save misses none", async () => {
+    const admin = await openLarge([{ serverName: "*", originalName: "*" }]);
+    await admin.does("   k ", "[ ] tool_1", "[x] tool_2", "599 of 601 tools", "(unsaved)");
+    await admin.does("uus", "Saved");
+    expect(groups().g.excludeTools).toEqual(["big__tool_0", "big__tool_1"]);
+    await admin.does([ctrl("r"), " s"], "Saved", "597 of 601 tools");
+    expect(groups().g.excludeTools).toEqual(names.slice(0, 4).map((name) => `big__${name}`));
+  });
+
+  test("a name that a waiting tick frees or takes counts, and quitting asks", async () => {
+    const admin = await openLarge(names.map((name) => entry(name)));
+    await admin.does(" G gj q", "Quit?");
+    await admin.does([esc], "(unsaved)");
+    await admin.does("s", "Saved");
+    expect(groups().g.tools.slice(-2)).toEqual([entry("tool_0", "twin"), { ...entry("tool_0"), name: "big__tool_0" }]);
+  });
+
+  test("the preview follows once the keys pause", async () => {
+    const admin = await openLarge(names.map((name) => entry(name)));
+    await admin.does(" k", "Not seen by the agent", "599 of 601 tools");
+  });
+});
+
+test("names a server that a search could not look in, and reconnects it once .env has its variable", async () => {
+  const files = { ...space.backend("files", { tools: FILES }), env: { KEY: `\${LATE_KEY}` } };
+  space.configure({ mcpServers: { files }, groups: { g: {} } });
+  const admin = new Terminal(space);
+  await admin.sees("FAIL files");
+  await admin.does("/read", "There is no list from files");
+  await admin.does([esc], "? keys");
+  space.write("config/.env", "LATE_KEY=some-late-value\n");
+  await admin.does("2R", "Reconnecting to files.", /ok +files/);
+});

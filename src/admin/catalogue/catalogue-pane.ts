@@ -23,6 +23,7 @@ import { rowDetail } from "./row-detail.ts";
 import { rowLine } from "./row-line.ts";
 import { type Row, toolOf } from "./rows.ts";
 import { Standing } from "./standing.ts";
+import { tickAhead } from "./tick.ts";
 
 /** Everything that the backends offer, with a box for whether the agent sees it. */
 export class CataloguePane implements Pane {
@@ -63,7 +64,7 @@ export class CataloguePane implements Pane {
     const { admin, list, arrangement, topic } = this;
     const { tools, resources, resourceTemplates, prompts } = admin.session.compiled.lists;
     const counts = {
-      tools: tools.length,
+      tools: tools.length + admin.session.ticks.gain(),
       resources: resources.length + resourceTemplates.length,
       prompts: prompts.length,
     };
@@ -92,7 +93,16 @@ export class CataloguePane implements Pane {
   }
 
   private isPicked(row: Row): boolean {
-    return Standing.of(this.admin.session.compiled).isPicked(this.topic, row);
+    const { ticks, compiled } = this.admin.session;
+    return ticks.net.get(row.id)?.isPicked ?? Standing.of(compiled).isPicked(this.topic, row);
+  }
+
+  private async toggle(row: Row, remark?: string): Promise<void> {
+    const { admin, topic } = this;
+    // Where only picked rows show, an unpicked one has to leave the list at once.
+    if (topic === "tools" && !this.arrangement.isPickedOnly && tickAhead(admin, row, remark)) return;
+    await admin.session.settle();
+    await (this.isPicked(row) ? unpick(admin, topic, [row]) : pick(admin, topic, [row], remark));
   }
 
   private emptiness(): string {
@@ -100,7 +110,11 @@ export class CataloguePane implements Pane {
     if (config.backends.size === 0)
       return "There are no servers yet. n adds one, or imports those that your clients have.";
     if (catalogs.size === 0) return "Every server is disabled. In the servers pane (2), space enables one.";
-    if (this.list.query) return `No ${this.topic} match "${this.list.query}".`;
+    if (this.list.query) {
+      const silent = [...catalogs].flatMap(([server, catalog]) => (catalog ? [] : server));
+      const why = silent.length > 0 ? ` There is no list from ${silent.join(", ")}: see the servers pane.` : "";
+      return `No ${this.topic} match "${this.list.query}".${why}`;
+    }
     return this.arrangement.isPickedOnly
       ? `No ${this.topic} are picked. v shows them all again.`
       : `There are no ${this.topic}.`;
@@ -133,8 +147,7 @@ export class CataloguePane implements Pane {
       };
 
     const toggle = async (): Promise<void> => {
-      const isPicked = this.isPicked(row);
-      await (isPicked ? unpick : pick)(admin, topic, [row]);
+      await this.toggle(row);
       // A row that has left the list has put the next one under the cursor.
       if (list.current?.id === row.id) list.move(1);
     };
@@ -193,7 +206,7 @@ export class CataloguePane implements Pane {
     }
     list.hold();
     if (this.isPicked(row)) admin.say(`${row.key} is picked already.`);
-    else await pick(admin, topic, [row], "");
+    else await this.toggle(row, "");
     return true;
   }
 }

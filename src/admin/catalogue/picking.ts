@@ -39,6 +39,12 @@ function setAsideFor({ session }: Admin, topic: Topic): Map<string, Json> {
   return setAside.get(key) ?? (setAside.set(key, new Map()).get(key) as Map<string, Json>);
 }
 
+export const RULES_KEPT = "The rules are kept for when you pick it again.";
+
+export function nameTaken(name: string | undefined): string {
+  return `The name was taken, so it is ${name}.`;
+}
+
 function named(rows: Row[], topic: Topic): string {
   return rows.length === 1 ? String(rows[0]?.key) : plural(rows.length, topic.slice(0, -1));
 }
@@ -86,7 +92,7 @@ export async function pick(admin: Admin, topic: Topic, rows: Row[], remark?: str
     throw new Error(rows[0] ? `${rows[0].key}: ${barOf(admin, rows[0])}` : "There is nothing to pick.");
   const { plans, renamed } = toolPicks(admin, free);
   const remarks = [
-    ...(renamed.length === 1 ? [`The name was taken, so it is ${renamed[0]}.`] : []),
+    ...(renamed.length === 1 ? [nameTaken(renamed[0])] : []),
     ...(renamed.length > 1 ? [`${renamed.length} names were taken, and got their server's in front.`] : []),
     ...(free.length < rows.length ? [`Rules in the config keep ${rows.length - free.length} out.`] : []),
   ];
@@ -115,7 +121,7 @@ export async function unpick(admin: Admin, topic: Topic, rows: Row[]): Promise<v
   );
   if (topic !== "tools") for (const { id } of kept) setAsideFor(admin, topic).set(id, ruled.get(id) as Json);
   const plan = topic === "tools" ? unpickTools(listed) : unpickOffers(topic, listed, listedKeys(admin, topic));
-  const remark = kept.length > 0 ? "The rules are kept for when you pick it again." : undefined;
+  const remark = kept.length > 0 ? RULES_KEPT : undefined;
   await admin.changeGroup(`Unpicked ${named(rows, topic)}`, [...removal, plan], remark);
 }
 

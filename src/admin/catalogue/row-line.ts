@@ -39,7 +39,9 @@ function serverLine(admin: Admin, { server }: Row, { topic }: Look, width: numbe
   const standing = Standing.of(session.compiled);
   const rows = listedRows(server, catalog, topic);
   const picked =
-    topic === "tools" ? (standing.counts.get(server) ?? 0) : rows.filter((row) => standing.isPicked(topic, row)).length;
+    topic === "tools"
+      ? (standing.counts.get(server) ?? 0) + session.ticks.gain(server)
+      : rows.filter((row) => standing.isPicked(topic, row)).length;
   const isWhole = session.group.builtIn || takesWhole(session.written, topic, server);
   const left = [
     name,
@@ -71,7 +73,7 @@ function toolLine(admin: Admin, row: Row, { query, isGrouped, hasBars }: Look, w
   const tool = row.definition as Tool | undefined;
   const route = standing.routeOf(tool);
   const trouble = standing.troubleOf(row);
-  const isSeen = route !== undefined && !trouble;
+  const isSeen = session.ticks.net.get(row.id)?.isPicked ?? (route !== undefined && !trouble);
   const server = dim(isGrouped && !row.server.includes("*") ? "" : `${row.server}/`);
   if (isPatternRow(row, "tools"))
     return laidOut(span(" [x] ", "good"), [server, row.key], [dim("a pattern")], [], width);

@@ -1,5 +1,6 @@
-import { applyEdits, type Edit } from "../../config/edits.ts";
+import { applyEditsToValid, type Edit } from "../../config/edits.ts";
 import type { JsonObject } from "../../system/json.ts";
+import { memo } from "../memo.ts";
 import { merge, rootOf, type Side } from "./merge.ts";
 
 /** The config files' texts, by path. */
@@ -13,8 +14,8 @@ export interface Stage {
 
 interface Step {
   label: string;
-  before: Texts;
-  after: Texts;
+  before(): Texts;
+  after(): Texts;
 }
 
 export interface Draft {
@@ -27,6 +28,8 @@ export interface Draft {
 
 export type DraftEvent =
   | { type: "change"; label: string; stages: Stage[] }
+  /** Several steps, each planned from the present texts. Only an undo needs any but the last carried out. */
+  | { type: "run"; changes: { label: string; stages(): Stage[] }[] }
   | { type: "undo" | "redo" }
   /** Someone else changed a file. */
   | { type: "read"; file: string; text: string; winner: Side }
@@ -49,7 +52,7 @@ export function applyStages(texts: Texts, stages: Stage[]): Texts {
   let current = texts;
   for (const { file, plan } of stages) {
     const text = current[file] ?? "";
-    const edited = applyEdits(text, plan(rootOf(text), text));
+    const edited = applyEditsToValid(text, plan(rootOf(text), text));
     if (edited !== text) current = { ...current, [file]: edited };
   }
   return current;
@@ -71,14 +74,24 @@ export function reduce(draft: Draft, event: DraftEvent): Draft {
     case "change": {
       const after = applyStages(texts, event.stages);
       if (after === texts) return draft;
-      return { saved, texts: after, past: [...past, { label: event.label, before: texts, after }], future: [] };
+      const step = { label: event.label, before: () => texts, after: () => after };
+      return { saved, texts: after, past: [...past, step], future: [] };
+    }
+    case "run": {
+      let latest = (): Texts => texts;
+      const steps = event.changes.map(({ label, stages }): Step => {
+        const before = latest;
+        latest = memo(() => applyStages(texts, stages()));
+        return { label, before, after: latest };
+      });
+      return { saved, texts: latest(), past: [...past, ...steps], future: [] };
     }
     case "undo": {
       const step = past.at(-1);
       if (!step) return draft;
       return {
         saved,
-        texts: travel(texts, step.after, step.before),
+        texts: travel(texts, step.after(), step.before()),
         past: past.slice(0, -1),
         future: [...future, step],
       };
@@ -88,7 +101,7 @@ export function reduce(draft: Draft, event: DraftEvent): Draft {
       if (!step) return draft;
       return {
         saved,
-        texts: travel(texts, step.before, step.after),
+        texts: travel(texts, step.before(), step.after()),
         past: [...past, step],
         future: future.slice(0, -1),
       };

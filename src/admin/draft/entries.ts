@@ -29,7 +29,10 @@ export interface Ref {
 const KEY_FIELDS = { tools: "originalName", resources: "uri", prompts: "name" } as const;
 
 /** The stages that carry out plans on a group, in the file that defines it. The built-in group is written out first. */
-export function groupStages({ name, dir, builtIn }: GroupConfig, plans: GroupPlan[]): Stage[] {
+export function groupStages(
+  { name, dir, builtIn }: Pick<GroupConfig, "name" | "dir" | "builtIn">,
+  plans: GroupPlan[],
+): Stage[] {
   const writeOut: GroupPlan[] = builtIn ? [({ root }) => addTools(root, name, []).edits] : [];
   return [...writeOut, ...plans].map((plan) => ({
     file: groupsFile(dir),
@@ -49,11 +52,21 @@ export function entryOf(topic: Topic, { server, key }: Ref): JsonObject {
   return { serverName: server, [KEY_FIELDS[topic]]: key };
 }
 
-/** What each of a group's entries names. */
-export function refsIn(group: JsonObject, topic: Topic): Ref[] {
-  return listOf(group, topic)
-    .map(asObject)
-    .map((entry) => ({ server: String(entry.serverName), key: String(entry[KEY_FIELDS[topic]] ?? entry.originalUri) }));
+const knownRefs = new WeakMap<Json[], readonly Ref[]>();
+
+/** What each of a group's entries names. Every frame asks, so the answer is kept with the list. */
+export function refsIn(group: JsonObject, topic: Topic): readonly Ref[] {
+  const entries = listOf(group, topic);
+  const refs =
+    knownRefs.get(entries) ??
+    entries
+      .map(asObject)
+      .map((entry) => ({
+        server: String(entry.serverName),
+        key: String(entry[KEY_FIELDS[topic]] ?? entry.originalUri),
+      }));
+  knownRefs.set(entries, refs);
+  return refs;
 }
 
 export function patternsIn(group: JsonObject): Ref[] {

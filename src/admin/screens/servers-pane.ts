@@ -6,6 +6,7 @@ import type { Admin } from "../admin.ts";
 import type { Stage } from "../draft/draft.ts";
 import { assign } from "../draft/entries.ts";
 import type { Actions } from "../keymap.ts";
+import { readDisk } from "../saving.ts";
 import { FilterBar } from "../sheets/filter-bar.ts";
 import { openImport } from "../sheets/import.ts";
 import { ServerSheet } from "../sheets/server.ts";
@@ -73,8 +74,12 @@ export class ServersPane implements Pane {
     return { title: "Server", lines: wrap("n adds a server, or imports those that your clients have.", width, "dim") };
   }
 
-  private reconnect(backend: Backend): unknown {
+  private async reconnect({ config: { name, launch } }: Backend): Promise<unknown> {
     const { admin } = this;
+    // What it lacked may have just been put in .env.
+    if (launch.type === "broken") await readDisk(admin);
+    const backend = admin.session.hub.backends.get(name);
+    if (!backend) return undefined;
     const { state, config } = backend;
     if (state.kind === "disabled") return admin.say(`${config.name} is disabled. space enables it.`, "warn");
     if (state.kind === "failed" && state.code === "login") return signIn(admin, backend);
