@@ -1,5 +1,5 @@
 import type { Tool, Topic } from "../../protocol/catalog.ts";
-import { printable } from "../../system/printable.ts";
+import { plainText } from "../../system/printable.ts";
 import type { Admin } from "../admin.ts";
 import { takesWhole } from "../draft/picks.ts";
 import { stateOf } from "../screens/server-state.ts";
@@ -22,7 +22,7 @@ const NAME_WIDTH = 30;
 const FULL_BAR = 1000;
 
 function nameSpans(name: string, query: string, style: Span["style"]): Line {
-  const safe = printable(name);
+  const safe = plainText(name);
   const matched = query ? matchedIn(safe, query) : undefined;
   if (!matched?.size || !/^[ -~]*$/.test(safe)) return [span(safe, style)];
   return Array.from(safe, (character, i) => verbatim(character, matched.has(i) ? "match" : style));

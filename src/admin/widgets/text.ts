@@ -1,6 +1,6 @@
 import stringWidth from "string-width";
 import wrapAnsi from "wrap-ansi";
-import { printable } from "../../system/printable.ts";
+import { plainText } from "../../system/printable.ts";
 
 /** Each style's SGR parameters with colour, and without. */
 const STYLES = {
@@ -53,7 +53,7 @@ export function verbatim(text: string, style: Style = "plain"): Span {
 /** All other text reaches the screen through here, so none carries a secret or a control sequence. */
 export function span(text: string, style: Style = "plain"): Span {
   return verbatim(
-    printable(text)
+    plainText(text)
       .slice(0, MAX_CELLS)
       .replace(/[\t\n\u2028\u2029]/g, " "),
     style,
@@ -127,7 +127,7 @@ export function highlight(line: Line): Span[] {
 const MAX_WRAPPED = 60_000;
 
 export function wrap(text: string, width: number, style: Style = "plain"): Line[] {
-  const safe = printable(text).replaceAll("\t", "  ");
+  const safe = plainText(text).replaceAll("\t", "  ");
   const shown = safe.length > MAX_WRAPPED ? `${safe.slice(0, MAX_WRAPPED)}\n… the rest is not shown` : safe;
   const fold = (line: string): string[] => {
     if (cells(line) <= width) return [line];
@@ -143,7 +143,7 @@ export function flow(parts: { text: string; style?: Style }[], width: number): L
   const lines: Line[] = [[]];
   let used = 0;
   for (const { text, style } of parts) {
-    for (const word of printable(text).match(new RegExp(`\\n|\\S{1,${width >> 1}}|\\s`, "gu")) ?? []) {
+    for (const word of plainText(text).match(new RegExp(`\\n|\\S{1,${width >> 1}}|\\s`, "gu")) ?? []) {
       const part = span(word, style);
       if (word === "\n" || used + part.width > width) [used] = [0, lines.push([])];
       if (word === "\n") continue;
