@@ -195,3 +195,8 @@ test("--project edits the project's files and never the user's", async () => {
   await fail(1, "without --project", "remove-backend", "a", "--project");
   expect([space.read(BACKENDS), space.read(GROUPS)]).toEqual(before);
 });
+
+test("add does not take a tool for the group that was left out or put last", async () => {
+  await fail(2, "The group comes first", "add", "a/echo", "a/other");
+  await fail(2, "The group comes first", "add", "a/echo", "g");
+});

@@ -25,6 +25,10 @@ export async function run(name: string, tools: string[], options: GlobalOptions)
   const location = locationOf(options);
   const config = loadForEditing(location);
   const servers = new Set(config.backends.keys());
+  if (!config.groups.has(name) && [...servers].some((server) => name.startsWith(`${server}/`)))
+    throw new ProxyError("usage", `"${name}" names a tool, not a group.`, {
+      hint: "The group comes first: mcp-proxy add <group> <server/tool...>",
+    });
   const refs = tools.map((tool) => parseToolRef(tool, servers));
   for (const ref of refs) checkServer(ref, servers);
 
