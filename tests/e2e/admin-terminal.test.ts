@@ -84,7 +84,7 @@ test("an Esc that was typed ahead does not drop a pick that waits for its backen
 test("adds and edits a backend without ever showing its secrets", async () => {
   const admin = new Terminal(space);
   await admin.does("", "No MCP servers were found");
-  await admin.does(["n", "db", enter, "no-such-program --api-key sk-first-secret 'two words'", enter], "Server db");
+  await admin.does(["n", "no-such-program --api-key sk-first-secret 'two words'", enter, "db", enter], "Server db");
   await admin.does(["n", "DB_PASSWORD", enter, "second-secret", enter], "DB_PASSWORD = ••••");
   await admin.does([enter, KEYS.right, " -v"], /--api-key •+ 'two words' -v/);
   await admin.does([enter, "jj", enter, KEYS.right, "!", enter, "q"], "Name of the new group");

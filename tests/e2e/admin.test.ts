@@ -328,3 +328,11 @@ test("names a server that a search could not look in, and reconnects it once .en
   space.write("config/.env", "LATE_KEY=some-late-value\n");
   await admin.does("2R", "Reconnecting to files.", /ok +files/);
 });
+
+test("says how much of a group's cost is its instructions", async () => {
+  space.configure({
+    mcpServers: { files: space.backend("files", { tools: FILES }) },
+    groups: { g: { instructions: "Read before you write." } },
+  });
+  await new Terminal(space).does("1", "with ~5 of instructions");
+});

@@ -30,7 +30,7 @@ export class Arrangement {
     if (this.isGrouped(query)) return all;
     const rows = this.isPickedOnly ? this.picked(all, standing, topic) : this.flat(all);
     // The best match comes first in any order, since Tab and Enter take it.
-    if (query.trim()) return this.found(rows, query, JSON.stringify([...standing.aliases]));
+    if (query.trim()) return this.found(rows, query, standing.aliases);
     return this.isByCost && topic === "tools" ? this.byCost(rows, costs.version) : rows;
   }
 
@@ -76,9 +76,7 @@ export class Arrangement {
       .sort((a, b) => positionOf(a) - positionOf(b));
   });
 
-  private readonly found = memo((rows: Row[], query: string, aliases: string) =>
-    search(rows, query, new Map(JSON.parse(aliases))),
-  );
+  private readonly found = memo(search);
 
   private readonly byCost = memo((rows: Row[], _version: number) => {
     const costOf = ({ definition }: Row): number => (definition && this.admin.costs.original(definition as Tool)) ?? 0;

@@ -11,6 +11,7 @@ export interface Row extends Ref {
   definition?: JsonObject;
   /** Made by the first search that needs them. */
   target?: ReturnType<typeof fuzzysort.prepare>;
+  aliasTarget?: ReturnType<typeof fuzzysort.prepare>;
   prose?: string;
 }
 
@@ -45,7 +46,16 @@ export function listedRows(server: string, catalog: Catalog | undefined, topic: 
     topic === "resources" ? [...catalog.resources, ...catalog.resourceTemplates] : catalog[topic];
   byTopic[topic] ??= definitions.map((definition) => {
     const key = String(topic === "resources" ? (definition.uri ?? definition.uriTemplate) : definition.name);
-    return { id: idOf({ server, key }), kind: "listed", server, key, definition, target: undefined, prose: undefined };
+    return {
+      id: idOf({ server, key }),
+      kind: "listed",
+      server,
+      key,
+      definition,
+      target: undefined,
+      aliasTarget: undefined,
+      prose: undefined,
+    };
   });
   return byTopic[topic];
 }
@@ -58,6 +68,11 @@ function proseOf(row: Row): string {
 function scoreOf(words: string, row: Row): number {
   row.target ??= fuzzysort.prepare(row.key);
   return fuzzysort.single(words, row.target)?.score ?? 0;
+}
+
+function aliasScoreOf(words: string, row: Row, alias: string): number {
+  if (row.aliasTarget?.target !== alias) row.aliasTarget = fuzzysort.prepare(alias);
+  return fuzzysort.single(words, row.aliasTarget)?.score ?? 0;
 }
 
 /**
@@ -75,7 +90,7 @@ export function search(rows: Row[], query: string, aliases: Map<string, string>)
     const score = Math.max(
       scoreOf(whole, row),
       rest && row.server.toLowerCase().startsWith(first) ? scoreOf(rest, row) : 0,
-      alias ? (fuzzysort.single(whole, alias)?.score ?? 0) : 0,
+      alias ? aliasScoreOf(whole, row, alias) : 0,
     );
     if (score >= MIN_SCORE) scored.push([score, row]);
     else if (whole.length >= MIN_PROSE_QUERY && words.every((word) => proseOf(row).includes(word))) described.push(row);

@@ -28,6 +28,8 @@ export interface Subject {
 export interface GroupCosts {
   /** All that the agent is shown in the group's own mode. */
   total: number;
+  /** The part of that which is instructions, and so on no tool's row. */
+  instructions: number;
   /** By exposed name, for the tools that are not just as their backend lists them. */
   tools: Map<string, number>;
   /** Recorded calls and failures, by `idOf` the tool. */
@@ -83,6 +85,7 @@ export class Counter {
     const called = [...(report?.tools ?? []), ...(report?.unlisted ?? [])].filter(({ calls }) => calls > 0);
     return {
       total: listTokens(shown.tools, shown.instructions),
+      instructions: countTokens(shown.instructions ?? ""),
       tools: new Map(changed.map((route) => [route.name, toolTokens(route.definition)])),
       calls: new Map(
         called.map(({ server, originalName: key, calls, failures }) => [idOf({ server, key }), { calls, failures }]),

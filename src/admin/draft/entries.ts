@@ -59,12 +59,10 @@ export function refsIn(group: JsonObject, topic: Topic): readonly Ref[] {
   const entries = listOf(group, topic);
   const refs =
     knownRefs.get(entries) ??
-    entries
-      .map(asObject)
-      .map((entry) => ({
-        server: String(entry.serverName),
-        key: String(entry[KEY_FIELDS[topic]] ?? entry.originalUri),
-      }));
+    entries.map(asObject).map((entry) => ({
+      server: String(entry.serverName),
+      key: String(entry[KEY_FIELDS[topic]] ?? entry.originalUri),
+    }));
   knownRefs.set(entries, refs);
   return refs;
 }

@@ -11,7 +11,7 @@ import { modeLines } from "../sheets/modes.ts";
 import { freeName, prompt } from "../sheets/prompt.ts";
 import { box, inside, padded, type Size } from "../widgets/box.ts";
 import { List, matching } from "../widgets/list.ts";
-import { shortFigure } from "../widgets/numbers.ts";
+import { figure, shortFigure } from "../widgets/numbers.ts";
 import { bold, dim, type Line, span, spread, wrap } from "../widgets/text.ts";
 import type { Detail, Pane } from "./pane.ts";
 
@@ -115,7 +115,9 @@ export class GroupsPane implements Pane {
     const modes = modeLines(this.admin, width);
     const serve = [dim("Serve it: "), `mcp-proxy serve ${group.name}`];
     const lines = isRoomy ? [...about, [], [counts.join(", ")], serve, [], ...modes] : [...about.slice(0, 1), ...modes];
-    return { title: `Group ${group.name}${group.builtIn ? " (built in)" : ""}`, lines };
+    const instructions = this.admin.costs.group()?.instructions;
+    const note = instructions ? [dim(`with ~${figure(instructions)} of instructions`)] : undefined;
+    return { title: `Group ${group.name}${group.builtIn ? " (built in)" : ""}`, lines, note };
   }
 
   private follow(): void {

@@ -17,26 +17,27 @@ type Row = { kind: "target" | "cwd" | "new" } | { kind: "member"; name: string }
 
 export function addServer(admin: Admin, closed?: () => void): void {
   const { session } = admin;
-  const askTarget = (name: string): void =>
+  const read = freeName("server", (name) => session.config.backends.has(name));
+  const askName = (entry: JsonObject): void =>
     prompt(admin, {
-      label: "Command or URL",
-      placeholder: "npx -y some-mcp-server, or https://…",
-      secrets: lineSecrets(""),
-      read: readTarget,
-      apply: async (entry) => {
+      label: "Name of the server",
+      placeholder: "a short one, such as github",
+      read: (text) => {
+        if (text.includes("*")) throw new Error('In a group, a name with "*" would be a pattern.');
+        return read(text);
+      },
+      apply: async (name) => {
         const stage = { file: backendsFile(session.folder), plan: () => [assign(["mcpServers", name], entry)] };
         await admin.change(`Added ${name}`, [stage], "esc goes on.");
         admin.open(new ServerSheet(admin, name, closed));
       },
     });
-  const read = freeName("server", (name) => session.config.backends.has(name));
   prompt(admin, {
-    label: "Name of the server",
-    read: (text) => {
-      if (text.includes("*")) throw new Error('In a group, a name with "*" would be a pattern.');
-      return read(text);
-    },
-    apply: askTarget,
+    label: "Command or URL",
+    placeholder: "npx -y some-mcp-server, or https://…",
+    secrets: lineSecrets(""),
+    read: readTarget,
+    apply: askName,
   });
 }
 
