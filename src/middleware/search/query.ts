@@ -6,6 +6,10 @@ import { isStopWord, partsOf, splitWords, stem } from "./words.ts";
 const MAX_QUERY = 1000;
 const MAX_CONCEPTS = 64;
 
+/** Before "a" or "an" these can mean to create: "open a ticket", but not "open tickets". */
+const CREATING = new Set(["open", "file", "raise", "start"]);
+const CREATING_WEIGHT = 0.8;
+
 /** One word of a query: the terms that can stand for it, each with the share of a direct match that it earns. */
 export type Concept = Map<number, number>;
 
@@ -23,6 +27,8 @@ export function readQuery(query: string, vocabulary: Vocabulary): Concept[] {
     const term = stem(part);
     allow(term, vocabulary.idOf(term), 1);
     for (const [synonym, weight] of synonymsOf(term)) allow(term, vocabulary.idOf(synonym), weight);
+    if (CREATING.has(part) && /^an?$/.test(parts[i + 1] ?? ""))
+      allow(term, vocabulary.idOf(stem("create")), CREATING_WEIGHT);
     for (const [id, weight] of vocabulary.similar(part)) allow(term, id, weight);
     for (const word of spelledOut(part)) allow(word, vocabulary.idOf(word), 1);
     // Names often run words together: "work space" finds `workspace`.

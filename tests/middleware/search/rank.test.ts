@@ -62,3 +62,13 @@ test("the limit counts accepted tools, and ties keep the catalog's order", () =>
 test("an empty catalog finds nothing", () => {
   expect(search(createIndex([]), "orders", { limit: 5 })).toEqual([]);
 });
+
+test("opening a thing is creating it, but open things are only listed", () => {
+  const tools = ["list_open_cases", "create_case"].map((name) => ({ name, inputSchema: { type: "object" } }));
+  const cases = createIndex(
+    [...tools, { name: "open_door", inputSchema: { type: "object" } }].map((tool) => ({ server: "desk", tool })),
+  );
+  expect(["open a case", "raise a case", "open cases"].flatMap((query) => search(cases, query, { limit: 1 }))).toEqual([
+    1, 1, 0,
+  ]);
+});
