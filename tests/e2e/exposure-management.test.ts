@@ -119,3 +119,15 @@ test("stats gives costs and calls", async () => {
   expect(tool).toMatchObject({ name: "find", calls: 1 });
   expect(tool.shownTokens).toBeLessThan(tool.fullTokens);
 });
+
+test("a helper reads a guessed name or a quoted number where it is clear, and ignores no argument", async () => {
+  const { client } = await serveGroup({ ...MANAGED, exposure: "search" });
+  expect(textOf(await client.call("create_session", { session_id: "work" }))).toContain('"work"');
+  expect(textOf(await client.call("get_tool_schema", { name: "find" }))).toContain(FIND.description);
+  await store(client, "Looks things up");
+  for (const name of ["list_tools", "clear_compressed_tools_cache"]) {
+    const refused = await client.call(name, { tool_name: "find" });
+    expect([refused.isError, textOf(refused)]).toEqual([true, expect.stringContaining('no parameter "tool_name"')]);
+  }
+  expect(textOf(await client.call("list_tools", { limit: "1" }))).toBe("find(q, limit?): Looks things up");
+});

@@ -2,7 +2,7 @@ import type { Call, Caller } from "../../protocol/call.ts";
 import type { Tool } from "../../protocol/catalog.ts";
 import { decode } from "../../protocol/raw.ts";
 import { ProxyError } from "../../system/error.ts";
-import { asObject, type JsonObject } from "../../system/json.ts";
+import { asObject, type Json, type JsonObject } from "../../system/json.ts";
 import { didYouMean } from "../../system/nearest.ts";
 import type { CompiledGroup, ToolRoute } from "../group.ts";
 import { validatorOf } from "../mapping/validate.ts";
@@ -27,10 +27,22 @@ export function refused(message: string): ProxyError {
   return new ProxyError("refused", message);
 }
 
-/** A helper tool's arguments, once they fit its schema. Models send `null` for what they leave out. */
+/**
+ * A helper tool's arguments, once they fit its schema. Models send `null` for what they leave out, quote numbers and guess
+ * at names. A guess can mean only one thing where there is one parameter; elsewhere ignoring it would do what was not asked.
+ */
 export function helperArguments({ name, inputSchema }: Tool, { params }: Call): JsonObject {
-  const given = Object.entries(asObject(decode(params.get("arguments"))));
-  const args = Object.fromEntries(given.filter(([, value]) => value !== null));
+  const declared = asObject(inputSchema.properties);
+  const keys = Object.keys(declared);
+  const given = Object.entries(asObject(decode(params.get("arguments")))).filter(([, value]) => value !== null);
+  const args: JsonObject = {};
+  for (const [spelt, value] of given) {
+    const key = keys.length === 1 && given.length === 1 ? (keys[0] as string) : spelt;
+    if (!keys.includes(key))
+      throw refused(`${name} has no parameter "${spelt.slice(0, 200)}". It takes ${keys.join(", ") || "none"}.`);
+    const isQuoted = asObject(declared[key]).type === "integer" && typeof value === "string" && /^\d+$/.test(value);
+    args[key] = isQuoted ? Number(value) : (value as Json);
+  }
   const problems = validatorOf(inputSchema, false)(args);
   if (problems.length > 0) throw refused(`The arguments do not fit ${name}.\n${problems.join("\n")}`);
   return args;
