@@ -91,3 +91,12 @@ test("metrics count calls by outcome, with labels escaped", async () => {
   );
   expect(lines.filter((line) => !/^(# (HELP|TYPE) \w+ .+|\w+(\{.*\})? [\d.e-]+)$/.test(line))).toEqual([]);
 });
+
+test("metrics show an isolated backend as ready while a client's own process is", async () => {
+  const space = new Workspace();
+  space.configure({ mcpServers: { a: { ...space.backend("a"), isolate: true } }, groups: { g: everythingOf("a") } });
+  await space.run(["refresh"]);
+  const { client, origin } = await startService(space, ["serve", "g"]);
+  await client({ era: "modern" }).call("echo");
+  expect((await (await send(`${origin}/metrics`, { headers })).ended).text).toContain('{backend="a",state="ready"} 1');
+});

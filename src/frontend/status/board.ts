@@ -52,6 +52,11 @@ export interface Status {
   groups: GroupRow[];
 }
 
+export function standingState(processes: Backend[]): BackendState {
+  const states = processes.map(({ state }) => state);
+  return states.sort((a, b) => PRECEDENCE.indexOf(a.kind) - PRECEDENCE.indexOf(b.kind))[0] as BackendState;
+}
+
 function callsOf({ calls, failures, medianMs, p95Ms }: Figures): Calls {
   return { calls, failures, medianMs, p95Ms };
 }
@@ -129,15 +134,14 @@ export class Board {
   private describe(backend: Backend): Omit<BackendRow, keyof Calls | "tools"> {
     const { name, display, isolate } = backend.config;
     const processes = this.hub.pool.processesOf(backend);
-    const states = processes.map(({ state }) => state);
-    const state = states.sort((a, b) => PRECEDENCE.indexOf(a.kind) - PRECEDENCE.indexOf(b.kind))[0] as BackendState;
+    const state = standingState(processes);
     return {
       name,
       label: plainText(name),
       launch: plainText(display),
       state: state.kind,
       since: "since" in state ? state.since : undefined,
-      pids: states.flatMap((each) => (each.kind === "ready" && each.pid) || []),
+      pids: processes.flatMap(({ state: each }) => (each.kind === "ready" && each.pid) || []),
       isIsolated: isolate,
       lastError: lastErrorOf(processes),
     };

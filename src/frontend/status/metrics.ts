@@ -1,3 +1,4 @@
+import type { Backend } from "../../backend/backend.ts";
 import type { BackendState } from "../../backend/state.ts";
 import type { Hub } from "../../middleware/hub.ts";
 import { isFailure, type Outcome } from "../../protocol/outcome.ts";
@@ -5,6 +6,7 @@ import { PRODUCT } from "../../system/product.ts";
 import { redact } from "../../system/secrets.ts";
 import type { Endpoints } from "../http/endpoints.ts";
 import type { Shared } from "../http/visit.ts";
+import { standingState } from "./board.ts";
 
 // https://prometheus.io/docs/instrumenting/exposition_formats/#text-based-format
 
@@ -80,8 +82,10 @@ export class Metrics {
     const { hub, endpoints, shared } = this;
     const { servers } = endpoints;
     const each = (samples: (backend: string) => Sample[]): Sample[] => servers.flatMap(samples);
-    const state = (backend: string): Sample[] =>
-      STATES.map((kind) => [{ backend, state: kind }, Number(hub.backends.get(backend)?.state.kind === kind)]);
+    const state = (backend: string): Sample[] => {
+      const standing = standingState(hub.pool.processesOf(hub.backends.get(backend) as Backend));
+      return STATES.map((kind) => [{ backend, state: kind }, Number(standing.kind === kind)]);
+    };
     const gauge = (name: string, help: string, value: number): string => family(name, "gauge", help, [[{}, value]]);
     const { user, system } = process.cpuUsage();
     return [
