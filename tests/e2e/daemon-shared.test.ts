@@ -135,3 +135,15 @@ test("the daemon does not become its own backend", async () => {
   expect(await client.toolNames()).toEqual(["a__echo"]);
   expect((await space.cli(["call", "hidden/echo"])).stderr).toContain("its own backend");
 });
+
+test("a modern client is asked for its roots only while some backend may learn them", async () => {
+  const space = new ShellWorkspace();
+  const configure = (forwardRoots: boolean) =>
+    space.configure({ mcpServers: { a: { ...space.backend("a"), forwardRoots } } });
+  configure(false);
+  const client = await space.serve(SHARED, { era: "modern", answers: { roots: () => rootsOf("x") } });
+  const firstRound = async () => (await client.send("tools/call", { name: "a__echo" }).reply).result.resultType;
+  expect(await firstRound()).toBe("complete");
+  configure(true);
+  await until(async () => (await firstRound()) === "input_required");
+});

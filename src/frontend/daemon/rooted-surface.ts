@@ -88,7 +88,7 @@ export class RootedSurface implements Surface {
     const { caller, params, method } = call;
     // A modern client announces no change, so it is asked with each request, unless that continues an earlier one.
     const isFresh = method !== "completion/complete" && !params.has("requestState") && !params.has("inputResponses");
-    const mustAsk = caller.capabilities.roots && !caller.owner.audience && isFresh;
+    const mustAsk = caller.capabilities.roots && !caller.owner.audience && isFresh && this.tellsRoots();
     const known = mustAsk ? this.ask(caller) : (this.learning ?? (this.unreached && this.move(this.unreached)));
     if (!known) return this.inner.handle(call, settle);
     known
@@ -124,6 +124,12 @@ export class RootedSurface implements Surface {
 
   private get inner(): Surface {
     return this.lease.surface;
+  }
+
+  /** False when no backend of the groups may learn any roots, which are then not worth a round of asking. */
+  private tellsRoots(): boolean {
+    const { hub, surface } = this.lease;
+    return surface.compiled.servers.some((name) => hub.backends.get(name)?.config.forwardRoots);
   }
 
   private holdFor(work: Promise<void>): void {
