@@ -15,7 +15,7 @@ import { connect } from "node:net";
 import { dirname, join } from "node:path";
 import { afterTest } from "../support/clean-up.ts";
 import { ended, ShellWorkspace } from "../support/daemon.ts";
-import { isAlive, MCP_CLI, Running } from "../support/processes.ts";
+import { isAlive, MCP_CLI, NODE, Running } from "../support/processes.ts";
 import { until } from "../support/until.ts";
 
 const modeOf = (path: string) => statSync(path).mode & 0o777;
@@ -80,6 +80,23 @@ test("a paused daemon is resumed, before a call or during one, and can be stoppe
   await space.output(["daemon", "stop"]);
   expect([isAlive(daemon), isAlive(pid)]).toEqual([false, false]);
 });
+
+test("a daemon that stays silent once resumed is killed and replaced", async () => {
+  const space = new ShellWorkspace();
+  await space.output(["daemon", "start"]);
+  await space.killDaemon();
+  const [record] = space.records();
+  rmSync(record.socket);
+  // It has a daemon's command line and socket, and never answers.
+  const script = 'require("net").createServer(() => {}).listen(process.argv[4])';
+  const hung = new Running(NODE, ["-e", script, "daemon", "run", record.id, record.socket]);
+  afterTest(() => hung.stop());
+  await until(() => existsSync(record.socket));
+  space.write(record.file, { ...record, pid: hung.child.pid });
+  expect(await space.output(["call", "a/echo", "text=hi"])).toBe("hi\n");
+  await hung.finished;
+  expect(hung.child.signalCode).toBe("SIGKILL");
+}, 40_000);
 
 test("a recorded process id that is now another program's is never signalled", async () => {
   const space = new ShellWorkspace();

@@ -264,3 +264,11 @@ describe("whose backend it is", () => {
     expect((await space.cli(["call", "look", "-g", "g"])).stderr).toContain('There is no group "g"');
   });
 });
+
+test("long arguments on stdin arrive whole, and do not drown the refusal of a group", async () => {
+  const space = new ShellWorkspace();
+  const text = 'é "✓"\n'.repeat(100_000);
+  const input = JSON.stringify({ text });
+  expect((await space.output(["call", "a/echo", "--full"], { input })) === text).toBe(true);
+  expect((await space.cli(["call", "a/echo", "--group", "nope"], { input })).stderr).toContain('no group "nope"');
+});

@@ -1,5 +1,6 @@
+import { isUtf8 } from "node:buffer";
 import { ITEM, Outline, type Step } from "../../middleware/shorten/outline.ts";
-import { encode, fromText, joinItems, joinMembers, type Raw } from "../../protocol/raw.ts";
+import { encode, fromText, joinItems, joinMembers, type Raw, toText } from "../../protocol/raw.ts";
 import { ProxyError } from "../../system/error.ts";
 import { isObject, type JsonObject } from "../../system/json.ts";
 
@@ -11,8 +12,8 @@ function wrong(message: string): ProxyError {
 }
 
 /** Valid JSON has line breaks only between its tokens, and a message must fit on one line. */
-function asRaw(json: string): Raw {
-  return fromText(json.trim().replace(/[\r\n]/g, " "));
+function oneLineOf(json: string): Raw {
+  return json.trim().replace(/[\r\n]/g, " ");
 }
 
 /** The schema types that a text has if it is read as JSON. */
@@ -30,7 +31,7 @@ function typesAsJson(text: string): string[] {
 function typed(outline: Outline, path: Step[], text: string): Raw | undefined {
   const allowed = outline.typesAt(path);
   const fits = (type: string): boolean => allowed.length === 0 || allowed.includes(type);
-  if (typesAsJson(text).some((type) => type !== "string" && fits(type))) return asRaw(text);
+  if (typesAsJson(text).some((type) => type !== "string" && fits(type))) return oneLineOf(fromText(text));
   if (fits("string")) return encode(text);
   const number = LOOSE_NUMBER.exec(text);
   if (number && (fits("number") || fits("integer"))) {
@@ -69,22 +70,27 @@ function fromPairs(words: string[], schema: JsonObject): Raw {
   return joinMembers([...given].map(([key, texts]) => [key, parameterValue(outline, key, texts)]));
 }
 
-function fromJson(text: string): Raw {
+/** The bytes are only checked, and go on as they are but for a byte-order mark and line breaks. */
+function fromJson(bytes: Buffer): Raw {
+  if (!isUtf8(bytes)) throw wrong("The arguments on stdin are not UTF-8 text.");
+  // JSON's syntax is all ASCII, and latin1 is several times quicker to read than UTF-8.
+  const text = bytes.toString("latin1").replace(/^\xef\xbb\xbf/, "");
+  if (/^[ \t\r\n]*$/.test(text)) return "{}";
   let value: unknown;
   try {
     value = JSON.parse(text);
   } catch (error) {
-    throw wrong(`The arguments are not valid JSON: ${(error as Error).message}`);
+    throw wrong(`The arguments are not valid JSON: ${toText((error as Error).message)}`);
   }
   if (!isObject(value)) throw wrong("The arguments must be a JSON object.");
-  return asRaw(text);
+  return oneLineOf(text);
 }
 
 /** A call's arguments as JSON text: from one JSON object, from `key=value` words, or else from stdin. */
-export function argumentsOf(words: string[], input: string | undefined, schema: JsonObject): Raw {
+export function argumentsOf(words: string[], input: Buffer, schema: JsonObject): Raw {
   const [first] = words;
-  if (first === undefined) return fromJson(input?.trim() || "{}");
+  if (first === undefined) return fromJson(input);
   if (!/^\s*[{[]/.test(first)) return fromPairs(words, schema);
   if (words.length > 1) throw wrong("Give the arguments as one quoted JSON object or as key=value words, not both.");
-  return fromJson(first);
+  return fromJson(Buffer.from(first));
 }

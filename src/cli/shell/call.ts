@@ -80,8 +80,9 @@ async function replyTo(job: Job, route: ToolRoute, outcome: Outcome): Promise<Re
     };
   }
   const whole = json ? toText(joinMembers(outcome.result)) : undefined;
-  if (!isFailure(outcome)) return json ? { json: whole } : { text: await resultText(outcome.result), limit };
-  const failure = (await resultText(outcome.result)) || "The tool failed, and did not say why.";
+  if (!isFailure(outcome))
+    return json ? { json: whole } : { text: await resultText(outcome.result, job.warnings), limit };
+  const failure = (await resultText(outcome.result, job.warnings)) || "The tool failed, and did not say why.";
   return { json: whole, failure, advice: BLAMES_ARGUMENTS.test(failure) ? usageOf(job, route) : undefined, limit };
 }
 

@@ -1,15 +1,11 @@
 import type { Backend } from "../../backend/backend.ts";
-import { isAppOnly, modelRoutes } from "../../middleware/exposure/visibility.ts";
+import { isAppOnly, modelRoutes, qualifiedName } from "../../middleware/exposure/visibility.ts";
 import type { CompiledGroup, ToolRoute } from "../../middleware/group.ts";
 import { whenFound } from "../../middleware/route-call.ts";
 import type { View } from "../../middleware/view.ts";
 import { localCaller } from "../../protocol/local-call.ts";
 import { ProxyError } from "../../system/error.ts";
 import { didYouMean } from "../../system/nearest.ts";
-
-export function qualifiedName({ server, original }: ToolRoute): string {
-  return `${server}/${original.name}`;
-}
 
 /** Either half of `<server>/<originalName>` can hold a slash, so the whole is compared and never split. */
 function routeOf(compiled: CompiledGroup, name: string): ToolRoute | undefined {

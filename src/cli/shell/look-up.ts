@@ -2,12 +2,12 @@ import { unknownName } from "../../config/select-groups.ts";
 import { exactJson } from "../../middleware/exposure/exact-json.ts";
 import { searchTools, toolLine } from "../../middleware/exposure/listing.ts";
 import { summaryFile } from "../../middleware/exposure/summaries.ts";
-import { modelRoutes } from "../../middleware/exposure/visibility.ts";
+import { modelRoutes, qualifiedName } from "../../middleware/exposure/visibility.ts";
 import type { ToolRoute } from "../../middleware/group.ts";
 import type { Tool } from "../../protocol/catalog.ts";
 import { oneLine, plainText } from "../../system/printable.ts";
 import { redactMember } from "../../system/secrets.ts";
-import { findTool, qualifiedName } from "./find-tool.ts";
+import { findTool } from "./find-tool.ts";
 import { parameterLines } from "./parameters.ts";
 import type { Job, Reply } from "./reply.ts";
 
@@ -79,11 +79,13 @@ export async function info(job: Job): Promise<Reply> {
 export async function stats(job: Job): Promise<Reply> {
   const { view } = job;
   // These load the tokenizer.
-  const [{ usageReport }, { usageLines }] = await Promise.all([
+  const [{ usageReport }, { usageLines }, { countInTurns }] = await Promise.all([
     import("../../middleware/usage/report.ts"),
     import("../../middleware/usage/text.ts"),
+    import("../../middleware/exposure/cost.ts"),
     whenListed(job),
   ]);
+  await countInTurns(view.compiled, ["full"]);
   const report = usageReport(view.hub, view.compiled);
   return job.options.json ? asJson(job, report) : { text: usageLines(report).join("\n") };
 }

@@ -9,8 +9,6 @@ import type { CommandLine } from "./command-line.ts";
 
 /** What `mcp-cli` asks of the daemon. */
 export interface Command extends CommandLine {
-  /** What was on stdin. */
-  input: string | undefined;
   /** Whether stdout is a terminal. */
   isTerminal: boolean;
   showsProgress: boolean;
@@ -26,6 +24,8 @@ export interface Frame extends Welcome {
 
 /** A command as the daemon carries it out. */
 export interface Job extends Command {
+  /** What was on stdin. */
+  input: Buffer;
   view: View;
   /** Aborts when the caller has gone. */
   signal: AbortSignal;

@@ -1,6 +1,5 @@
-import { rename } from "node:fs/promises";
 import { saveToPrivateFile } from "../../middleware/results/private-file.ts";
-import { decodeString, type Members, type Raw, toText } from "../../protocol/raw.ts";
+import { byteLength, decodeString, type Members, type Raw, toText } from "../../protocol/raw.ts";
 import { itemsOf, membersOf } from "../../protocol/split.ts";
 import { explain } from "../../system/error.ts";
 import { oneLine, plural } from "../../system/printable.ts";
@@ -12,7 +11,7 @@ const EXTENSION =
   /^(?:image|audio|video|application)\/(?:x-)?(png|jpeg|gif|webp|bmp|wav|mp3|mp4|ogg|flac|pdf|zip|gzip)$/;
 
 /** A result's blocks as text. Binary ones are saved, and a line says where. */
-export async function resultText(result: Members): Promise<string> {
+export async function resultText(result: Members, warnings: string[]): Promise<string> {
   let files = 0;
   let hasText = false;
   const save = async (base64: string, mimeType = "binary data", uri?: string): Promise<string> => {
@@ -20,10 +19,7 @@ export async function resultText(result: Members): Promise<string> {
     const label = oneLine(`[${uri === undefined ? "" : `${uri}, `}${mimeType}, ${plural(bytes.length, "byte")}]`);
     if (++files > MAX_FILES) return `${label} not saved: a result with this many files needs --json`;
     try {
-      const saved = await saveToPrivateFile(bytes);
-      const path = saved.replace(/txt$/, EXTENSION.exec(mimeType)?.[1] ?? "bin");
-      await rename(saved, path);
-      return `${label} saved to ${path}`;
+      return `${label} saved to ${await saveToPrivateFile(bytes, EXTENSION.exec(mimeType)?.[1] ?? "bin")}`;
     } catch (error) {
       // The tool has run, so the rest of its result must still be shown.
       return `${label} not saved (--json prints it): ${explain(error)}`;
@@ -46,7 +42,9 @@ export async function resultText(result: Members): Promise<string> {
   const parts: string[] = [];
   for (const block of blocks) parts.push(await textOf(block));
   const structured = result.get("structuredContent");
-  // Text is as a rule the same data again.
   if (structured !== undefined && !hasText) parts.push(toText(structured));
+  // Text is as a rule the same data again, but it can be a mere caption.
+  else if (byteLength(structured ?? "") > 2 * byteLength(result.get("content") ?? ""))
+    warnings.push("The result has more in its structuredContent, which --json prints.");
   return parts.join("\n");
 }

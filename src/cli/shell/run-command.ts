@@ -9,13 +9,19 @@ import { type Command, type Frame, type Job, type Reply, sendReply } from "./rep
 const HANDLERS: Record<string, (job: Job) => Promise<Reply>> = { tools, search, info, call, stats };
 
 /** Carries out, in the daemon, what `mcp-cli` was asked. */
-export async function runCommand(sent: unknown, { surface, warning }: Lease, socket: Socket): Promise<void> {
+export async function runCommand(
+  sent: unknown,
+  input: Buffer,
+  { surface, warning }: Lease,
+  socket: Socket,
+): Promise<void> {
   const command = sent as Command;
   const departure = new AbortController();
   for (const event of ["end", "close"]) socket.on(event, () => departure.abort());
   if (socket.resume().destroyed || socket.readableEnded) return;
   const job: Job = {
     ...command,
+    input,
     view: surface,
     signal: departure.signal,
     // A terminal that is not keeping up has no use for old progress.

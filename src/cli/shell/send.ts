@@ -1,6 +1,5 @@
-import type { Socket } from "node:net";
 import { type Link, watchLink } from "../../frontend/daemon/knock.ts";
-import { type Hello, type Order, readLine, sendLine } from "../../frontend/daemon/wire.ts";
+import { type Hello, type Order, readBytes, readLine, sendLine } from "../../frontend/daemon/wire.ts";
 import { errnoOf, ProxyError } from "../../system/error.ts";
 import { exitOnFailure } from "../failure.ts";
 import { type CommandLine, shellLocation } from "./command-line.ts";
@@ -16,12 +15,11 @@ export async function sendCommand(line: CommandLine, link: Link): Promise<void> 
   const { name, words, options } = line;
   const { stdout, env } = process;
   const readsStdin = name === "call" && (words.length === 1 || (words.length === 2 && words[1] === "-"));
-  const input = readsStdin ? await (await import("./stdin.ts")).readStdin() : undefined;
+  const input = readsStdin ? await (await import("./stdin.ts")).readStdin() : [];
   const command: Command = {
     name,
     words: readsStdin ? words.slice(0, 1) : words,
     options,
-    input,
     isTerminal: stdout.isTTY === true,
     showsProgress: process.stderr.isTTY === true,
   };
@@ -29,7 +27,9 @@ export async function sendCommand(line: CommandLine, link: Link): Promise<void> 
   const order: Order = { location: shellLocation(line), groups, options: { exposure: "full", wholeResults: true } };
   const { socket } = link;
   watchLink(link, () => true);
-  sendLine(socket, { kind: "command", order, command } satisfies Hello);
+  const inputBytes = input.reduce((sum, chunk) => sum + chunk.length, 0);
+  sendLine(socket, { kind: "command", order, command, inputBytes } satisfies Hello);
+  for (const chunk of input.splice(0)) socket.write(chunk);
 
   let frame = await readLine<Frame>(socket);
   if (frame?.progress !== undefined) {
@@ -49,26 +49,8 @@ export async function sendCommand(line: CommandLine, link: Link): Promise<void> 
 
   process.exitCode = frame.status;
   if (frame.stderr) process.stderr.on("error", () => {}).write(frame.stderr);
-  await copyOutput(socket, frame.bytes ?? 0);
-}
-
-/** Resolves once stdout has been handed all of it. The process then lasts until a slow reader has taken it. */
-function copyOutput(socket: Socket, bytes: number): Promise<void> {
-  let missing = bytes;
-  return new Promise((resolve, reject) => {
-    const take = (chunk: Buffer): void => {
-      // The daemon is not made to wait for our reader, so that it holds no output and can stop at any time.
-      if (chunk.length > 0) process.stdout.write(chunk);
-      missing -= chunk.length;
-      if (missing > 0) return;
-      socket.destroy();
-      resolve();
-    };
-    const cutShort = (): void => {
-      if (missing > 0) reject(new ProxyError("lost", "The daemon ended before it had given all of the output."));
-    };
-    take(socket.read() ?? Buffer.alloc(0));
-    if (socket.destroyed) cutShort();
-    else socket.on("data", take).on("close", cutShort).resume();
-  });
+  // The daemon is not made to wait for our reader, so that it holds no output and can stop at any time.
+  const isWhole = await readBytes(socket, frame.bytes ?? 0, (chunk) => stdout.write(chunk));
+  socket.destroy();
+  if (!isWhole) throw new ProxyError("lost", "The daemon ended before it had given all of the output.");
 }

@@ -4,9 +4,9 @@ import { ProxyError } from "../../system/error.ts";
 const PATIENCE_MS = 2000;
 
 /** The arguments that were piped in. A terminal has none. */
-export async function readStdin(): Promise<string | undefined> {
+export async function readStdin(): Promise<Buffer[]> {
   const { stdin, stderr } = process;
-  if (stdin.isTTY) return undefined;
+  if (stdin.isTTY) return [];
   const notice = "Waiting for JSON arguments on stdin. For a call with none, pass '{}'.\n";
   const timer = setTimeout(() => stderr.write(notice), PATIENCE_MS).unref();
   const chunks: Buffer[] = [];
@@ -18,9 +18,5 @@ export async function readStdin(): Promise<string | undefined> {
     chunks.push(chunk);
   }
   clearTimeout(timer);
-  try {
-    return new TextDecoder("utf-8", { fatal: true }).decode(Buffer.concat(chunks));
-  } catch (cause) {
-    throw new ProxyError("usage", "The arguments on stdin are not UTF-8 text.", { cause });
-  }
+  return chunks;
 }

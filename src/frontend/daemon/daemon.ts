@@ -1,7 +1,6 @@
 import { existsSync } from "node:fs";
 import { createServer, type Socket } from "node:net";
 import { describeDiagnostic } from "../../config/document.ts";
-import { MAX_MESSAGE_BYTES } from "../../protocol/message.ts";
 import { atMost, delay, elapsedMs } from "../../system/clock.ts";
 import { explain, ProxyError } from "../../system/error.ts";
 import { log } from "../../system/log.ts";
@@ -12,19 +11,19 @@ import { listen } from "./listen.ts";
 import { currentBuild, type DaemonRecord, forget, isCurrent, readRecords } from "./record.ts";
 import { RootedSurface } from "./rooted-surface.ts";
 import { type Lease, WarmHubs } from "./warm-hubs.ts";
-import { type DaemonStatus, type Hello, type Order, readLine, sendLine, type Welcome } from "./wire.ts";
+import { type DaemonStatus, type Hello, type Order, readBytes, readLine, sendLine, type Welcome } from "./wire.ts";
 
 const REVIEW_MS = 500;
 const KNOCK_MS = 10_000;
 const LAST_WORDS_MS = 500;
-/** A command's arguments come in its hello as a JSON string, and escaping can double them. */
-const MAX_HELLO_BYTES = 3 * MAX_MESSAGE_BYTES;
+/** More than any system allows a command line and an environment, escaped. */
+const MAX_HELLO_BYTES = 64 << 20;
 
 export interface DaemonOptions {
   idleMs: number;
   logFile: string;
   /** Carries out one `mcp-cli` command and writes its reply. */
-  runCommand(command: unknown, lease: Lease, socket: Socket): Promise<void>;
+  runCommand(command: unknown, input: Buffer, lease: Lease, socket: Socket): Promise<void>;
 }
 
 /** The frontend on a private socket, for `mcp-cli` and for `serve --shared`. */
@@ -122,12 +121,15 @@ export class Daemon {
     if (!("order" in hello)) return;
     this.callers.set(socket, hello.kind);
     socket.on("close", () => this.callers.delete(socket));
+    if (hello.kind === "serve") return this.serve(hello.order, socket);
+    const input: Buffer[] = [];
+    if (!(await readBytes(socket, hello.inputBytes, (chunk) => input.push(chunk)))) return;
     const lease = await this.hubs.lease(hello.order);
-    if (hello.kind === "serve") await this.serve(hello.order, lease, socket);
-    else await this.options.runCommand(hello.command, lease, socket).finally(lease.release);
+    await this.options.runCommand(hello.command, Buffer.concat(input.splice(0)), lease, socket).finally(lease.release);
   }
 
-  private async serve(order: Order, lease: Lease, socket: Socket): Promise<void> {
+  private async serve(order: Order, socket: Socket): Promise<void> {
+    const lease = await this.hubs.lease(order);
     const surface = new RootedSurface(lease, (roots) => this.hubs.lease(order, roots));
     const warnings = [lease.warning ?? [], lease.hub.config.diagnostics.map(describeDiagnostic)].flat().map(redact);
     sendLine(socket, { warnings } satisfies Welcome);

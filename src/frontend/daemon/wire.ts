@@ -11,12 +11,12 @@ export interface Order {
 }
 
 /**
- * The line that follows the knock. After `serve` is accepted the socket carries plain MCP. Daemons of other builds are
- * sent `status`, `stop` and `yield`, so those must never change.
+ * The line that follows the knock. After `serve` is accepted the socket carries plain MCP, and after `command` come
+ * the bytes of its stdin. Daemons of other builds are sent `status`, `stop` and `yield`, so those must never change.
  */
 export type Hello =
   | { kind: "serve"; order: Order }
-  | { kind: "command"; order: Order; command: unknown }
+  | { kind: "command"; order: Order; command: unknown; inputBytes: number }
   | { kind: "status" | "stop" | "yield" };
 
 /** The daemon's first line after a hello: an error, or else what the hello asked for. */
@@ -63,5 +63,21 @@ export function readLine<T>(socket: Socket, maxBytes = Number.POSITIVE_INFINITY)
     };
     if (socket.destroyed || socket.readableEnded) return resolve(undefined);
     socket.on("data", take).on("end", ended).on("close", ended).resume();
+  });
+}
+
+/** Hands on the `bytes` that follow a line, which are the last that the peer sends. False if the socket ends first. */
+export function readBytes(socket: Socket, bytes: number, take: (chunk: Buffer) => void): Promise<boolean> {
+  let missing = bytes;
+  return new Promise((resolve) => {
+    const count = (chunk: Buffer): void => {
+      if (chunk.length > 0) take(chunk);
+      missing -= chunk.length;
+      if (missing <= 0) resolve(true);
+    };
+    const ended = (): void => resolve(false);
+    count(socket.read() ?? Buffer.alloc(0));
+    if (socket.destroyed || socket.readableEnded) ended();
+    else if (missing > 0) socket.on("data", count).on("end", ended).on("close", ended).resume();
   });
 }

@@ -26,12 +26,12 @@ export function costByMode(compiled: CompiledGroup): Record<Exposure, number> {
 }
 
 /** Does the slow part of `costByMode` a few milliseconds at a time, for a process that has calls to relay meanwhile. */
-export async function countInTurns(compiled: CompiledGroup): Promise<void> {
+export async function countInTurns(compiled: CompiledGroup, modes: readonly Exposure[] = EXPOSURES): Promise<void> {
   const summaries = summaryFile().read();
   if (known.get(compiled)?.summaries === summaries) return;
   let turnEnd = 0;
   for (const route of compiled.tools.values()) {
-    for (const mode of EXPOSURES) toolTokens(shortTool(route, mode, summaries));
+    for (const mode of modes) toolTokens(shortTool(route, mode, summaries));
     if (elapsedMs() < turnEnd) continue;
     await nextTurn();
     turnEnd = elapsedMs() + TURN_MS;

@@ -5,7 +5,7 @@ import { failure } from "../../protocol/outcome.ts";
 import { decodeString } from "../../protocol/raw.ts";
 import { didYouMean } from "../../system/nearest.ts";
 import { PRODUCT } from "../../system/product.ts";
-import type { CompiledGroup, ToolRoute } from "../group.ts";
+import type { CompiledGroup } from "../group.ts";
 import type { Hub } from "../hub.ts";
 import { resourceNotFound } from "../route-call.ts";
 import type { Surface } from "../surface.ts";
@@ -14,6 +14,7 @@ import { helperTool } from "./helpers.ts";
 import { fullDefinition, helperArguments, refused } from "./request.ts";
 import { afterLists, answerWith } from "./run-helper.ts";
 import { showingOf } from "./shown.ts";
+import { qualifiedName } from "./visibility.ts";
 
 const TOOL: Tool = {
   ...helperTool("get_tool_schema"),
@@ -21,20 +22,16 @@ const TOOL: Tool = {
 };
 const LISTS: Lists = { tools: [TOOL], resources: [], resourceTemplates: [], prompts: [] };
 
-function qualified({ server, original }: ToolRoute): string {
-  return `${server}/${original.name}`;
-}
-
 /** A name that the merged groups expose comes first; any other is looked for in the backends' own shares. */
 function definitionOf(compiled: CompiledGroup, name: string): string {
   const exposed = compiled.tools.get(name);
   if (exposed) return fullDefinition(showingOf(compiled, "full"), exposed);
   const routes = [...compiled.tools.values(), ...compiled.shadowed];
-  const route = routes.find((each) => qualified(each) === name);
+  const route = routes.find((each) => qualifiedName(each) === name);
   const namesakes = route
     ? [route]
     : routes.filter((each) => [each.original.name, `${each.server}/${each.name}`].includes(name));
-  const choices = new Set(namesakes.map(qualified));
+  const choices = new Set(namesakes.map(qualifiedName));
   if (choices.size > 1) throw refused(`Several backends have that tool. Ask for one of: ${[...choices].join(", ")}.`);
   const [found] = namesakes;
   if (found) {
@@ -45,7 +42,7 @@ function definitionOf(compiled: CompiledGroup, name: string): string {
     [...compiled.unavailable].find(([key, { server, originalName }]) =>
       [key, originalName, `${server}/${originalName}`].includes(name),
     ) ?? [];
-  const why = unavailable ? ` ${unavailable.message}` : didYouMean(name, routes.map(qualified), 3);
+  const why = unavailable ? ` ${unavailable.message}` : didYouMean(name, routes.map(qualifiedName), 3);
   throw refused(`Unknown tool: ${name.slice(0, 200)}.${why}`);
 }
 

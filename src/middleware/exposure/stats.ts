@@ -2,7 +2,7 @@ import type { JsonObject } from "../../system/json.ts";
 import type { ToolRoute } from "../group.ts";
 import { listTokens, toolTokens } from "../tokens.ts";
 import { type Figures, usageReport } from "../usage/report.ts";
-import { costByMode } from "./cost.ts";
+import { costByMode, countInTurns } from "./cost.ts";
 import { type Answer, serversNamed } from "./request.ts";
 import { instructionsOf, listedTools } from "./shown.ts";
 import { storedSummary, summaryFile } from "./summaries.ts";
@@ -15,7 +15,8 @@ function callFigures(figures: Figures | undefined): JsonObject {
 }
 
 /** What the groups cost this client, and how much they are used. */
-export const stats: Answer<{ serverName?: string; detailLevel?: string }> = (stage, args, { owner }) => {
+export const stats: Answer<{ serverName?: string; detailLevel?: string }> = async (stage, args, { owner }) => {
+  await countInTurns(stage.showing.compiled);
   const { showing, view, expansions } = stage;
   const { compiled } = showing;
   const names = serversNamed(compiled, args.serverName);

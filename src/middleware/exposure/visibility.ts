@@ -16,3 +16,8 @@ export function modelRoutes(compiled: CompiledGroup): ToolRoute[] {
   known.set(compiled, routes);
   return routes;
 }
+
+/** The name that finds a tool whatever it is exposed as. */
+export function qualifiedName({ server, original }: ToolRoute): string {
+  return `${server}/${original.name}`;
+}

@@ -12,10 +12,13 @@ function resultsFolder(): string {
 }
 
 /** A new, open file that only this user can read, under an `id` that cannot be guessed. */
-export async function createPrivateFile(folder: string): Promise<{ id: string; path: string; file: FileHandle }> {
+export async function createPrivateFile(
+  folder: string,
+  extension = "txt",
+): Promise<{ id: string; path: string; file: FileHandle }> {
   await mkdir(folder, { recursive: true, mode: 0o700 });
   const id = randomBytes(8).toString("hex");
-  const path = join(folder, `result-${id}.txt`);
+  const path = join(folder, `result-${id}.${extension}`);
   return { id, path, file: await open(path, "wx+", 0o600) };
 }
 
@@ -35,9 +38,9 @@ async function dropOldest(folder: string): Promise<void> {
 }
 
 /** Saves output that is too long to print, and gives its path. Older files make room. */
-export async function saveToPrivateFile(content: string | Buffer): Promise<string> {
+export async function saveToPrivateFile(content: string | Buffer, extension?: string): Promise<string> {
   await dropOldest(resultsFolder()).catch(() => {});
-  const { path, file } = await createPrivateFile(resultsFolder());
+  const { path, file } = await createPrivateFile(resultsFolder(), extension);
   try {
     await file.writeFile(content).finally(() => file.close());
   } catch (error) {
