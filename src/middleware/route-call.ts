@@ -14,6 +14,7 @@ const ROUTING_KEYS = new Set(["name", "arguments", "uri", "ref"]);
 
 /** Go and .NET read `Name` as `name`, so a backend could act on a second key that we never checked. */
 function disguisedKey(params: Members): string | undefined {
+  if (params.size === 2 && params.has("name") && params.has("arguments")) return undefined;
   for (const key of params.keys()) {
     if (!ROUTING_KEYS.has(key) && ROUTING_KEYS.has(key.toUpperCase().toLowerCase().replace(/\0.*/s, ""))) return key;
   }

@@ -2,6 +2,8 @@ import type { Readable } from "node:stream";
 import { elapsedMs } from "../system/clock.ts";
 
 const TURN_MS = 2;
+/** Reads of one turn follow each other more closely than this. After such a gap, others have had theirs. */
+const GAP_MS = 0.1;
 const LEAST_BYTES = 512;
 const MOST_BYTES = 64 << 10;
 
@@ -13,6 +15,7 @@ export class FairReader {
   /** How much is taken at a time: less while that proves slow. */
   private portion = MOST_BYTES;
   private spentMs = 0;
+  private lastEnd = 0;
   private turnMs = TURN_MS;
   private isWanted = true;
   private isYielding = false;
@@ -42,11 +45,14 @@ export class FairReader {
 
   private read(chunk: Buffer): void {
     let taken = 0;
+    let start = elapsedMs();
+    if (start - this.lastEnd > GAP_MS) this.spentMs = 0;
     while (taken < chunk.length && this.spentMs < this.turnMs) {
-      const start = elapsedMs();
       const part = taken === 0 && chunk.length <= this.portion ? chunk : chunk.subarray(taken, taken + this.portion);
       this.take(part);
-      const ms = elapsedMs() - start;
+      this.lastEnd = elapsedMs();
+      const ms = this.lastEnd - start;
+      start = this.lastEnd;
       taken += part.length;
       this.spentMs += ms;
       this.portion =

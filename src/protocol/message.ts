@@ -35,14 +35,14 @@ export interface Invalid {
 export type Message = Request | Notification | Response | Invalid | { kind: "batch"; messages: Message[] };
 
 export function idOf(raw: Raw | undefined): Id | undefined {
-  return typeof raw === "string" && /^["\d-]/.test(raw) ? raw : undefined;
+  return typeof raw === "string" && '"-0123456789'.includes(raw.charAt(0)) ? raw : undefined;
 }
 
 /** The message that a scanner with two levels has just been fed. */
 export function assembleMessage(scanner: Scanner, cut: Cut, inBatch = false): Message {
-  const { marks, isComplete, opener } = scanner;
-  if (isComplete && opener === 0x5b && marks.length > 0 && !inBatch) {
-    const messages = collectItems(marks, cut).map((item) => scanWhole(toBuffer(item), true));
+  const { marks, marked, isComplete, opener } = scanner;
+  if (isComplete && opener === 0x5b && marked > 0 && !inBatch) {
+    const messages = collectItems(scanner, cut).map((item) => scanWhole(toBuffer(item), true));
     return { kind: "batch", messages };
   }
   let id: Raw | undefined;
@@ -50,7 +50,7 @@ export function assembleMessage(scanner: Scanner, cut: Cut, inBatch = false): Me
   let error: Raw | undefined;
   let params: Members | null | undefined;
   let result: Members | null | undefined;
-  for (let i = 0, children = 0; opener === 0x7b && i < marks.length; i += 4) {
+  for (let i = 0, children = 0; opener === 0x7b && i < marked; i += 4) {
     if (marks[i] !== 1) continue;
     const colon = marks[i + 2] as number;
     const key = keyOf(cut(marks[i + 1] as number, colon));

@@ -73,8 +73,9 @@ export function enclose(before: string, raw: Raw, after: string): Raw {
 }
 
 function append(whole: Raw, separator: string, value: Raw): Raw {
-  if (typeof whole === "string") return enclose(whole + separator, value, "");
-  // `whole` is a list only once `enclose` has made one for this join, so it is ours to extend.
+  if (typeof whole === "string")
+    return typeof value === "string" ? whole + separator + value : [whole + separator, ...value];
+  // `whole` is a list only once this join has made one, so it is ours to extend.
   const pieces = whole as (string | Buffer)[];
   if (typeof value === "string") pieces.push(separator + value);
   else {
@@ -84,14 +85,25 @@ function append(whole: Raw, separator: string, value: Raw): Raw {
   return pieces;
 }
 
-export function joinMembers(members: Iterable<[string, Raw]>): Raw {
-  let whole: Raw = "{";
-  let comma = "";
-  for (const [key, value] of members) {
-    whole = append(whole, `${comma}${encode(key)}:`, value);
-    comma = ",";
-  }
-  return append(whole, "", "}");
+const MAX_LABELS = 500;
+const MAX_LABELLED_KEY = 64;
+/** `,"key":` for the keys that come again and again. */
+const labels = new Map<string, string>();
+
+function labelOf(key: string): string {
+  const label = `,${encode(key)}:`;
+  if (labels.size >= MAX_LABELS) labels.clear();
+  if (key.length <= MAX_LABELLED_KEY) labels.set(key, label);
+  return label;
+}
+
+export function joinMembers(members: Members): Raw {
+  let whole: Raw = "";
+  members.forEach((value, key) => {
+    const label = labels.get(key) ?? labelOf(key);
+    whole = append(whole, whole === "" ? `{${label.slice(1)}` : label, value);
+  });
+  return whole === "" ? "{}" : append(whole, "", "}");
 }
 
 export function joinItems(items: Iterable<Raw>): Raw {

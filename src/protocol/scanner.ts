@@ -86,15 +86,18 @@ defineGrammar();
 
 const OPEN_BRACE = 0x7b;
 const SPACE = 0x20;
-/** No message has this many members, and the marks of a line like `[1,1,…` would use up the heap long before its limit. */
-const MAX_MESSAGE_MARKS = 4 * 250_000;
+const FIRST_MARKS = 256;
+/** No message has this many members, and the marks of a line like `[1,1,…` would take eight times its size. */
+const MAX_MESSAGE_MARKS = 1 << 20;
 
 export class Scanner {
   /**
    * Four numbers for each member found, children before their parent: its depth, where it starts, its colon (for an
    * array item, the byte before it) and where it ends.
    */
-  marks: number[] = [];
+  marks = new Int32Array(FIRST_MARKS);
+  /** How many of `marks` are in use. */
+  marked = 0;
   /** The bytes fed since the last reset. */
   length = 0;
   /** The bracket that opens the text, or 0 for a scalar. */
@@ -119,9 +122,9 @@ export class Scanner {
   }
 
   reset(): void {
-    this.marks = [];
+    if (this.marked > FIRST_MARKS) this.marks = new Int32Array(FIRST_MARKS);
     this.hasRewritten = false;
-    this.length = this.opener = this.depth = 0;
+    this.marked = this.length = this.opener = this.depth = 0;
     this.state = VALUE;
   }
 
@@ -159,15 +162,28 @@ export class Scanner {
     if (depth === 0) return BAD;
     const opener = this.open[depth] as number;
     if (depth <= this.levels && (depth === 1 || opener === OPEN_BRACE) && state !== FIRST_ITEM && state !== FIRST_KEY) {
-      const count = this.marks.push(depth, this.starts[depth] as number, this.colons[depth] as number, at);
-      if (count > MAX_MESSAGE_MARKS && this.levels === 2) return BAD;
-      this.starts[depth] = at + 1;
-      this.colons[depth] = at;
+      if (this.marked === this.marks.length && !this.growMarks()) return BAD;
+      const { marks, marked, starts, colons } = this;
+      marks[marked] = depth;
+      marks[marked + 1] = starts[depth] as number;
+      marks[marked + 2] = colons[depth] as number;
+      marks[marked + 3] = at;
+      this.marked = marked + 4;
+      starts[depth] = at + 1;
+      colons[depth] = at;
     }
     if (action === COMMA) return opener === OPEN_BRACE ? KEY : VALUE;
     this.depth--;
     // In ASCII each closing bracket is two places after its opening one.
     return byte === opener + 2 ? AFTER_VALUE : BAD;
+  }
+
+  private growMarks(): boolean {
+    if (this.marked >= MAX_MESSAGE_MARKS && this.levels === 2) return false;
+    const grown = new Int32Array(this.marked * 2);
+    grown.set(this.marks);
+    this.marks = grown;
+    return true;
   }
 
   private enter(byte: number, at: number): number {

@@ -71,7 +71,7 @@ export function keyOf(raw: Raw): string {
 }
 
 /** The members at `depth` among the marks from index `from` up to `to`. */
-export function collectMembers(marks: number[], cut: Cut, depth: number, from = 0, to = marks.length): Members {
+export function collectMembers(marks: Int32Array, cut: Cut, depth: number, from: number, to: number): Members {
   const members: Members = new Map();
   for (let i = from; i < to; i += 4) {
     if (marks[i] !== depth) continue;
@@ -81,9 +81,9 @@ export function collectMembers(marks: number[], cut: Cut, depth: number, from = 
   return members;
 }
 
-export function collectItems(marks: number[], cut: Cut): Raw[] {
+export function collectItems({ marks, marked }: Scanner, cut: Cut): Raw[] {
   const items: Raw[] = [];
-  for (let i = 0; i < marks.length; i += 4) {
+  for (let i = 0; i < marked; i += 4) {
     if (marks[i] === 1) items.push(cut(marks[i + 1] as number, marks[i + 3] as number));
   }
   return items;
@@ -108,12 +108,12 @@ function scan(raw: Raw): Cut {
 export function membersOf(raw: Raw | undefined): Members | undefined {
   if (raw === undefined || firstByte(raw) !== "{") return undefined;
   const cut = scan(raw);
-  return scanner.isComplete ? collectMembers(scanner.marks, cut, 1) : undefined;
+  return scanner.isComplete ? collectMembers(scanner.marks, cut, 1, 0, scanner.marked) : undefined;
 }
 
 /** An array's items, or undefined when `raw` is no array. */
 export function itemsOf(raw: Raw | undefined): Raw[] | undefined {
   if (raw === undefined || firstByte(raw) !== "[") return undefined;
   const cut = scan(raw);
-  return scanner.isComplete ? collectItems(scanner.marks, cut) : undefined;
+  return scanner.isComplete ? collectItems(scanner, cut) : undefined;
 }

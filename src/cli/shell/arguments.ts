@@ -67,7 +67,7 @@ function fromPairs(words: string[], schema: JsonObject): Raw {
     const [key, text] = [word.slice(0, equals), word.slice(equals + 1)];
     if (!given.get(key)?.push(text)) given.set(key, [text]);
   }
-  return joinMembers([...given].map(([key, texts]) => [key, parameterValue(outline, key, texts)]));
+  return joinMembers(new Map([...given].map(([key, texts]) => [key, parameterValue(outline, key, texts)])));
 }
 
 /** The bytes are only checked, and go on as they are but for a byte-order mark and line breaks. */
