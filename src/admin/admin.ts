@@ -4,7 +4,7 @@ import type { FoundClient } from "./clients.ts";
 import { Costs } from "./costs/costs.ts";
 import type { Stage } from "./draft/draft.ts";
 import { type GroupPlan, groupStages } from "./draft/entries.ts";
-import { type Actions, type Binding, bindingsOf, type Place } from "./keymap.ts";
+import { type Action, type Actions, type Binding, bindingsOf, type Place } from "./keymap.ts";
 import type { Press } from "./keys.ts";
 import type { Session } from "./session.ts";
 import { padded, type Size } from "./widgets/box.ts";
@@ -41,12 +41,19 @@ const WAIT_POLL_MS = 25;
 /** Waiting ticks go into the draft once the keys pause for this long. */
 const SETTLE_MS = 300;
 
-/** Whether a key can leave ticks waiting: it reads nothing of the draft, or else settles them itself. */
-function isLight({ place, action }: Binding): boolean {
-  return (
-    place === "moving" || place === "field" || ["toggle", "filter", "pickAndSearch", "up", "down"].includes(action)
-  );
-}
+/** What can leave ticks waiting, besides editing a query: it reads nothing of the draft, or settles them itself. */
+const LIGHT = new Set<Action>([
+  "up",
+  "down",
+  "pageUp",
+  "pageDown",
+  "top",
+  "bottom",
+  "back",
+  "filter",
+  "toggle",
+  "pickAndSearch",
+]);
 
 /** The layers on the screen, the keys on their way to them, and the status line. */
 export class Admin {
@@ -193,7 +200,7 @@ export class Admin {
     const bound = (key: string): ReturnType<Admin["bindings"]>[number] | undefined =>
       this.bindings().find(({ keys }) => keys.includes(key));
     const binding = bound(name);
-    if (binding && isLight(binding)) return binding.run();
+    if (binding && (binding.place === "field" || LIGHT.has(binding.action))) return binding.run();
     await this.session.settle();
     if (name === "ctrl+c") return (top.actions.interrupt ?? this.common().interrupt)?.();
     // Until the terminal is in raw mode, it turns Enter into a line feed.

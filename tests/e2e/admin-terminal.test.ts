@@ -156,3 +156,12 @@ test("signs in to a remote backend by a pasted address, and out again", async ()
   await admin.does([KEYS.paste(address), enter], "Signed in to api", "[ ] echo");
   await admin.does("O", "Signed out of api", "AUTH api");
 });
+
+test("filters the servers to import, and keeps the ticks of those out of sight", async () => {
+  const mcpServers = Object.fromEntries(["alpha", "beta", "gamma"].map((name) => [name, space.backend(name)]));
+  space.write("home/.cursor/mcp.json", { mcpServers });
+  const admin = new Terminal(space);
+  await admin.does(["/", "beta", enter, "a"], "> [ ] beta", "the 2 ticked");
+  await admin.does([enter, "g", enter, "/", KEYS.ctrl("s")], "Saved");
+  expect(Object.keys(JSON.parse(space.read("config/backend-servers.json")).mcpServers)).toEqual(["alpha", "gamma"]);
+});

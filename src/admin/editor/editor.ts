@@ -54,13 +54,16 @@ export class ToolEditor implements Layer {
       else if (list.query) list.filter("");
       else admin.close(this);
     };
-    const turn = (by: number) => (): void => {
-      this.focus = (this.focus + by) % 3;
+    const goTo = (pane: number) => (): void => {
+      this.focus = pane % 3;
     };
     return {
       back,
-      nextPane: turn(1),
-      previousPane: turn(2),
+      nextPane: goTo(this.focus + 1),
+      previousPane: goTo(this.focus + 2),
+      formPane: goTo(0),
+      agentPane: goTo(1),
+      backendPane: goTo(2),
       try: () => tryTool(subject),
       sample: () => editSample(subject),
       mapArguments: () => editExpression(subject, "argumentMapping"),

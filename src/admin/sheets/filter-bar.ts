@@ -37,8 +37,7 @@ export class FilterBar<Item> implements Layer {
     };
     return {
       ...Object.fromEntries(editing),
-      up: () => list.move(-1),
-      down: () => list.move(1),
+      ...list.moves,
       back: () => admin.close(this),
       pickAndSearch: pick && pickAndSearch,
       open: async () => {

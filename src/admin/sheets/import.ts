@@ -6,8 +6,9 @@ import type { Admin } from "../admin.ts";
 import type { Actions, Place } from "../keymap.ts";
 import { newGroup } from "../screens/groups-pane.ts";
 import { padded, type Size, type Window } from "../widgets/box.ts";
-import { List } from "../widgets/list.ts";
+import { List, matching } from "../widgets/list.ts";
 import { dim, fit, type Line, span, spread, wrap } from "../widgets/text.ts";
+import { FilterBar } from "./filter-bar.ts";
 import { prompt } from "./prompt.ts";
 import { addServer } from "./server.ts";
 import { Sheet } from "./sheet.ts";
@@ -35,6 +36,7 @@ class ImportSheet extends Sheet {
   readonly places: Place[] = ["import", "moving", "sheet"];
   readonly title = "Add servers";
   protected override widest = 100;
+  private readonly candidates: Candidate[];
   private readonly list: List<Candidate>;
   private readonly ticked: Set<Candidate>;
 
@@ -45,8 +47,9 @@ class ImportSheet extends Sheet {
   ) {
     super(admin);
     const candidates = plan.candidates.filter(({ status }) => status !== "present");
+    this.candidates = candidates;
     this.list = new List(
-      () => candidates,
+      (query) => matching(candidates, query, ({ name, origin }) => `${name} ${origin.dialect.title}`),
       (candidate) => candidate,
     );
     this.ticked = new Set(candidates.filter(({ status }) => status === "new"));
@@ -58,7 +61,13 @@ class ImportSheet extends Sheet {
       this.close();
       addServer(admin, () => askForFirstGroup(admin));
     };
-    const always = { ...super.actions, add, fromFile: () => this.fromFile() };
+    const always = {
+      ...super.actions,
+      add,
+      fromFile: () => this.fromFile(),
+      filter: this.candidates.length > 0 ? () => admin.open(new FilterBar(admin, list)) : undefined,
+      back: list.query ? () => list.filter("") : this.close,
+    };
     const { current } = list;
     if (!current) return always;
     const toggle = (): void => {
@@ -67,8 +76,8 @@ class ImportSheet extends Sheet {
     };
     const toggleAll = (): void => {
       const all = list.items.filter(canChoose);
-      if (ticked.size === all.length) ticked.clear();
-      else for (const candidate of all) ticked.add(candidate);
+      const flip = all.every((candidate) => ticked.has(candidate)) ? "delete" : "add";
+      for (const candidate of all) ticked[flip](candidate);
     };
     return { ...always, ...list.moves, toggle, toggleAll, apply: () => this.apply() };
   }
@@ -77,6 +86,8 @@ class ImportSheet extends Sheet {
     const { list, plan } = this;
     const faults = plan.faults.flatMap((fault) => wrap(`✗ ${fault}`, width - 2, "warn").slice(0, 2)).slice(0, 4);
     const { current } = list;
+    if (!current && list.query)
+      return this.scroll.window(wrap(`No server matches "${list.query}".`, width - 2), height);
     if (!current) {
       const found =
         plan.candidates.length > 0
@@ -86,7 +97,7 @@ class ImportSheet extends Sheet {
       return this.scroll.window([[], ...wrap(text, width - 2), [], ...faults], height);
     }
     const head = wrap(
-      `Found ${plural(list.items.length, "server")}. Enter imports the ticked ones and starts them.`,
+      `Found ${plural(this.candidates.length, "server")}. Enter imports the ${this.ticked.size} ticked and starts them.`,
       width - 2,
     );
     const clash = current.status === "taken" ? [`A different server is named ${current.originalName} already.`] : [];
@@ -120,7 +131,7 @@ class ImportSheet extends Sheet {
 
   private async apply(): Promise<void> {
     const { admin, plan } = this;
-    const chosen = this.list.items.filter((candidate) => this.ticked.has(candidate));
+    const chosen = this.candidates.filter((candidate) => this.ticked.has(candidate));
     if (chosen.length === 0) return admin.say("Nothing is ticked. space ticks a server.", "warn");
     const { importEdits } = await import("../../config/clients/import-edits.ts");
     const { backends, groups, groupNames, notes } = importEdits(plan, chosen, rootsOf(admin));
