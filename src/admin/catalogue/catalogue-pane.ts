@@ -21,7 +21,7 @@ import { awaitMatch } from "./await-match.ts";
 import { barOf, move, pick, toggleWhole, typeEntry, unpick } from "./picking.ts";
 import { rowDetail } from "./row-detail.ts";
 import { rowLine } from "./row-line.ts";
-import { type Row, toolOf } from "./rows.ts";
+import { prepareSearch, type Row, toolOf } from "./rows.ts";
 import { Standing } from "./standing.ts";
 import { tickAhead } from "./tick.ts";
 
@@ -49,7 +49,10 @@ export class CataloguePane implements Pane {
     };
     return {
       ...list.moves,
-      filter: () => admin.open(new FilterBar(admin, list, uses)),
+      filter: () => {
+        admin.open(new FilterBar(admin, list, uses));
+        admin.background(prepareSearch(list.items, Standing.of(admin.session.compiled).aliases));
+      },
       back: () => list.filter(""),
       nextTab: () => this.turn(1),
       previousTab: () => this.turn(2),

@@ -1,3 +1,4 @@
+import { setImmediate as turn } from "node:timers/promises";
 import fuzzysort from "fuzzysort";
 import { isPattern } from "../../config/entries.ts";
 import type { Catalog, Tool, Topic } from "../../protocol/catalog.ts";
@@ -18,6 +19,8 @@ export interface Row extends Ref {
 /** Below this, a fuzzy match is letters scattered by chance. */
 const MIN_SCORE = 0.25;
 const MIN_PROSE_QUERY = 3;
+/** Preparing this many rows does not hold up a key. */
+const SLICE = 200;
 
 const known = new WeakMap<Catalog, Partial<Record<Topic, Row[]>>>();
 
@@ -96,6 +99,14 @@ export function search(rows: Row[], query: string, aliases: Map<string, string>)
     else if (whole.length >= MIN_PROSE_QUERY && words.every((word) => proseOf(row).includes(word))) described.push(row);
   }
   return [...scored.sort((a, b) => b[0] - a[0]).map(([, row]) => row), ...described];
+}
+
+/** Does between keys what the first letter of a search would otherwise wait for. */
+export async function prepareSearch(rows: Row[], aliases: Map<string, string>): Promise<void> {
+  for (let from = 0; from < rows.length; from += SLICE) {
+    await turn();
+    search(rows.slice(from, from + SLICE), "set", aliases);
+  }
 }
 
 /** Which characters of a name a query matches. */
