@@ -37,7 +37,8 @@ interface Pending {
   call: Call;
   settle: Settle;
   seconds: number;
-  deadline: number;
+  /** Set by the first sweep after the request or its latest progress, which spares each call a look at the clock. */
+  deadline: number | undefined;
 }
 
 /** The requests in flight to one running backend: ids, progress, deadlines and cancellation. */
@@ -100,7 +101,7 @@ export class Connection implements LinkEvents {
     if (link.backlog + byteLength(text) > MAX_BACKLOG_BYTES) {
       return void settle(this.fault("unavailable", "is not reading its input, so the request was not sent."));
     }
-    this.pending.set(id, { call, settle, seconds, deadline: elapsedMs() + seconds * 1000 });
+    this.pending.set(id, { call, settle, seconds, deadline: undefined });
     this.sweeper ??= setInterval(() => this.sweep(), SWEEP_MS);
     caller.abort = (reason) => this.cancel(id, reason);
     link.send(text, { era, method, id, params, tool });
@@ -174,7 +175,7 @@ export class Connection implements LinkEvents {
   private progress(params: Members): void {
     const pending = this.pending.get(String(decode(params.get("progressToken"))));
     if (!pending) return;
-    pending.deadline = elapsedMs() + pending.seconds * 1000;
+    pending.deadline = undefined;
     if (pending.call.caller.wantsProgress) pending.call.caller.progress(params);
   }
 
@@ -201,7 +202,8 @@ export class Connection implements LinkEvents {
     const now = elapsedMs();
     for (const [id, pending] of this.pending.entries()) {
       // Time that a person takes over a question is not the backend's.
-      if (pending.call.caller.isAsked) pending.deadline = now + pending.seconds * 1000;
+      if (pending.deadline === undefined || pending.call.caller.isAsked)
+        pending.deadline = now + pending.seconds * 1000;
       if (pending.deadline > now) continue;
       const silence = `gave no answer to ${pending.call.method} and no progress for ${pending.seconds} s`;
       this.cancel(id, "timed out")?.settle(this.fault("timeout", `${silence}, so the request timed out.`));
