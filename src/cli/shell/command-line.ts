@@ -61,7 +61,10 @@ export function readCommandLine(args: string[]): CommandLine {
   if (options.help || options.version) return { name, words, options };
   const names = Object.keys(COMMANDS);
   if (word === undefined) throw wrongUsage(`Name a command: ${names.join(", ")}.`);
-  if (!names.includes(word)) throw wrongUsage(`Unknown command "${word}".${didYouMean(word, names)}`);
+  if (!names.includes(word))
+    throw wrongUsage(
+      `Unknown command "${word}".${didYouMean(word, names) || ` The commands are ${names.join(", ")}.`}`,
+    );
   const [usage, least, most] = COMMANDS[name];
   if (words.length < least || words.length > most) throw wrongUsage(`Usage: mcp-cli ${name} ${usage}`.trim());
   for (const [flag, option] of Object.entries(OPTIONS)) {
