@@ -4,6 +4,7 @@ import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { Script } from "node:vm";
 import { codeCacheFolder } from "../system/folders.ts";
+import { tuneEngine } from "./tune-engine.ts";
 
 // The `mcp-proxy` command. It runs the core of the bundle, which is all that a plain `serve` needs, from the bytecode that
 // an earlier run compiled: parsing and compiling would otherwise be half of our start. Node does this by itself only from
@@ -39,7 +40,12 @@ function tidy(): void {
 const cachedData = attempt(() => readFileSync(cacheFile));
 const script = new Script(readFileSync(filename, "utf8"), { filename, cachedData });
 
-if ((!cachedData || script.cachedDataRejected) && process.argv[2] === "serve") {
+const isCached = cachedData !== undefined && !script.cachedDataRejected;
+const isServing = process.argv[2] === "serve" || process.argv[2] === "wrap";
+
+// Bytecode is tied to the engine's flags, so they change only once it has been loaded or saved.
+if (isServing && isCached) process.nextTick(tuneEngine);
+else if (isServing) {
   const save = (status = 0): void => {
     process.off("exit", save);
     if (status !== 0) return;
@@ -51,7 +57,10 @@ if ((!cachedData || script.cachedDataRejected) && process.argv[2] === "serve") {
     attempt(tidy);
   };
   process.on("exit", save);
-  setTimeout(save, SAVE_AFTER_MS).unref();
+  setTimeout(() => {
+    save();
+    tuneEngine();
+  }, SAVE_AFTER_MS).unref();
 }
 
 script.runInThisContext()(module, require, (chunk: string) => import(chunk));
