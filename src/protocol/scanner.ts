@@ -132,22 +132,31 @@ export class Scanner {
   feed(bytes: Uint8Array, start: number, end: number): void {
     const offset = this.length - start;
     this.length += end - start;
+    const steps = table;
     let state = this.state;
     let i = start;
-    while (i < end && state !== BAD) {
-      if (state === IN_TEXT || state === IN_KEY) {
-        i = skipText(bytes, i, end);
-        if (i === end) break;
-      }
+    while (i < end) {
       const byte = bytes[i] as number;
-      const next = table[(state << 8) | byte] as number;
-      if (next < OPEN) state = next;
-      else if (next === LINE_BREAK) {
-        bytes[i] = SPACE;
-        this.hasRewritten = true;
-        continue;
-      } else state = this.act(next, state, byte, offset + i);
+      const next = steps[(state << 8) | byte] as number;
       i++;
+      if (next === IN_TEXT || next === IN_KEY) {
+        state = next;
+        // Most bytes of a large message are inside strings, and this loop need not wait for each state in turn.
+        // The one state above IN_TEXT that it can meet is the one after a backslash.
+        while (i < end) {
+          const inside = steps[(IN_TEXT << 8) | (bytes[i] as number)] as number;
+          if (inside === IN_TEXT) i++;
+          else if (inside > IN_TEXT && i + 1 < end && steps[(inside << 8) | (bytes[i + 1] as number)] === IN_TEXT)
+            i += 2;
+          else break;
+        }
+      } else if (next < OPEN) state = next;
+      else if (next === COLON && this.depth > 2) state = VALUE;
+      else if (next === COMMA && this.depth > 2) state = this.open[this.depth] === OPEN_BRACE ? KEY : VALUE;
+      else if (next === LINE_BREAK) {
+        bytes[--i] = SPACE;
+        this.hasRewritten = true;
+      } else state = this.act(next, state, byte, offset + i - 1);
     }
     this.state = state;
   }
@@ -202,17 +211,3 @@ export class Scanner {
     return byte === OPEN_BRACE ? FIRST_KEY : FIRST_ITEM;
   }
 }
-
-/** Most bytes of a large message are inside strings, so they get a loop of their own. */
-function skipText(bytes: Uint8Array, start: number, end: number): number {
-  let i = start;
-  while (i < end) {
-    const byte = bytes[i] as number;
-    if (table[(IN_TEXT << 8) | byte] === IN_TEXT) i++;
-    else if (byte === 0x5c && i + 1 < end && table[(ESCAPED << 8) | (bytes[i + 1] as number)] === IN_TEXT) i += 2;
-    else break;
-  }
-  return i;
-}
-
-const ESCAPED = table[(IN_TEXT << 8) | 0x5c] as number;
