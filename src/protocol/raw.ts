@@ -23,6 +23,7 @@ export function encode(value: Json): string {
 
 export function toBuffer(raw: Raw): Buffer {
   if (typeof raw === "string") return Buffer.from(raw, "latin1");
+  if (raw.length === 1 && typeof raw[0] === "object") return raw[0];
   return Buffer.concat(raw.map((piece) => (typeof piece === "string" ? Buffer.from(piece, "latin1") : piece)));
 }
 

@@ -30,6 +30,12 @@ describe("JSONata", () => {
     );
   });
 
+  test("carries a large value whole", async () => {
+    const { client } = await serveTools(mirror("t", jsonata('{"copy": text}')));
+    const text = 'é"\n'.repeat(100_000);
+    expect(JSON.parse(textOf(await client.call("t", { text })))).toEqual({ copy: text });
+  });
+
   test("that runs away fails alone, while other expressions keep flowing", async () => {
     const regex = mirror("regex", jsonata('{"m": $match(text, /^(a+)+$/)}'));
     const { client } = await serveTools(regex, mirror("fine", jsonata("$")), mirror("nothing", jsonata("missing")));

@@ -1,12 +1,13 @@
 import { parentPort } from "node:worker_threads";
 import jsonata from "jsonata";
-import { decodeExact, encodeExact } from "../../protocol/exact.ts";
+import { decodeExact, stringifyExact } from "../../protocol/exact.ts";
 import type { Json } from "../../system/json.ts";
+import { memoryOf, type Parcel, packText, unpack } from "./parcel.ts";
 
-/** An expression, and its input as a `Raw` string. */
-export type Job = [expression: string, input: string];
+/** An expression and its input. */
+export type Job = [expression: string, input: Parcel];
 /** `ready` comes once, then an answer for each job in turn. No `output` means that the expression gave nothing. */
-export type Answer = "ready" | { output?: string; error?: string };
+export type Answer = "ready" | { output?: Parcel; error?: string };
 
 const MAX_COMPILED = 1000;
 const compiled = new Map<string, jsonata.Expression>();
@@ -17,13 +18,13 @@ function isFunction(value: unknown): boolean {
   return typeof value === "function" || Boolean(marks?._jsonata_lambda ?? marks?._jsonata_function);
 }
 
-async function evaluate([expression, input]: Job): Promise<Answer> {
+async function evaluate([expression, input]: Job): Promise<Exclude<Answer, "ready">> {
   try {
     if (compiled.size > MAX_COMPILED) compiled.clear();
     const program = compiled.get(expression) ?? jsonata(expression);
     compiled.set(expression, program);
-    const value: Json | undefined = await program.evaluate(decodeExact(input));
-    return value === undefined || isFunction(value) ? {} : { output: encodeExact(value) };
+    const value: Json | undefined = await program.evaluate(decodeExact(unpack(input)));
+    return value === undefined || isFunction(value) ? {} : { output: packText(stringifyExact(value)) };
   } catch (error) {
     return { error: String((error as { message?: string }).message ?? error) };
   }
@@ -31,6 +32,8 @@ async function evaluate([expression, input]: Job): Promise<Answer> {
 
 let queue: Promise<unknown> = Promise.resolve();
 parentPort?.on("message", (jobs: Job[]) => {
-  for (const job of jobs) queue = queue.then(async () => parentPort?.postMessage(await evaluate(job)));
+  for (const job of jobs) {
+    queue = queue.then(() => evaluate(job)).then((value) => parentPort?.postMessage(value, memoryOf(value.output)));
+  }
 });
 parentPort?.postMessage("ready" satisfies Answer);

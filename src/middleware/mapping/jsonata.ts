@@ -1,8 +1,9 @@
 import { Worker } from "node:worker_threads";
-import { firstByte, type Raw, toBuffer } from "../../protocol/raw.ts";
+import { byteLength, firstByte, type Raw } from "../../protocol/raw.ts";
 import { elapsedMs } from "../../system/clock.ts";
 import { explain, ProxyError } from "../../system/error.ts";
 import type { Answer, Job } from "./jsonata-worker.ts";
+import { memoryOf, packRaw, unpack } from "./parcel.ts";
 
 const LIMIT_MS = 1000;
 /** Reading and writing a large value is not the expression's time. */
@@ -14,7 +15,8 @@ const MAX_THREADS = 4;
 const MAX_THREAD_MB = 2048;
 
 interface Task {
-  job: Job;
+  expression: string;
+  input: Raw;
   resolve(output: Raw | undefined): void;
   reject(error: ProxyError): void;
 }
@@ -45,9 +47,12 @@ class Thread {
     if (this.tasks.push(task) === 1 && this.since !== undefined) this.since = elapsedMs();
     // The check waits a turn, so that answers which came while this thread was busy are counted first.
     this.watch ??= setInterval(() => setImmediate(() => this.check()), CHECK_MS);
-    if (this.unsent.push(task.job) > 1) return;
+    if (this.unsent.push([task.expression, packRaw(task.input)]) > 1) return;
     process.nextTick(() => {
-      this.worker.postMessage(this.unsent);
+      this.worker.postMessage(
+        this.unsent,
+        this.unsent.flatMap(([, input]) => memoryOf(input)),
+      );
       this.unsent = [];
     });
   }
@@ -56,7 +61,7 @@ class Thread {
     this.since = elapsedMs();
     if (answer === "ready") return;
     const task = this.tasks.shift();
-    if (answer.error === undefined) task?.resolve(answer.output);
+    if (answer.error === undefined) task?.resolve(answer.output && unpack(answer.output));
     else task?.reject(new ProxyError("refused", `The JSONata expression failed: ${answer.error}`));
     if (this !== current) this.end("");
   }
@@ -68,7 +73,7 @@ class Thread {
       this.watch = undefined;
     }
     if (!task || this.since === undefined) return;
-    const spent = elapsedMs() - this.since - task.job[1].length / BYTES_PER_EXTRA_MS;
+    const spent = elapsedMs() - this.since - byteLength(task.input) / BYTES_PER_EXTRA_MS;
     if (spent > LIMIT_MS) this.end("ran for over a second and was stopped.");
     else if (spent > PATIENCE_MS && this === current && threads.size < MAX_THREADS) {
       current = undefined;
@@ -95,14 +100,13 @@ function submit(task: Task): void {
 
 /** Those with the slow one's expression go last, or each of them would hold up all the others in its turn. */
 function resubmit(tasks: Task[], slow: Task): void {
-  const rank = ({ job }: Task): number => Number(job[0] === slow.job[0]);
+  const rank = ({ expression }: Task): number => Number(expression === slow.expression);
   for (const task of tasks.sort((a, b) => rank(a) - rank(b))) submit(task);
 }
 
 /** The expression's value, or undefined when it gives none. Numbers too large for a double pass through unchanged. */
 export function evaluateJsonata(expression: string, input: Raw): Promise<Raw | undefined> {
-  const text = typeof input === "string" ? input : toBuffer(input).toString("latin1");
-  return new Promise((resolve, reject) => submit({ job: [expression, text], resolve, reject }));
+  return new Promise((resolve, reject) => submit({ expression, input, resolve, reject }));
 }
 
 export function jsonataArguments(expression: string): (args: Raw) => Promise<Raw> {
