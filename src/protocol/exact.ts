@@ -1,5 +1,5 @@
 import type { Json } from "../system/json.ts";
-import { fromText, type Raw, toText } from "./raw.ts";
+import { type Raw, toText } from "./raw.ts";
 
 /** Private-use characters that open a string which stands for a number. */
 const MARK = "\uf8f0\uf8f1";
@@ -51,8 +51,4 @@ export function stringifyExact(value: Json, indent?: number): string {
 
 export function decodeExact(raw: Raw): Json {
   return parseExact(toText(raw));
-}
-
-export function encodeExact(value: Json): string {
-  return fromText(stringifyExact(value));
 }
