@@ -90,6 +90,15 @@ const FIRST_MARKS = 256;
 /** No message has this many members, and the marks of a line like `[1,1,…` would take eight times its size. */
 const MAX_MESSAGE_MARKS = 1 << 20;
 
+/** From this length a view for reading four bytes at a time pays for itself. */
+const LONG_FEED = 1024;
+
+/** Whether none of four bytes is a control character, a quote or a backslash: subtracting borrows only for those. */
+function isPlainWord(word: number): boolean {
+  const borrows = (word - 0x20202020) | ((word ^ 0x22222222) - 0x01010101) | ((word ^ 0x5c5c5c5c) - 0x01010101);
+  return (borrows & ~word & 0x80808080) === 0;
+}
+
 export class Scanner {
   /**
    * Four numbers for each member found, children before their parent: its depth, where it starts, its colon (for an
@@ -133,6 +142,7 @@ export class Scanner {
     const offset = this.length - start;
     this.length += end - start;
     const steps = table;
+    const words = end - start > LONG_FEED ? new DataView(bytes.buffer, bytes.byteOffset) : undefined;
     let state = this.state;
     let i = start;
     while (i < end) {
@@ -144,6 +154,8 @@ export class Scanner {
         // Most bytes of a large message are inside strings, and this loop need not wait for each state in turn.
         // The one state above IN_TEXT that it can meet is the one after a backslash.
         while (i < end) {
+          if (words) while (i + 4 <= end && isPlainWord(words.getInt32(i, true))) i += 4;
+          if (i === end) break;
           const inside = steps[(IN_TEXT << 8) | (bytes[i] as number)] as number;
           if (inside === IN_TEXT) i++;
           else if (inside > IN_TEXT && i + 1 < end && steps[(inside << 8) | (bytes[i + 1] as number)] === IN_TEXT)

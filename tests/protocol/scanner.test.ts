@@ -69,6 +69,34 @@ describe("the scanner", () => {
     fc.assert(property, { ...RUNS, numRuns: 6000 });
   });
 
+  test("judges a long string by every byte, wherever it falls in a word", () => {
+    const odd = fc.constantFrom(
+      '"',
+      "\\",
+      "\\n",
+      '\\"',
+      "\\x",
+      "\u0000",
+      "\u001f",
+      "\u007f",
+      "é",
+      " ",
+      "!",
+      "#",
+      "[",
+      "]",
+    );
+    const property = fc.property(fc.array(fc.tuple(fc.nat(9), odd), { maxLength: 3 }), fc.nat(7), (parts, cut) => {
+      const text = `"${"x".repeat(1100)}${parts.map(([run, piece]) => "y".repeat(run) + piece).join("")}"`;
+      const bytes = Buffer.from(`junk${text}`).subarray(4);
+      const scanner = new Scanner(2);
+      scanner.feed(bytes, 0, bytes.length - cut);
+      scanner.feed(bytes, bytes.length - cut, bytes.length);
+      expect(scanner.isComplete).toBe(parses(text));
+    });
+    fc.assert(property, RUNS);
+  });
+
   test("finds the members and items that JSON.parse does", () => {
     const property = fc.property(anyJson, (text) => {
       const raw = fromText(text.trim());

@@ -6,7 +6,7 @@ import { log } from "../../system/log.ts";
 import type { ToolRoute } from "../group.ts";
 import { declaredParameters } from "../mapping/parameters.ts";
 import { appendTallies, foldTallies } from "./store.ts";
-import { bucketOf, emptyTally, mergeTallies, type Tally } from "./tally.ts";
+import { BUCKETS, bucketOf, emptyTally, mergeTallies, type Tally } from "./tally.ts";
 
 /** What a kill can lose. */
 const FLUSH_MS = 500;
@@ -15,7 +15,9 @@ const MAX_SEARCHED = 32;
 const ESCAPED_OR_WIDE = /[\\\u0080-\u00ff]/;
 
 interface Pending {
+  /** All but its latencies, which are quicker to count in `buckets`. */
   tally: Tally;
+  buckets: Uint32Array;
   /** Declared parameters that no call has given yet. Only these are recorded: a key that the agent made up could be a value. */
   unseen: string[];
 }
@@ -35,7 +37,7 @@ function noteParameters(pending: Pending, args: Raw): void {
 
 /** Counts a hub's calls in memory, and adds them to the record on disk twice a second. */
 export class Recorder {
-  private pending = new Map<ToolRoute, Pending>();
+  private readonly pending = new Map<ToolRoute, Pending>();
   /** The whole record, when there is none on disk. */
   private held: Tally[] = [];
   private timer: NodeJS.Timeout | undefined;
@@ -48,16 +50,20 @@ export class Recorder {
   /** The calls that `readTallies` does not have yet. */
   get unsaved(): Tally[] {
     const now = Date.now();
-    return [...this.held, ...[...this.pending.values()].map(({ tally }) => ({ ...tally, first: now, last: now }))];
+    const called = [...this.pending.values()].filter(({ tally }) => tally.calls > 0);
+    const recent = called.map(({ tally, buckets }) => {
+      const latencies = Object.fromEntries([...buckets.entries()].filter(([, count]) => count > 0));
+      return { ...tally, latencies, first: now, last: now };
+    });
+    return [...this.held, ...recent];
   }
 
   count(route: ToolRoute, args: Raw, outcome: Outcome | undefined, ms: number): void {
     const pending = this.pending.get(route) ?? this.open(route);
     const { tally } = pending;
-    const bucket = bucketOf(ms);
     tally.calls++;
     tally.ms += ms;
-    tally.latencies[bucket] = (tally.latencies[bucket] ?? 0) + 1;
+    (pending.buckets[bucketOf(ms)] as number)++;
     if (pending.unseen.length > 0 && mayHave(args, pending.unseen)) noteParameters(pending, args);
     if (!outcome) tally.cancelled++;
     else if (isFailure(outcome)) tally.failures++;
@@ -72,18 +78,32 @@ export class Recorder {
   private open(route: ToolRoute): Pending {
     const { name, server, group, original, definition } = route;
     const tally = emptyTally({ group: group.name, server, originalName: original.name, name });
-    const pending = { tally, unseen: [...declaredParameters(definition.inputSchema).keys()] };
+    const pending = {
+      tally,
+      buckets: new Uint32Array(BUCKETS),
+      unseen: [...declaredParameters(definition.inputSchema).keys()],
+    };
     this.pending.set(route, pending);
-    this.timer ??= setTimeout(() => this.flush(), FLUSH_MS).unref();
+    this.timer ??= setInterval(() => this.flush(), FLUSH_MS).unref();
     return pending;
+  }
+
+  /** A tool in use keeps its place, so that its calls never leave the path that the engine has optimised. */
+  private startAfresh(): void {
+    for (const [route, pending] of this.pending) {
+      if (pending.tally.calls === 0) this.pending.delete(route);
+      pending.tally = emptyTally(pending.tally);
+      pending.buckets.fill(0);
+    }
+    if (this.pending.size > 0) return;
+    clearInterval(this.timer);
+    this.timer = undefined;
   }
 
   async flush(): Promise<void> {
     const { configDir } = this;
-    clearTimeout(this.timer);
-    this.timer = undefined;
     const tallies = mergeTallies(this.unsaved);
-    this.pending = new Map();
+    this.startAfresh();
     if (configDir === undefined) this.held = tallies;
     if (configDir === undefined || tallies.length === 0) return;
     try {

@@ -1,6 +1,8 @@
 /** Latency is kept as counts in buckets this many to a doubling, so a quantile is right to within 10%. */
 const BUCKETS_PER_DOUBLING = 4;
 const SHORTEST_MS = 0.05;
+/** The last is for calls of two days and more. */
+export const BUCKETS = 128;
 
 /** What is known of the calls to one tool in one group. Sums only: never a value, and never a single call. */
 export interface Tally {
@@ -32,7 +34,7 @@ export function emptyTally({ group, server, originalName, name }: Names): Tally 
 }
 
 export function bucketOf(ms: number): number {
-  return ms > SHORTEST_MS ? Math.round(Math.log2(ms / SHORTEST_MS) * BUCKETS_PER_DOUBLING) : 0;
+  return ms > SHORTEST_MS ? Math.min(BUCKETS - 1, Math.round(Math.log2(ms / SHORTEST_MS) * BUCKETS_PER_DOUBLING)) : 0;
 }
 
 /** The latency in ms that this share of the calls stayed within. */
