@@ -36,7 +36,10 @@ const FEATURES: Record<string, Feature> = {
     group: { tools: tool("take", { inputSchema: { properties: { text: { type: "string" } } } }) },
     request: sending,
   },
-  "Result mapping": { group: { tools: tool("give", { resultMapping: jsonata('{"all": text}') }) }, request: getting },
+  "Result mapping": {
+    group: { tools: tool("give", { resultMapping: jsonata('{"hasText": $exists(text)}') }) },
+    request: getting,
+  },
   "Cut result": { group: { tools: tool("give"), maxResultChars: 10_000 }, request: getting },
   Fallback: {
     group: { resources: ["failing", "a"].map((serverName) => ({ serverName, uri: "size://{bytes}" })) },

@@ -3,6 +3,8 @@ import { Scanner } from "./scanner.ts";
 import { type Cut, collectItems, collectMembers, cutChunks, keyOf } from "./split.ts";
 
 export const MAX_MESSAGE_BYTES = 128 << 20;
+/** What we send may be a little larger, for our own envelope around the largest result. */
+export const MAX_SENT_BYTES = MAX_MESSAGE_BYTES + (1 << 20);
 
 /** A request id as its JSON text, so that one of any size or spelling goes back as it came. */
 export type Id = string;

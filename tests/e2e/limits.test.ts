@@ -133,3 +133,13 @@ test("an override is enforced whatever its parameters are named, and a slow or b
   expect((await client.call("odd", { toString: 1 })).isError).toBeUndefined();
   expect(await space.run(["validate"])).toMatchObject({ status: 1, stdout: expect.stringContaining("leads nowhere") });
 });
+
+test("a result that its mapping takes over the limit is refused whole", async () => {
+  const space = new Workspace();
+  const resultMapping = { type: "jsonata", expression: '($t := $pad("", 66 * 1024, "x"); {"all": [1..1024].$t})' };
+  const tools = [{ serverName: "a", originalName: "rows", resultMapping }];
+  space.configure({ mcpServers: { a: space.backend("a") }, groups: { g: { tools } } });
+  const { result, error } = await (await space.serve(["g"])).request("tools/call", { name: "rows" });
+  // On a slow machine the expression's own time limit may come first.
+  expect(error?.message ?? textOf(result)).toMatch(/128 MiB|over a second/);
+});

@@ -1,9 +1,7 @@
 import type { Readable, Writable } from "node:stream";
 import { LineReader } from "../../protocol/line-reader.ts";
-import { MAX_MESSAGE_BYTES, type Message } from "../../protocol/message.ts";
+import { MAX_SENT_BYTES, type Message } from "../../protocol/message.ts";
 
-/** Room for the envelope around the largest result. */
-const MAX_LINE_BYTES = MAX_MESSAGE_BYTES + (1 << 20);
 const NEWLINE = Buffer.from("\n");
 
 /**
@@ -13,13 +11,13 @@ const NEWLINE = Buffer.from("\n");
 export function readLines(source: Readable, deliver: (message: Message, line: Buffer[]) => void): () => void {
   let line: Buffer[] = [];
   let size = 0;
-  const reader = new LineReader((message) => deliver(message, line), MAX_LINE_BYTES);
+  const reader = new LineReader((message) => deliver(message, line), MAX_SENT_BYTES);
   const take = (chunk: Buffer): void => {
     for (let start = 0; start < chunk.length; ) {
       const end = chunk.indexOf(0x0a, start) + 1;
       const piece = chunk.subarray(start, end || chunk.length);
       // A line that is too long loses its middle. What is left is still refused, and has the id at one of its ends.
-      if (size > MAX_LINE_BYTES) size -= line.splice(-2, 1)[0]?.length ?? 0;
+      if (size > MAX_SENT_BYTES) size -= line.splice(-2, 1)[0]?.length ?? 0;
       size += piece.length;
       line.push(piece);
       reader.push(piece);

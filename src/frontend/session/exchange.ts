@@ -1,9 +1,9 @@
 import type { Call, Caller, Owner, Settle } from "../../protocol/call.ts";
 import { RPC, SEVERITIES } from "../../protocol/eras.ts";
-import { errorText, type Id, notificationText, resultText } from "../../protocol/message.ts";
-import { internalFailure, type Outcome, readError } from "../../protocol/outcome.ts";
+import { errorText, type Id, MAX_SENT_BYTES, notificationText, resultText } from "../../protocol/message.ts";
+import { failure, internalFailure, type Outcome, readError } from "../../protocol/outcome.ts";
 import type { Question } from "../../protocol/question.ts";
-import { decodeString, type Members, type Raw } from "../../protocol/raw.ts";
+import { byteLength, decodeString, type Members, type Raw } from "../../protocol/raw.ts";
 import { explain } from "../../system/error.ts";
 import type { JsonObject } from "../../system/json.ts";
 import { log } from "../../system/log.ts";
@@ -117,7 +117,12 @@ export abstract class Exchange implements Caller {
 }
 
 export function reply(outlet: Outlet, id: Id | undefined, outcome: Outcome, method = ""): void {
-  if (outcome.kind !== "error") return outlet.finish(resultText(id as Id, outcome.result));
+  if (outcome.kind !== "error") {
+    const text = resultText(id as Id, outcome.result);
+    // A result mapping can make a result larger than it came.
+    if (byteLength(text) <= MAX_SENT_BYTES) return outlet.finish(text);
+    return reply(outlet, id, failure(RPC.internal, "The request ran, but its result is over the limit of 128 MiB."));
+  }
   const { code } = readError(outcome.error);
   // As status 404, a backend's "method not found" would say that we lack the method, and clients would not read it.
   const isBackends = code === RPC.methodNotFound && ROUTED_METHODS.has(method);
