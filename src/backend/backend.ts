@@ -69,9 +69,14 @@ export class Backend implements RunHost {
     return this.supervisor.run?.isUsed === true;
   }
 
-  get isBusy(): boolean {
+  /** The clients' requests that it has in hand. */
+  get callers(): Caller[] {
     const callers = [...this.waiting.callers(), ...(this.supervisor.run?.connection.callers() ?? [])];
-    return callers.some((caller) => !isLocal(caller));
+    return callers.filter((caller) => !isLocal(caller));
+  }
+
+  get isBusy(): boolean {
+    return this.callers.length > 0;
   }
 
   get isIsolated(): boolean {

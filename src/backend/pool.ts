@@ -1,12 +1,14 @@
 import { inheritBasics } from "../config/environment.ts";
 import type { BackendConfig } from "../config/model.ts";
 import type { Audience, Caller, Owner } from "../protocol/call.ts";
-import { delay } from "../system/clock.ts";
+import { delay, elapsedMs } from "../system/clock.ts";
 import { Backend, type Clientele } from "./backend.ts";
 import { ANY_CLIENT, type Introduction } from "./introduction.ts";
 import type { Run } from "./run.ts";
 import { Upkeep } from "./upkeep.ts";
 
+/** A modern client that leaves a question unanswered never says so, and must not keep a retired backend running. */
+const ANSWER_GRACE_MS = 5000;
 const DRAIN_POLL_MS = 50;
 
 interface Lease {
@@ -129,7 +131,9 @@ export class Pool implements Clientele {
   }
 
   private async retire(backend: Backend, why: string): Promise<void> {
-    while (backend.isBusy) await delay(DRAIN_POLL_MS);
+    const lastAnswer = elapsedMs() + ANSWER_GRACE_MS;
+    const isAwaited = (caller: Caller): boolean => !caller.isAsked || elapsedMs() < lastAnswer;
+    while (backend.callers.some(isAwaited)) await delay(DRAIN_POLL_MS);
     await backend.stop(why, true);
     this.all.delete(backend);
   }

@@ -247,3 +247,11 @@ describe("a saved config", () => {
     expect([await client.toolNames(), client.notifications]).toEqual([["echo"], []]);
   });
 });
+
+test("a question that nobody answers does not keep a disabled backend running", async () => {
+  const space = single();
+  const client = await space.serve(["g"], { era: "modern", answers: { elicitation: () => ({ action: "accept" }) } });
+  expect((await client.send("tools/call", { name: "elicit" }).reply).result.resultType).toBe("input_required");
+  space.configure({ mcpServers: { a: { ...space.backend("a"), enabled: false } } });
+  await until(() => !space.starts("a").some(isAlive));
+});
