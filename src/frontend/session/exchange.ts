@@ -27,8 +27,7 @@ export function isLoudEnough(params: Members, level: string | undefined): boolea
 }
 
 /** One client request on its way through the proxy: what the two eras' adapters share. */
-export abstract class Exchange implements Caller {
-  protected abstract readonly client: ClientMeta;
+export abstract class Exchange<Client extends ClientMeta = ClientMeta> implements Caller {
   abstract readonly isAsked: boolean;
   readonly owner: Owner;
   readonly connection: object;
@@ -38,7 +37,9 @@ export abstract class Exchange implements Caller {
   onCancel: (() => void) | undefined;
   protected leg: Leg | undefined;
 
+  /** In the modern era `client` is what the latest request said: each retry speaks for itself. */
   constructor(
+    protected client: Client,
     leg: Leg,
     protected readonly method: string,
     protected readonly params: Members,

@@ -38,22 +38,12 @@ function questionsIn(result: Members): Map<string, Question> {
 }
 
 /** A legacy client's request. A modern backend's rounds of questions happen behind it. */
-export class LegacyExchange extends Exchange {
+export class LegacyExchange extends Exchange<LegacyClient> {
   private openQuestions = 0;
   private rounds = 0;
   private furthest = -Infinity;
   /** The ids that we made up for URL elicitations, whose end the client is told. */
   private visits: Raw[] | undefined;
-
-  constructor(
-    protected readonly client: LegacyClient,
-    leg: Leg,
-    method: string,
-    params: Members,
-    meta: Members | undefined,
-  ) {
-    super(leg, method, params, meta);
-  }
 
   get isAsked(): boolean {
     return this.openQuestions > 0;

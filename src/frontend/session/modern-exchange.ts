@@ -43,17 +43,6 @@ export class ModernExchange extends Exchange {
   /** The call's end, when that came while the client was away. */
   private kept: Outcome | undefined;
 
-  /** `client` is what the latest request said: each retry speaks for itself. */
-  constructor(
-    protected client: ClientMeta,
-    leg: Leg,
-    method: string,
-    params: Members,
-    meta: Members | undefined,
-  ) {
-    super(leg, method, params, meta);
-  }
-
   get isAsked(): boolean {
     return (this.questions?.size ?? 0) > 0;
   }
