@@ -53,10 +53,10 @@ function isCovered(level: GroupRules["confirm"], { annotations }: Tool): boolean
 
 export function needsConfirmation(route: ToolRoute): boolean {
   const { group, definition, original } = route;
-  // A project could otherwise get round the user's root rule by annotating a tool as harmless.
+  // A project could otherwise get round the user's rules by annotating a tool as harmless.
   const views = group.isFromProject ? [definition, original] : [definition];
-  if (group.rootRules.some(({ confirm }) => views.some((tool) => isCovered(confirm, tool)))) return true;
-  if (group.outerGroups?.some(({ rules }) => isCovered(rules.confirm, definition))) return true;
+  const inherited = [...group.rootRules, ...(group.outerGroups ?? []).map(({ rules }) => rules)];
+  if (inherited.some(({ confirm }) => views.some((tool) => isCovered(confirm, tool)))) return true;
   const overrides = listEntries(route).flatMap((entry) => entry.confirm ?? []);
   return overrides.length > 0 ? overrides.includes(true) : isCovered(group.rules.confirm, definition);
 }

@@ -173,15 +173,19 @@ class Selection {
     }
     if (withheld) return { ...identity, cause: "withheld", message: withheld };
     const owner = this.owners.get(keyOf(server, originalName)) ?? group;
-    const { groups } = context.input;
-    // Only an exact entry of an earlier group outranks the owner: the user named the tool there, and put that group first.
-    if (owner !== group && !(isNamed && groups.indexOf(group) < groups.indexOf(owner)))
-      return this.leaveOut(
-        identity,
-        "merged",
-        `Group "${owner.name}" restricts it, so "${group.name}" cannot serve it too.`,
-      );
-    return route;
+    if (owner === group || (isNamed && this.outranks(group, owner))) return route;
+    const message = `Group "${owner.name}" restricts it, so "${group.name}" cannot serve it too.`;
+    return this.leaveOut(identity, "merged", message);
+  }
+
+  /**
+   * Whether the group's exact entry may serve a tool that `owner` restricts. The user must have put the group first, and
+   * a project's entry never outranks the user's rules.
+   */
+  private outranks(group: GroupConfig, owner: GroupConfig): boolean {
+    const { groups } = this.context.input;
+    if (group.isFromProject && !owner.isFromProject) return false;
+    return groups.indexOf(group) < groups.indexOf(owner);
   }
 
   /** Each pattern of the group that matches the tool and has rules. All their rules apply, whichever brings it in. */
@@ -247,10 +251,25 @@ class Selection {
 
 export type SelectedTools = Pick<CompiledGroup, "tools" | "shadowed" | "unavailable" | "leftOut" | "unpickedAppTools">;
 
+/**
+ * The groups that compete for tools, the user's before a project's. A saved script's group is compiled by itself, but
+ * a project's script must not get round the user's groups that are served beside it.
+ */
+function listRivalGroups({ groups, reachedGroups = [] }: CompileInput): GroupConfig[] {
+  const involvesProject = groups
+    .flatMap((group) => [group, ...(group.outerGroups ?? [])])
+    .some((group) => group.isFromProject);
+  const names = groups.map((group) => group.name);
+  const beside = involvesProject ? reachedGroups.filter(({ name }) => !names.includes(name)) : [];
+  const users = [...groups, ...beside].filter((group) => !group.isFromProject);
+  return [...users, ...groups.filter((group) => group.isFromProject)];
+}
+
 /** For each tool that one of the merged groups has rules for or withholds, the first such group. */
 function findOwners(input: CompileInput): Map<string, GroupConfig> {
   const owners = new Map<string, GroupConfig>();
-  const restricting = input.groups.length > 1 ? input.groups.filter((group) => group.hasRules || input.lockPolicy) : [];
+  const rivals = listRivalGroups(input);
+  const restricting = rivals.length > 1 ? rivals.filter((group) => group.hasRules || input.lockPolicy) : [];
   for (const group of restricting.toReversed()) {
     const { tools, shadowed, unavailable, leftOut } = new Selection(new CompileContext({ ...input, groups: [group] }));
     const restricted = [

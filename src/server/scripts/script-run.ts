@@ -81,7 +81,8 @@ export class ScriptRun {
   run(): Promise<Outcome | undefined> {
     const { id: script, thread, job, names } = this;
     const { code, limits, depth } = job;
-    const { tools, unavailable } = job.host.plan.compiled;
+    const { tools, unavailable, leftOut } = job.host.plan.compiled;
+    const refused = [...unavailable.values(), ...leftOut.filter(({ cause }) => cause !== "readOnly")];
     return new Promise((resolve) => {
       const finish = (end?: ScriptEnd): void => {
         if (!thread.listeners.delete(script)) return;
@@ -95,7 +96,7 @@ export class ScriptRun {
       const offered = {
         names,
         saved: names.filter((name) => tools.get(name)?.script),
-        unavailable: [...unavailable.values()].filter(job.isOffered).map((tool) => tool.name),
+        unavailable: refused.filter(job.isOffered).map((tool) => tool.name),
       };
       thread.post({ kind: "start", script, code, input, ...offered, limits, depth }, transferListOf(input));
     });
