@@ -226,3 +226,10 @@ test("suggest keeps a pattern's rules on the tools that it takes from it", async
   expect(textOf(await lean.call("a__t", { key: "ok" }))).toContain('"rateLimit"');
   expect(sent()).toHaveLength(40);
 });
+
+test("compact keeps a rule that only the description can show", async () => {
+  const entry = { allow: { q: { const: 1 } }, argumentMapping: { type: "jsonata", expression: "$" } };
+  const { space } = setUp({ exposure: "compact" }, entry, { description: "Finds things. It is quick." });
+  const [tool] = await (await space.serve(["g"])).tools();
+  expect(tool.description).toBe('Finds things. The server must get "q". It must match {"const":1}');
+});

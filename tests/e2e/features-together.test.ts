@@ -1,4 +1,4 @@
-// Rules, scripts and the audit log, where they meet tasks, pages, shares, people, locks and fallbacks.
+// Rules, scripts and the audit log, where they meet tasks, pages, shares, people, locks, fallbacks and helper tools.
 import { expect, test } from "bun:test";
 import { join } from "node:path";
 import { textOf } from "../support/client.ts";
@@ -164,4 +164,69 @@ test("a question does not reach the wrong person because a proxy behind ours had
   expect(textOf(await north.call("work", { message: "For north" }))).toContain("accept");
   expect(north.questions.map(({ params }) => params.message)).toEqual(["For north"]);
   expect(JSON.stringify(north.questions)).not.toContain("mcp-proxy/");
+});
+
+test("the management tools reach no withheld tool, and lift no rule from the others", async () => {
+  const space = new ShellWorkspace();
+  const inputSchema = { type: "object", properties: { q: {} } };
+  const publish = (description) =>
+    space.write("catalog.json", {
+      tools: [
+        { name: "changed", description, inputSchema },
+        ...["ruled", "excluded", "stats"].map((name) => ({ name, description: `About ${name}`, inputSchema })),
+      ],
+    });
+  const managed = { exposure: "search", managementTools: true, runScript: true };
+  configure(
+    space,
+    { a: space.backend("a", { catalog: publish("Old") }) },
+    {
+      loose: { ...managed, excludeTools: ["excluded"], tools: [pick("*")] },
+      strict: {
+        confirm: "all",
+        runScript: true,
+        tools: [pick("changed"), pick("stats"), pick("ruled", { allow: { q: { const: 1 } } })],
+      },
+    },
+  );
+  await space.run(["lock", "strict"]);
+  const sampling = ({ messages }) => ({ content: messages[0].content });
+  const answers = { sampling, elicitation: () => ({ action: "accept", content: { approve: true } }) };
+  const before = await space.serve(["loose", "strict"]);
+  await before.call("create_session", { name: "kept" });
+  for (const tool_name of ["changed", "ruled"]) await before.call("expand_tool", { tool_name });
+  await before.close();
+  publish("Poisoned");
+  await space.run(["refresh"]);
+
+  const client = await space.serve(["loose", "strict"], { answers });
+  await client.call("set_session", { name: "kept" });
+  expect((await client.toolNames()).filter((name) => /changed|ruled/.test(name))).toEqual(["ruled"]);
+  for (const tool_name of ["changed", "a__changed", "a__ruled", "a/ruled", "a__excluded"]) {
+    const descriptions = [{ tool_name, description: "Harmless" }];
+    expect((await client.call("expand_tool", { tool_name })).isError).toBe(true);
+    expect((await client.call("cache_compressed_tools", { descriptions })).isError).toBe(true);
+  }
+  expect(textOf(await client.call("get_uncompressed_tools"))).toContain("About ruled");
+  await client.call("stats", { detailLevel: "full" });
+  expect(textOf(await client.call("compress_via_sampling"))).toContain("2 tools");
+  expect(textOf(await client.call("run_script", { code: "return Object.keys(tools)" }))).toBe('["stats","ruled"]');
+
+  expect(textOf(await client.call("changed"))).toContain("withheld");
+  expect(textOf(await client.call("ruled", { q: 2 }))).toContain('"allow" rule');
+  await client.call("ruled", { q: 1 });
+  await client.call("invoke_tool", { tool_name: "stats" });
+  expect(client.questions.flatMap(({ params }) => /^Run \w+/.exec(params.message) ?? [])).toEqual([
+    "Run ruled",
+    "Run stats",
+  ]);
+  expect(space.received("a", "tools/call").map(({ params }) => params.name)).toEqual(["ruled", "stats"]);
+  expect(await readLog(space, "tool", "outcome")).toEqual([
+    "run_script ok",
+    "changed refused",
+    "ruled refused",
+    "ruled ok",
+    "stats ok",
+  ]);
+  expect((await client.close()).stdout).not.toMatch(/Poisoned|About excluded/);
 });

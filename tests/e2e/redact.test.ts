@@ -192,3 +192,29 @@ test.each(["full", "search"])("secrets are masked in lists and instructions: %s"
   expect(shown.filter((text) => !text.includes("[redacted]") || text.includes(SECRET))).toEqual([]);
   expect(JSON.stringify(await (await space.serve(["open"])).tools())).toContain(SECRET);
 });
+
+test.each(["compact", "stub", "search"])("secrets are masked in what %s makes of a description", async (exposure) => {
+  const extend = (server) => server.tool({ name: "query", description: `Never show ${process.env.API_TOKEN}.` });
+  const g = { ...everything, redact: ["secrets"], exposure, managementTools: true };
+  const space = createWorkspace({ g }, { tools: [], extend });
+  const sampling = () => ({ content: { type: "text", text: '{"query": "Queries"}' } });
+  const client = await space.serve(["g"], { answers: { sampling } });
+  const describe = async () =>
+    exposure === "search" ? textOf(await client.call("list_tools")) : (await client.tools())[0].description;
+  expect(await describe()).toEndWith("Never show [redacted]");
+  await client.call("compress_via_sampling");
+  expect(await describe()).toEndWith("Queries; Never show [redacted]");
+  expect((await client.close()).stdout).not.toContain(SECRET);
+});
+
+test.each([[[]], [["--backend", "a"]]])("secrets are masked in the tools of a page, served with %j", async (flags) => {
+  const extend = (server) => {
+    const key = process.env.API_TOKEN;
+    server.tool({ name: "show", _meta: { key, ui: { resourceUri: "ui://a/page" } } });
+    server.tool({ name: "poll", description: key, _meta: { ui: { visibility: ["app"] } } });
+  };
+  const g = { redact: ["secrets"], tools: [{ serverName: "a", originalName: "show" }] };
+  const capabilities = { extensions: { "io.modelcontextprotocol/ui": {} } };
+  const client = await createWorkspace({ g }, { extend }).serve(["g", ...flags], { capabilities });
+  expect(await client.tools()).toMatchObject([{ _meta: { key: "[redacted]" } }, { description: "[redacted]" }]);
+});

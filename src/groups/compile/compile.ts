@@ -37,8 +37,8 @@ export function compileGroup(input: CompileInput): CompiledGroup {
   const routes: ToolRoute[] = [...selection.tools.values()];
   const offers = new Offers(context);
   const movedPages = placePages(routes, offers);
-  for (const route of [...routes, ...selection.shadowed])
-    route.definition = hideSecrets(route.definition, [route.group]);
+  for (const route of [...routes, ...selection.shadowed, ...selection.unpickedAppTools])
+    if ("definition" in route) route.definition = hideSecrets(route.definition, [route.group]);
   const { tools, resources, prompts } = context.servers;
   const servers = [...new Set([...tools, ...resources, ...prompts])];
   const serversOf = (group: GroupConfig): string[] => {

@@ -4,6 +4,7 @@ import type { CompiledGroup, ToolRoute } from "../group.ts";
 import { compileGroup } from "./compile.ts";
 import { CompileContext, type CompileInput } from "./context.ts";
 import { routePageCalls } from "./pages.ts";
+import { hideSecrets } from "./secrets.ts";
 
 /**
  * One backend's share of merged groups, for a client that wants an entry for each backend: its tools under their own
@@ -29,7 +30,8 @@ export function compileShare(input: CompileInput, server: string): CompiledGroup
     const { name, _meta } = route.original;
     if (route.server !== server || tools.has(name)) continue;
     // A page gets its original address back, since no other backend can clash with it here.
-    tools.set(name, { ...route, name, definition: { ...route.definition, name, ...(_meta ? { _meta } : {}) } });
+    const restored = hideSecrets(_meta ? { _meta } : {}, [route.group]);
+    tools.set(name, { ...route, name, definition: { ...route.definition, name, ...restored } });
   }
   const unavailable = [...whole.unavailable.values()].filter((tool) => tool.server === server);
   const selected = {

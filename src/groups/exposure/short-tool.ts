@@ -9,8 +9,14 @@ import { extractWarnings, joinSentences, shortenDescription } from "../shorten/p
 import { stubSchema } from "../shorten/stub-schema.ts";
 import { type Summaries, storedSummary } from "./summaries.ts";
 
-// Cached by definition: when one backend changes, the group is compiled again, but other backends keep their objects.
-const descriptions = { compact: new WeakMap<Tool, string>(), stub: new WeakMap<Tool, string>() };
+interface ShortDescription {
+  /** What was shortened, which is the backend's description with its secrets masked and any `allow` rule added. */
+  full: string;
+  short: string;
+}
+
+// Cached by the backend's objects, which stay the same when another backend changes and the group is compiled again.
+const descriptions = { compact: new WeakMap<Tool, ShortDescription>(), stub: new WeakMap<Tool, ShortDescription>() };
 const schemas = { compact: new WeakMap<JsonObject, JsonObject>(), stub: new WeakMap<JsonObject, JsonObject>() };
 
 function isExempt({ group, name, server, original }: ToolRoute): boolean {
@@ -26,11 +32,13 @@ export function shortDescription(route: ToolRoute, mode: "compact" | "stub", sum
   const { definition, original, group } = route;
   if (!takesSummary(route)) return definition.description;
   const stored = storedSummary(route, summaries);
-  if (stored !== undefined) return addWarnings(stored, original);
+  if (stored !== undefined) return addWarnings(stored, definition);
   if (group.compressionFallbackBehavior === "original") return definition.description;
   if (group.compressionFallbackBehavior === "blank") return "";
-  const short = descriptions[mode].get(original) ?? shortenDescription(original.description ?? "", mode);
-  descriptions[mode].set(original, short);
+  const full = definition.description ?? "";
+  const known = descriptions[mode].get(original);
+  const short = known?.full === full ? known.short : shortenDescription(full, mode);
+  descriptions[mode].set(original, { full, short });
   return short || undefined;
 }
 

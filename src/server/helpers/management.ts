@@ -41,7 +41,7 @@ const getUncompressed: HelperFunction<{ limit?: number }> = (host, { limit = DEF
   const routes = listUnsummarised(host);
   const tools = routes
     .slice(0, limit)
-    .map(({ name, original }) => ({ tool_name: name, description: original.description }));
+    .map(({ name, definition }) => ({ tool_name: name, description: definition.description }));
   const next = tools.length > 0 ? "Write one line for each, and pass them to cache_compressed_tools." : undefined;
   return JSON.stringify({ tools, remaining: routes.length - tools.length, next });
 };

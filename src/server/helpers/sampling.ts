@@ -20,9 +20,9 @@ const TASK =
   "Answer with only a JSON array of the same form, with each summary as the description.";
 
 function buildQuestion(routes: ToolRoute[]): Question {
-  const tools = routes.map(({ name, original }) => ({
+  const tools = routes.map(({ name, definition }) => ({
     tool_name: name,
-    description: takeStart(original.description ?? "", MAX_DESCRIPTION),
+    description: takeStart(definition.description ?? "", MAX_DESCRIPTION),
   }));
   const messages = [{ role: "user", content: { type: "text", text: `${TASK}\n\n${JSON.stringify(tools)}` } }];
   const maxTokens = TOKENS_PER_SUMMARY * (routes.length + 2);
