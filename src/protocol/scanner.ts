@@ -13,6 +13,8 @@ const AFTER_KEY = 5;
 const AFTER_VALUE = 6;
 const IN_KEY = 7;
 const IN_TEXT = 8;
+const IN_KEY_ESCAPE = 9;
+const IN_TEXT_ESCAPE = 10;
 const OPEN = 250;
 const CLOSE = 251;
 const COMMA = 252;
@@ -23,7 +25,7 @@ const STATES = 48;
 const DIGITS = "0123456789";
 const table = new Uint8Array(STATES << 8);
 const canEnd = new Set([AFTER_VALUE]);
-let states = IN_TEXT + 1;
+let states = IN_TEXT_ESCAPE + 1;
 
 function on(state: number, characters: string, next: number): number {
   for (let i = 0; i < characters.length; i++) table[(state << 8) | characters.charCodeAt(i)] = next;
@@ -35,10 +37,10 @@ function copy(from: number, to: number): number {
   return to;
 }
 
-function defineString(inside: number, after: number): void {
+function defineString(inside: number, escaped: number, after: number): void {
   table.fill(inside, (inside << 8) | 0x20, (inside + 1) << 8);
   on(inside, '"', after);
-  const escaped = on(inside, "\\", states++);
+  on(inside, "\\", escaped);
   on(escaped, '"\\/bfnrt', inside);
   let hex = on(escaped, "u", states++);
   for (let left = 3; left >= 0; left--) hex = on(hex, `${DIGITS}abcdefABCDEF`, left > 0 ? states++ : inside);
@@ -68,8 +70,8 @@ function defineGrammar(): void {
   on(AFTER_VALUE, "]}", CLOSE);
   on(AFTER_VALUE, " \t", AFTER_VALUE);
   for (const state of [VALUE, KEY, AFTER_KEY, AFTER_VALUE]) on(state, "\r\n", LINE_BREAK);
-  defineString(on(KEY, '"', IN_KEY), AFTER_KEY);
-  defineString(on(VALUE, '"', IN_TEXT), AFTER_VALUE);
+  defineString(on(KEY, '"', IN_KEY), IN_KEY_ESCAPE, AFTER_KEY);
+  defineString(on(VALUE, '"', IN_TEXT), IN_TEXT_ESCAPE, AFTER_VALUE);
   defineNumber();
   for (const word of ["true", "false", "null"]) {
     let state = VALUE;
@@ -86,17 +88,34 @@ defineGrammar();
 
 const OPEN_BRACE = 0x7b;
 const SPACE = 0x20;
+const BACKSLASH = 0x5c;
+/** Members deeper than this are checked and not noted. */
+const MAX_LEVELS = 2;
 const FIRST_MARKS = 256;
 /** No message has this many members, and the marks of a line like `[1,1,…` would take eight times its size. */
 const MAX_MESSAGE_MARKS = 1 << 20;
 
 /** From this length, reading four bytes at a time saves more than creating a DataView costs. */
-const LONG_FEED = 1024;
+const LONG_FEED = 256;
 
-/** Whether none of four bytes is a control character, a quote or a backslash: subtracting borrows only for those. */
-function isPlainWord(word: number): boolean {
-  const borrows = (word - 0x20202020) | ((word ^ 0x22222222) - 0x01010101) | ((word ^ 0x5c5c5c5c) - 0x01010101);
-  return (borrows & ~word & 0x80808080) === 0;
+/**
+ * Passes over the inside of a string, four bytes at a time, and gives the index of the first byte that is not plain text
+ * or a two-byte escape. It may stop sooner near `end`.
+ */
+function skipText(words: DataView, start: number, end: number): number {
+  let i = start;
+  while (i + 4 < end) {
+    const word = words.getInt32(i, true);
+    // A subtraction borrows, and so sets a byte's top bit, for a control character or a quote, and for a backslash.
+    const found = (((word ^ 0x02020202) - 0x21212121) | ((word ^ 0x5c5c5c5c) - 0x01010101)) & ~word & 0x80808080;
+    if (found === 0) i += 4;
+    else {
+      i += found & 0x80 ? 0 : found & 0x8000 ? 1 : found & 0x800000 ? 2 : 3;
+      if (words.getUint8(i) !== BACKSLASH || table[(IN_TEXT_ESCAPE << 8) | words.getUint8(i + 1)] !== IN_TEXT) break;
+      i += 2;
+    }
+  }
+  return i;
 }
 
 export class Scanner {
@@ -109,13 +128,12 @@ export class Scanner {
   marked = 0;
   /** The bytes fed since the last reset. */
   length = 0;
-  /** The bracket that opens the text, or 0 for a scalar. */
-  opener = 0;
   /** Whether a line break has been replaced since the last reset. */
   hasRewritten = false;
   private state = VALUE;
   private depth = 0;
-  private open = new Uint8Array(64);
+  /** The opening bracket at each depth. */
+  private open: Uint8Array = new Uint8Array(64);
   private readonly starts = [0, 0, 0];
   private readonly colons = [0, 0, 0];
 
@@ -126,6 +144,11 @@ export class Scanner {
     return this.depth === 0 && canEnd.has(this.state);
   }
 
+  /** The bracket that opens the text, or 0 for a scalar. */
+  get opener(): number {
+    return this.open[1] as number;
+  }
+
   get isBad(): boolean {
     return this.state === BAD;
   }
@@ -133,7 +156,7 @@ export class Scanner {
   reset(): void {
     if (this.marked > FIRST_MARKS) this.marks = new Int32Array(FIRST_MARKS);
     this.hasRewritten = false;
-    this.marked = this.length = this.opener = this.depth = 0;
+    this.marked = this.length = this.depth = this.open[1] = 0;
     this.state = VALUE;
   }
 
@@ -143,60 +166,59 @@ export class Scanner {
     this.length += end - start;
     const steps = table;
     const words = end - start > LONG_FEED ? new DataView(bytes.buffer, bytes.byteOffset) : undefined;
-    let state = this.state;
+    let { state, depth, open } = this;
     let i = start;
     while (i < end) {
       const byte = bytes[i] as number;
       const next = steps[(state << 8) | byte] as number;
       i++;
-      if (next === IN_TEXT || next === IN_KEY) {
+      if (words && (next === IN_TEXT || next === IN_KEY)) {
+        i = skipText(words, i, end);
+        state = i < end ? (steps[(next << 8) | (bytes[i++] as number)] as number) : next;
+      } else if (next < OPEN) {
         state = next;
-        // Most bytes of a large message are inside strings. This loop is faster there, because a lookup does not depend
-        // on the one before. The only state above IN_TEXT that it can meet is the one after a backslash.
-        while (i < end) {
-          if (words) while (i + 4 <= end && isPlainWord(words.getInt32(i, true))) i += 4;
-          if (i === end) break;
-          const inside = steps[(IN_TEXT << 8) | (bytes[i] as number)] as number;
-          if (inside === IN_TEXT) i++;
-          else if (inside > IN_TEXT && i + 1 < end && steps[(inside << 8) | (bytes[i + 1] as number)] === IN_TEXT)
-            i += 2;
-          else break;
-        }
-      } else if (next < OPEN) state = next;
-      else if (next === COLON && this.depth > 2) state = VALUE;
-      else if (next === COMMA && this.depth > 2) state = this.open[this.depth] === OPEN_BRACE ? KEY : VALUE;
-      else if (next === LINE_BREAK) {
+        // A run of text, digits or spaces is faster in this loop, where a lookup does not wait for the one before.
+        while (i < end && steps[(next << 8) | (bytes[i] as number)] === next) i++;
+      } else if (next === COLON) {
+        if (depth <= MAX_LEVELS) this.colons[depth] = offset + i - 1;
+        state = VALUE;
+      } else if (next === OPEN) {
+        if (++depth === open.length) open = this.growOpen();
+        open[depth] = byte;
+        if (depth <= MAX_LEVELS) this.noteStart(depth, offset + i - 1);
+        state = byte === OPEN_BRACE ? FIRST_KEY : FIRST_ITEM;
+      } else if (next === LINE_BREAK) {
         bytes[--i] = SPACE;
         this.hasRewritten = true;
-      } else state = this.act(next, state, byte, offset + i - 1);
+      } else if (depth <= MAX_LEVELS && !this.noteEnd(depth, state, offset + i - 1)) state = BAD;
+      else if (next === COMMA) state = open[depth] === OPEN_BRACE ? KEY : VALUE;
+      // In ASCII each closing bracket is two places after its opening one.
+      else state = byte === (open[depth--] as number) + 2 ? AFTER_VALUE : BAD;
     }
     this.state = state;
+    this.depth = depth;
   }
 
-  private act(action: number, state: number, byte: number, at: number): number {
-    if (action === OPEN) return this.enter(byte, at);
-    const depth = this.depth;
-    if (action === COLON) {
-      if (depth <= 2) this.colons[depth] = at;
-      return VALUE;
-    }
-    if (depth === 0) return BAD;
-    const opener = this.open[depth] as number;
-    if (depth <= this.levels && (depth === 1 || opener === OPEN_BRACE) && state !== FIRST_ITEM && state !== FIRST_KEY) {
-      if (this.marked === this.marks.length && !this.growMarks()) return BAD;
-      const { marks, marked, starts, colons } = this;
-      marks[marked] = depth;
-      marks[marked + 1] = starts[depth] as number;
-      marks[marked + 2] = colons[depth] as number;
-      marks[marked + 3] = at;
-      this.marked = marked + 4;
-      starts[depth] = at + 1;
-      colons[depth] = at;
-    }
-    if (action === COMMA) return opener === OPEN_BRACE ? KEY : VALUE;
-    this.depth--;
-    // In ASCII each closing bracket is two places after its opening one.
-    return byte === opener + 2 ? AFTER_VALUE : BAD;
+  /** Notes that a member may start after the bracket or comma at `at`. */
+  private noteStart(depth: number, at: number): void {
+    this.starts[depth] = at + 1;
+    this.colons[depth] = at;
+  }
+
+  /** Marks the member that the comma or bracket at `at` ends. False if none can end there, or there are too many. */
+  private noteEnd(depth: number, state: number, at: number): boolean {
+    if (depth === 0) return false;
+    const isWanted = depth === 1 || (this.levels === 2 && this.open[depth] === OPEN_BRACE);
+    if (!isWanted || state === FIRST_ITEM || state === FIRST_KEY) return true;
+    if (this.marked === this.marks.length && !this.growMarks()) return false;
+    const { marks, marked } = this;
+    marks[marked] = depth;
+    marks[marked + 1] = this.starts[depth] as number;
+    marks[marked + 2] = this.colons[depth] as number;
+    marks[marked + 3] = at;
+    this.marked = marked + 4;
+    this.noteStart(depth, at);
+    return true;
   }
 
   private growMarks(): boolean {
@@ -207,19 +229,10 @@ export class Scanner {
     return true;
   }
 
-  private enter(byte: number, at: number): number {
-    const depth = ++this.depth;
-    if (depth === this.open.length) {
-      const grown = new Uint8Array(depth * 2);
-      grown.set(this.open);
-      this.open = grown;
-    }
-    this.open[depth] = byte;
-    if (depth <= 2) {
-      if (depth === 1) this.opener = byte;
-      this.starts[depth] = at + 1;
-      this.colons[depth] = at;
-    }
-    return byte === OPEN_BRACE ? FIRST_KEY : FIRST_ITEM;
+  private growOpen(): Uint8Array {
+    const grown = new Uint8Array(this.open.length * 2);
+    grown.set(this.open);
+    this.open = grown;
+    return grown;
   }
 }

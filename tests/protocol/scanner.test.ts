@@ -69,6 +69,17 @@ describe("the scanner", () => {
     fc.assert(property, { ...RUNS, numRuns: 6000 });
   });
 
+  test("accepts the same in a long text, which is read four bytes at a time", () => {
+    const property = fc.property(fc.oneof(anyJson, damaged), fc.nat(40), (text, cut) => {
+      const bytes = Buffer.from(" ".repeat(2000) + text + " ".repeat(2000));
+      const scanner = new Scanner(2);
+      scanner.feed(bytes, 0, 2000 + cut);
+      scanner.feed(bytes, 2000 + cut, bytes.length);
+      expect(scanner.isComplete).toBe(parses(text));
+    });
+    fc.assert(property, { ...RUNS, numRuns: 6000 });
+  });
+
   test("judges a long string by every byte, wherever it falls in a word", () => {
     const odd = fc.constantFrom(
       '"',
