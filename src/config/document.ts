@@ -1,7 +1,7 @@
 import { isObject, type JsonObject } from "../system/json.ts";
 import { JsoncError, type JsonPath, parseJsonc, withoutBom } from "./jsonc.ts";
 import type { Diagnostic, Place } from "./model.ts";
-import { Positions } from "./positions.ts";
+import { LONG_NUMBER, Positions } from "./positions.ts";
 import type { SourceFile } from "./source-file.ts";
 
 /** Describing half a million faults would take most of a gigabyte, and nobody would read them. */
@@ -25,7 +25,7 @@ export class ConfigDocument {
   /** Why nothing could be read from the file. */
   readonly fault: Diagnostic | undefined;
   readonly duplicates: JsonPath[] = [];
-  readonly #positions: Positions;
+  readonly positions: Positions;
   /** For each prefix length that has been asked about, the duplicates indexed by that prefix of their paths. */
   readonly #duplicatesByStart: Map<string, JsonPath[]>[] = [];
   readonly #found: { offset: number; diagnostic: Diagnostic }[] = [];
@@ -33,11 +33,11 @@ export class ConfigDocument {
   constructor(source: SourceFile, maxDepth?: number) {
     const text = withoutBom(source.text ?? "");
     this.file = source.path;
-    this.#positions = new Positions(text);
+    this.positions = new Positions(text);
     try {
       if (source.fault) throw new JsoncError(source.fault, 0);
       const { value = {}, duplicates } = parseJsonc(text, maxDepth);
-      if (!isObject(value)) throw new JsoncError("The file must hold an object: { … }.", this.#positions.offsetOf([]));
+      if (!isObject(value)) throw new JsoncError("The file must hold an object: { … }.", this.positions.offsetOf([]));
       this.root = value;
       this.duplicates = duplicates;
     } catch (error) {
@@ -52,15 +52,11 @@ export class ConfigDocument {
   }
 
   report(severity: Diagnostic["severity"], path: JsonPath, message: string, part?: "key"): Diagnostic {
-    return this.#record(severity, this.#positions.offsetOf(path, part), message);
+    return this.#record(severity, this.positions.offsetOf(path, part), message);
   }
 
   place(path: JsonPath): Place {
-    return { file: this.file, path, locate: (...more) => this.#at(this.#positions.offsetOf([...path, ...more])) };
-  }
-
-  numberText(path: JsonPath, value: number): string {
-    return this.#positions.numberText(path, value);
+    return { file: this.file, path, locate: (...more) => this.#at(this.positions.offsetOf([...path, ...more])) };
   }
 
   /** The repeated keys at or below `start`. */
@@ -78,7 +74,7 @@ export class ConfigDocument {
   }
 
   #at(offset: number): string {
-    return `${this.file}:${this.#positions.lineAndColumn(offset)}`;
+    return `${this.file}:${this.positions.lineAndColumn(offset)}`;
   }
 
   #record(severity: Diagnostic["severity"], offset: number, message: string): Diagnostic {
@@ -123,13 +119,19 @@ export class Scope {
     this.document.report("warning", [...this.path, ...at], this.#label + message, part);
   }
 
+  /** The number at `at` as it was written, which a double may not hold. */
+  numberText(at: JsonPath, value: number): string {
+    return this.document.positions.numberText([...this.path, ...at], value);
+  }
+
   /** The numbers in the value at `at` that a double may round, each as its rounded value and its written text. */
   findLongNumbers(value: unknown, at: JsonPath = []): [string, string][] {
+    if (!this.document.positions.hasLongNumbers) return [];
     if (typeof value === "object" && value !== null)
       return Object.entries(value).flatMap(([key, member]) => this.findLongNumbers(member, [...at, key]));
     if (typeof value !== "number" || Number.isSafeInteger(value)) return [];
-    const written = this.document.numberText([...this.path, ...at], value);
-    return /[\d.]{16}/.test(written) ? [[String(value), written]] : [];
+    const written = this.numberText(at, value);
+    return LONG_NUMBER.test(written) ? [[String(value), written]] : [];
   }
 
   /** Every fault's message without the label, or nothing when there is none. */

@@ -1,4 +1,4 @@
-import { asObject, isObject, type JsonObject } from "../system/json.ts";
+import { asObject, asString, isObject, type JsonObject } from "../system/json.ts";
 import { findNearest } from "../system/nearest.ts";
 import { readAllowRules } from "./allow.ts";
 import type { Scope } from "./document.ts";
@@ -94,6 +94,21 @@ export function readToolEntry(scope: Scope, value: unknown, context: EntryContex
     exactNumbers: (inputSchema ?? argumentMapping ?? allow) && Object.fromEntries(scope.findLongNumbers(value)),
     place,
   });
+}
+
+/**
+ * Reads an entry of a group that is not served for its names alone, which still tell whose lock is whose. One that uses
+ * a variable is read in full, so that the variable's value is masked in every group.
+ */
+export function skimToolEntry(scope: Scope, value: unknown, context: EntryContext): ToolEntry {
+  const { serverName, originalName, argumentMapping, allow } = asObject(value);
+  if (JSON.stringify([argumentMapping, allow]).includes("${")) return readToolEntry(scope, value, context);
+  return {
+    serverName: asString(serverName),
+    originalName: asString(originalName),
+    fault: "The entry was not read.",
+    place: scope.document.place(scope.path),
+  };
 }
 
 function warnOfOverrides(scope: Scope, overrides: object): void {

@@ -1,7 +1,7 @@
 import { dirname } from "node:path";
 import { asObject, asString, type JsonObject } from "../system/json.ts";
 import { type ConfigDocument, Scope } from "./document.ts";
-import { type EntryContext, readPromptEntry, readResourceEntry, readToolEntry } from "./entries.ts";
+import { type EntryContext, readPromptEntry, readResourceEntry, readToolEntry, skimToolEntry } from "./entries.ts";
 import type { Claim, Config, Diagnostic, GroupConfig, Place, RootSettings } from "./model.ts";
 import { omitKeys, parseObject, pickKeys, type WrittenKeys, withDefaults } from "./parse.ts";
 import { checkGroupRules, writesRules } from "./rules.ts";
@@ -16,7 +16,11 @@ export interface GroupContext extends EntryContext, ScriptsContext {
   roots: WrittenKeys<typeof groupSchema>[];
   rootFaults: Diagnostic[];
   userDir: string;
+  /** The groups that are served, and those that saved scripts call. Absent when any group may be used. */
+  usedGroups?: ReadonlySet<string>;
 }
+
+const NOT_SERVED: Diagnostic = { severity: "error", message: "This process was started for other groups." };
 
 /** Merges a group's keys with those of the roots. A group's key wins, but lists of patterns and rules add up. */
 function resolveSettings(
@@ -83,6 +87,7 @@ export function readGroup(document: ConfigDocument, name: string, value: unknown
     scope.warn(["name"], `"name" differs from the group's key. It is served as "${name}".`);
   for (const path of document.duplicatesIn(scope.path)) if (typeof path[3] !== "number") scope.failDuplicate(path);
 
+  const isUsed = context.usedGroups?.has(name) ?? true;
   const claims: Claim[] = [];
   function readEntries<T>(
     key: "tools" | "scripts" | "resources" | "prompts",
@@ -100,12 +105,12 @@ export function readGroup(document: ConfigDocument, name: string, value: unknown
   return {
     ...resolveSettings(group, context.roots),
     name,
-    tools: readEntries("tools", readToolEntry),
+    tools: readEntries("tools", isUsed ? readToolEntry : skimToolEntry),
     scripts: readEntries("scripts", readSavedScript),
     resources: readEntries("resources", readResourceEntry),
     prompts: readEntries("prompts", readPromptEntry),
     claims,
-    faults: [...context.rootFaults, ...scope.faults],
+    faults: [...context.rootFaults, ...scope.faults, ...(isUsed ? [] : [NOT_SERVED])],
     builtIn: false,
     hasRules: writesRules(value),
     isFromProject: dirname(document.file) !== context.userDir,

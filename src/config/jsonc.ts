@@ -93,7 +93,7 @@ function isWithinLimits(skeleton: string, maxDepth: number, maxValues: number): 
 function parsePlain(text: string, maxDepth: number): ParsedJsonc | undefined {
   try {
     const skeleton = text.replace(STRINGS, "");
-    if (text.length > MAX_VALUES && !isWithinLimits(skeleton, maxDepth, findValueLimit(text))) return undefined;
+    if (skeleton.length > MAX_VALUES && !isWithinLimits(skeleton, maxDepth, findValueLimit(text))) return undefined;
     const value: Json = JSON.parse(text);
     const keysWritten = skeleton.split(":").length - 1;
     return countKeys(value, maxDepth) === keysWritten ? { value, duplicates: [] } : undefined;

@@ -103,7 +103,7 @@ export class LaunchReader {
   }
 
   #text(at: JsonPath, value: Scalar): string {
-    if (typeof value === "number") return this.#scope.document.numberText([...this.#scope.path, ...at], value);
+    if (typeof value === "number") return this.#scope.numberText(at, value);
     return this.#expand(at, String(value));
   }
 

@@ -12,7 +12,7 @@ import { parseObject, pickKeys, type WrittenKeys, withDefaults } from "./parse.t
 import { refuseMisplacedRestrictions } from "./restrictions.ts";
 import { checkGroupRules, writesRules } from "./rules.ts";
 import { backendsFileSchema, cliSchema, groupRuleKeys, groupsFileSchema, sharedGroupKeys } from "./schema.ts";
-import { readScriptFile } from "./scripts.ts";
+import { listScriptValues, readScriptFile } from "./scripts.ts";
 import { readEnvFile, type SourceFile } from "./source-file.ts";
 import { type LayerSources, layersOf, pathsOf, readSources, type Sources } from "./sources.ts";
 import { createVariables } from "./variables.ts";
@@ -153,6 +153,12 @@ function buildConfig(location: ConfigLocation, sources: Sources): Config {
         .find((layer) => dirname(layer.groups.path) === dir)
         ?.scriptFiles?.find(({ path }) => path === resolve(dir, file)) ?? readScriptFile(dir, file),
     userDir: location.dir,
+    usedGroups:
+      location.servedGroups &&
+      new Set([
+        ...location.servedGroups,
+        ...groupRoots.flatMap((root) => listScriptValues(root.document.root, "group")),
+      ]),
     variables,
     // With a backends file unreadable, every name would seem wrong and bury the one real fault.
     missingBackend: backendRoots.some((root) => root.document.fault) ? () => undefined : createBackendCheck(backends),

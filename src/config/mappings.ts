@@ -16,7 +16,7 @@ function readValue(
 ): { json: string; isExpanded: boolean } {
   let isExpanded = false;
   const write = (value: Json | undefined, path: JsonPath): string => {
-    if (typeof value === "number") return scope.document.numberText([...scope.path, ...path], value);
+    if (typeof value === "number") return scope.numberText(path, value);
     if (Array.isArray(value)) return `[${value.map((item, i) => write(item, [...path, i]))}]`;
     if (isObject(value))
       return `{${Object.entries(value).map(([key, member]) => `${JSON.stringify(key)}:${write(member, [...path, key])}`)}}`;

@@ -26,6 +26,11 @@ export interface ConfigLocation {
   env: NodeJS.ProcessEnv;
   /** `${workspaceFolder}`, and where backends run unless they set `cwd`. */
   cwd: string;
+  /**
+   * Set by a process that can serve only these groups. The tool entries of the others are then read only for their names,
+   * so their faults are not reported, and those groups cannot be served.
+   */
+  servedGroups?: string[];
 }
 
 /** A position in a config file. Lines are counted only when a message needs them. */
@@ -262,7 +267,7 @@ export interface Config extends RootSettings {
   backends: Map<string, BackendConfig>;
   groups: Map<string, GroupConfig>;
   cli: Settings<typeof cliSchema>;
-  /** Every fault and warning in the files, in file order. */
+  /** Every fault and warning in the files, in file order; but see `servedGroups`. */
   diagnostics: Diagnostic[];
   /** The faults that stop every group, such as a file that does not parse. Each group's `faults` has them too. */
   faults: Diagnostic[];

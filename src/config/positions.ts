@@ -1,5 +1,7 @@
 import { type JsonPath, loadJsoncParser } from "./jsonc.ts";
 
+export const LONG_NUMBER = /[\d.]{16}/;
+
 /** Every value of a text, in order, as flat lists: a tree of two million nodes would not fit a small heap. */
 interface ValueIndex {
   offsets: number[];
@@ -46,6 +48,7 @@ export class Positions {
   /** For each object or list that a path has led through, the index of each value in it, by key or position. */
   readonly #children = new Map<number, Map<string, number>>();
   #hasOddNumbers: boolean | undefined;
+  #hasLongNumbers: boolean | undefined;
   #index: ValueIndex | undefined;
   #lineStarts: number[] | undefined;
 
@@ -73,6 +76,12 @@ export class Positions {
     const number = /[\d.eE+-]+/y;
     number.lastIndex = this.offsetOf(path);
     return number.exec(this.#text)?.[0] ?? String(value);
+  }
+
+  /** False when no number in the text is long enough for a double to round it. */
+  get hasLongNumbers(): boolean {
+    this.#hasLongNumbers ??= LONG_NUMBER.test(this.#text);
+    return this.#hasLongNumbers;
   }
 
   /** `line:column`, both from 1. */

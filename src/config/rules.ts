@@ -19,9 +19,10 @@ export function hasRuleKey(settings: object): boolean {
 /** Whether a group as it is written has rules on calls. Faulty and misspelt ones count, since they were meant to restrict. */
 export function writesRules(written: unknown): boolean {
   const group = asObject(written);
+  const levels = [group, ...[group.tools].flat()].map(asObject);
+  if (levels.some(hasRuleKey)) return true;
   const keys = new Set<string>();
-  for (const level of [group, ...[group.tools].flat()])
-    for (const [key, value] of Object.entries(asObject(level))) if (isSet(value)) keys.add(key);
+  for (const level of levels) for (const [key, value] of Object.entries(level)) if (isSet(value)) keys.add(key);
   return [...keys].some((key) => findMisspelt(key, RULE_KEYS));
 }
 

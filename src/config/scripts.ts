@@ -2,14 +2,12 @@ import { realpathSync } from "node:fs";
 import { dirname, resolve, sep } from "node:path";
 import { asObject, type JsonObject } from "../system/json.ts";
 import { didYouMean } from "../system/nearest.ts";
-import type { Scope } from "./document.ts";
-import { ConfigDocument } from "./document.ts";
+import { ConfigDocument, type Scope } from "./document.ts";
 import { checkToolDefinition } from "./entries.ts";
 import type { SavedScript, ScriptLimits } from "./model.ts";
 import { parseObject, withDefaults } from "./parse.ts";
 import { savedScriptSchema, scriptLimitsSchema } from "./schema.ts";
-import type { SourceFile } from "./source-file.ts";
-import { readSourceFile } from "./source-file.ts";
+import { readSourceFile, type SourceFile } from "./source-file.ts";
 
 const MAX_SCRIPT_BYTES = 2 ** 20;
 
@@ -38,14 +36,19 @@ export function readScriptFile(dir: string, file: string): SourceFile {
   return readSourceFile(path, MAX_SCRIPT_BYTES);
 }
 
+/** Each text that a saved script of a parsed groups.json has under `key`. */
+export function listScriptValues(root: JsonObject, key: "file" | "group"): string[] {
+  return Object.values(asObject(root.groups))
+    .flatMap((group) => asObject(group).scripts)
+    .map((script) => asObject(script)[key])
+    .filter((value) => typeof value === "string");
+}
+
 /** The file of each saved script in a groups.json. */
 export function readScriptFiles(groups: SourceFile): SourceFile[] {
-  if (!groups.text?.includes('"file"')) return [];
-  const files = Object.values(asObject(new ConfigDocument(groups).root.groups))
-    .flatMap((group) => asObject(group).scripts)
-    .map((script) => asObject(script).file)
-    .filter((file) => typeof file === "string");
-  return Array.from(new Set(files), (file) => readScriptFile(dirname(groups.path), file));
+  if (!groups.text?.includes('"scripts"') || !groups.text.includes('"file"')) return [];
+  const files = new Set(listScriptValues(new ConfigDocument(groups).root, "file"));
+  return Array.from(files, (file) => readScriptFile(dirname(groups.path), file));
 }
 
 function readCode(scope: Scope, file: string, context: ScriptsContext): Pick<SavedScript, "code" | "path"> {

@@ -180,3 +180,29 @@ test("no value in any place makes loading throw", () => {
   });
   fc.assert(property, { seed: 1, numRuns: 2000 });
 });
+
+describe("a process that serves only some groups", () => {
+  const groups = {
+    front: { tools: [tool({ pinned: "yes" })], scripts: [{ name: "s", description: "", code: "", group: "behind" }] },
+    behind: { tools: [tool({ allow: { n: { maximum: 3 } } })] },
+    other: {
+      tools: [tool({ confirm: "yes" }), template({ key: { type: "constant", value: "${OTHER_TOKEN}" } })],
+    },
+  };
+  const load = () => resolved({ groups: { groups }, servedGroups: ["front"], env: { OTHER_TOKEN: "x7Kq2mZp9vTw4" } });
+
+  test("reads them in full, and the groups that their scripts call", () => {
+    const config = load();
+    const [front, behind] = selectGroups(config, ["front", "behind"]);
+    expect(front.tools[0].fault).toContain('"pinned" must be');
+    expect(behind.tools[0].allow[0].schema).toEqual({ maximum: 3 });
+    expect(errorsOf(config)).toEqual([expect.stringContaining('Group "front"')]);
+  });
+
+  test("cannot serve another, but knows its tools' names, its secrets and that it has rules", () => {
+    const config = load();
+    expect(() => selectGroups(config, ["other"])).toThrow("started for other groups");
+    expect(config.groups.get("other")).toMatchObject({ hasRules: true, tools: [tool(), tool()] });
+    expect(redact("x7Kq2mZp9vTw4")).toBe("[redacted]");
+  });
+});

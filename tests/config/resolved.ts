@@ -20,9 +20,10 @@ export function resolved({
   project,
   env,
   dotEnv,
+  servedGroups,
 }) {
   return resolveConfig(
-    { ...PLACE, projectDir: project && "/team", env: { ...PLACE.env, ...env } },
+    { ...PLACE, servedGroups, projectDir: project && "/team", env: { ...PLACE.env, ...env } },
     {
       dotEnv: file("/config/.env", dotEnv),
       user: layer("/config", { backends, groups }),
