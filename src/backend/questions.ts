@@ -1,4 +1,4 @@
-import type { ClientChannel, RequestContext } from "../protocol/call.ts";
+import type { ClientChannel, RequestContext, Settle } from "../protocol/call.ts";
 import { META, RPC, SEVERITIES } from "../protocol/eras.ts";
 import { isLocal } from "../protocol/local-call.ts";
 import {
@@ -11,7 +11,13 @@ import {
 } from "../protocol/message.ts";
 import { dropMeta, setMeta } from "../protocol/meta.ts";
 import { failure, type Outcome, success } from "../protocol/outcome.ts";
-import { findMissingCapability, QUESTION_METHODS, type Question, urlElicitationsOf } from "../protocol/question.ts";
+import {
+  findMissingCapability,
+  isUndeliverable,
+  QUESTION_METHODS,
+  type Question,
+  urlElicitationsOf,
+} from "../protocol/question.ts";
 import { decode, decodeString, type Members, type Raw } from "../protocol/raw.ts";
 import { membersOf } from "../protocol/split.ts";
 import { elapsedMs } from "../system/clock.ts";
@@ -41,6 +47,12 @@ export interface QuestionTargets {
   readonly isShared: boolean;
   /** Called with the roots that the backend is about to be given. */
   noteRoots(roots: unknown): void;
+}
+
+/** A call that waits for its client's answer seldom sends anything, so it counts only when every call does. */
+function preferWorking(contexts: RequestContext[]): RequestContext[] {
+  const working = contexts.filter((context) => !context.isAsked);
+  return working.length > 0 ? working : contexts;
 }
 
 /** Routes a backend's questions and logs to their client. A question whose client is unclear is refused. */
@@ -84,9 +96,11 @@ export class Questions {
     if (this.open.size >= MAX_OPEN)
       return reply(failure(RPC.internal, "Too many questions are waiting for an answer."));
     const question = { method, params, progress: this.createProgressRelay(params) };
-    const channel =
-      this.findLikeliestAsker(this.takeTaskContext(params) ?? this.findContexts(params, during), question) ??
-      this.targets.dedicatedChannel;
+    const contexts = this.takeTaskContext(params) ?? this.findContexts(params, during);
+    const askers = contexts.filter(
+      ({ subject, capabilities }) => subject && !findMissingCapability(question, capabilities),
+    );
+    const channel = this.findLikeliestAsker(askers) ?? preferWorking(contexts)[0] ?? this.targets.dedicatedChannel;
     if (!channel) {
       this.missedRoots ||= isRoots;
       return reply(failure(RPC.internal, `mcp-proxy cannot tell which client this ${method} is for.`));
@@ -101,16 +115,12 @@ export class Questions {
       return reply(failure(RPC.methodNotFound, `The client does not support this ${method}.`));
     }
     if (params.has("elicitationId")) this.expectCompletion(params.get("elicitationId"), channel);
-    this.asked.add(channel);
     const answered = new Promise<void>((done) => {
-      let isOpen = true;
-      const withdraw = channel.ask(question, (outcome) => {
-        isOpen = false;
+      this.deliver(id, question, channel, askers, (outcome) => {
         if (isRoots && outcome.kind === "result") this.targets.noteRoots(decode(outcome.result.get("roots")));
         reply(outcome);
         done();
       });
-      if (isOpen) this.open.set(id, withdraw);
     });
     if (isRoots) this.rootsAnswered = answered;
   }
@@ -125,7 +135,7 @@ export class Questions {
     else if (method === "notifications/message") {
       const wants = ({ logLevel }: RequestContext): number =>
         logLevel ? SEVERITIES.indexOf(logLevel) : SEVERITIES.length;
-      const [mostVerbose] = (this.takeTaskContext(params) ?? this.findContexts(params, during)).sort(
+      const [mostVerbose] = preferWorking(this.takeTaskContext(params) ?? this.findContexts(params, during)).sort(
         (a, b) => wants(a) - wants(b),
       );
       (mostVerbose ?? this.targets.dedicatedChannel)?.log(params);
@@ -133,13 +143,39 @@ export class Questions {
       const id = decodeString(params.get("elicitationId"));
       this.urlElicitations.get(id)?.sendNotification(method, params);
       this.urlElicitations.delete(id);
-    } else if (!isAboutChanges(method))
-      (this.findContexts(params, during)[0] ?? this.targets.dedicatedChannel)?.sendNotification(method, params);
+    } else if (!isAboutChanges(method)) {
+      const [newest] = preferWorking(this.findContexts(params, during));
+      (newest ?? this.targets.dedicatedChannel)?.sendNotification(method, params);
+    }
   }
 
   withdrawAll(): void {
     for (const withdraw of this.open.values()) withdraw();
     this.open.clear();
+  }
+
+  /**
+   * Asks through `channel`. A modern client's question ends with the request that carries it, which may not be the one
+   * that asked. The question then moves to the likeliest of the other `askers` that still run.
+   */
+  private deliver(id: Id, question: Question, channel: ClientChannel, askers: RequestContext[], answer: Settle): void {
+    const move = (refusal: Outcome): void => {
+      const running = new Set(this.listContexts());
+      const others = askers.filter((context) => context !== channel && running.has(context));
+      const next = this.findLikeliestAsker(others);
+      if (next) this.deliver(id, question, next, others, answer);
+      else answer(refusal);
+    };
+    this.asked.add(channel);
+    let isOpen = true;
+    const withdraw = channel.ask(question, (outcome) => {
+      isOpen = false;
+      if (!isUndeliverable(outcome)) return answer(outcome);
+      // Calls often end together, as when their client leaves, and the question should not visit each in turn.
+      const moving = setImmediate(move, outcome);
+      this.open.set(id, () => clearImmediate(moving));
+    });
+    if (isOpen) this.open.set(id, withdraw);
   }
 
   /**
@@ -182,12 +218,10 @@ export class Questions {
    * Which of one client's calls a question most likely comes from: the oldest one not yet asked, among the calls to the
    * most recently called tool.
    */
-  private findLikeliestAsker(contexts: RequestContext[], question: Question): RequestContext | undefined {
-    const able = contexts.filter(
-      ({ subject, capabilities }) => subject && !findMissingCapability(question, capabilities),
-    );
-    const alike = able.filter(({ subject }) => subject === able[0]?.subject);
-    return alike.findLast((context) => !this.asked.has(context)) ?? alike.at(-1) ?? contexts[0];
+  private findLikeliestAsker(askers: RequestContext[]): RequestContext | undefined {
+    const working = preferWorking(askers);
+    const alike = working.filter(({ subject }) => subject === working[0]?.subject);
+    return alike.findLast((context) => !this.asked.has(context)) ?? alike.at(-1);
   }
 
   /** For a message that names its task: that task's call, if it still runs. Clients know no tasks, so the name is removed. */
@@ -207,12 +241,8 @@ export class Questions {
     const during = isGuessed ? undefined : stream;
     const named = during === undefined ? undefined : this.connection.contextOf(during);
     if (during !== undefined && !(named && isLocal(named))) return named ? [named] : [];
-    const contexts = [...this.connection.contexts(), ...this.targets.waitingContexts()].filter(
-      (context) => !isLocal(context),
-    );
-    // A call that waits for its client's answer seldom sends anything.
-    const working = contexts.filter((context) => !context.isAsked);
-    const candidates = (working.length > 0 ? working : contexts).toReversed();
+    const contexts = this.listContexts().reverse();
+    const candidates = preferWorking(contexts);
     const [first] = candidates;
     if (!first) return [];
     this.forgetOldCancellations();
@@ -226,6 +256,11 @@ export class Questions {
       );
     const isForProxy = first.era === "legacy" && first.clientInfo?.name === PRODUCT.name;
     if (isForProxy && (isGuessed || quiet.length > 1)) setMeta(params, GUESSED_KEY, "true");
-    return isOneClient ? candidates : [];
+    return isOneClient ? contexts.filter(({ connection }) => connection === first.connection) : [];
+  }
+
+  /** The clients' calls that are in flight or wait for the start, the oldest first. */
+  private listContexts(): RequestContext[] {
+    return [...this.connection.contexts(), ...this.targets.waitingContexts()].filter((context) => !isLocal(context));
   }
 }

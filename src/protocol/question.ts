@@ -1,5 +1,6 @@
 import { asObject, isObject, type JsonObject } from "../system/json.ts";
 import { RPC } from "./eras.ts";
+import { type Failure, failure, type Outcome } from "./outcome.ts";
 import { decode, type Members, type Raw } from "./raw.ts";
 import { itemsOf, membersOf } from "./split.ts";
 
@@ -12,6 +13,15 @@ export interface Question {
 }
 
 export const QUESTION_METHODS = new Set(["elicitation/create", "sampling/createMessage", "roots/list"]);
+
+/** The answer to a question that its request cannot carry to the client. Another request of that client may. */
+export function undeliverable(message: string): Failure & { isUndeliverable: true } {
+  return { ...failure(RPC.internal, message), isUndeliverable: true };
+}
+
+export function isUndeliverable(answer: Outcome): boolean {
+  return "isUndeliverable" in answer;
+}
 
 /** The capabilities that `question` needs and the client lacks, or undefined when it can be asked. */
 export function findMissingCapability(question: Question, capabilities: JsonObject): JsonObject | undefined {

@@ -2,6 +2,7 @@ import { describe, expect, test } from "bun:test";
 import { Client, textOf } from "../support/client.ts";
 import { answers, configured, META, PAIRINGS, serve, serveShared } from "../support/pairing.ts";
 import { until } from "../support/until.ts";
+import { Workspace } from "../support/workspace.ts";
 
 const never = () => new Promise(() => {});
 const methodsOf = (messages) => messages.map(({ method }) => method);
@@ -165,6 +166,104 @@ describe("a modern client over a legacy backend", () => {
     const call = { name: "elicit", arguments: { deep: "DEEP" } };
     const { result } = await send("first", call);
     expect(textOf((await send("second", retryOf(call, result))).result)).toContain("accept");
+  });
+});
+
+describe("a legacy backend's question that travels with another call of a modern client", () => {
+  /** `go` makes the earlier call to `wait` ask, and is the likelier asker because it is newer. */
+  const extend = (server) => {
+    let begin: (value?: unknown) => void;
+    server.tool({ name: "wait" }, async (_, call) => {
+      await new Promise((go) => (begin = go));
+      return (await call.ask("elicitation/create", { message: "?" })).action;
+    });
+    server.tool({ name: "go" }, async ({ ending }) => {
+      await begin();
+      if (ending === "error") throw server.rpcError(7, "no");
+      return new Promise(() => {});
+    });
+  };
+  const wait = { name: "wait" };
+  const go = (ending) => ({ name: "go", arguments: { ending } });
+  const answersGiven = (space) => space.received("a").filter(({ id }) => id === "question-0");
+
+  test.each([[[]], [["/hush/"]]])("moves when that call fails, with redact %j", async (redact) => {
+    const space = new Workspace();
+    const tools = [{ serverName: "a", originalName: "*", prefix: "" }];
+    space.configure({ mcpServers: { a: space.backend("a", { extend }) }, groups: { g: { tools, redact } } });
+    const client = await space.serve(["g"], { era: "modern", answers });
+    const waiting = client.result("tools/call", wait);
+    await until(() => space.received("a", "tools/call").length);
+    expect((await client.request("tools/call", go("error"))).error.code).toBe(7);
+    expect(textOf(await waiting)).toBe("accept");
+    expect(client.questions.length).toBe(1);
+  });
+
+  test("moves on with each cancellation that crosses it, and is answered once", async () => {
+    const { space, client } = await serve("modern", { extend });
+    const waiting = client.result("tools/call", wait);
+    const second = client.send("tools/call", { name: "hang" });
+    const first = client.send("tools/call", go());
+    for (const { id, reply } of [first, second]) {
+      expect((await reply).result.resultType).toBe("input_required");
+      client.cancel(id);
+    }
+    expect(textOf(await waiting)).toBe("accept");
+    expect([answersGiven(space).length, space.received("a", "notifications/cancelled").length]).toEqual([1, 2]);
+  });
+
+  test.each(["result", "error"])(
+    "keeps its answer when that call's %s comes while the client answers",
+    async (kind) => {
+      const finishLater = (server) => {
+        const calls = [];
+        server.tool({ name: "wait" }, (_, call) => new Promise((end) => calls.push({ call, end })));
+        server.tool({ name: "go" }, ({ ending }) => {
+          const [{ call, end }] = calls;
+          call.ask("elicitation/create", { message: "?" }).then(({ action }) => end(action));
+          return new Promise((resolve, reject) => {
+            calls.push(() => (ending === "result" ? resolve("gone") : reject(server.rpcError(7, "no"))));
+          });
+        });
+        server.tool({ name: "finish" }, () => calls[1]() ?? "finished");
+      };
+      const { client } = await serve("modern", { extend: finishLater });
+      const waiting = client.send("tools/call", wait);
+      const { result } = await client.send("tools/call", go(kind)).reply;
+      await client.call("finish");
+      await client.call("echo");
+      expect(await client.send("tools/call", retryOf(go(kind), result)).reply).toHaveProperty(kind);
+      expect(textOf((await waiting.reply).result)).toBe("accept");
+    },
+  );
+
+  test("fails when the calls that may have asked are gone, and does not move to a later one", async () => {
+    const { space, client } = await serve("modern", { extend });
+    const waiting = client.send("tools/call", wait);
+    const carrier = client.send("tools/call", go());
+    await carrier.reply;
+    client.send("tools/call", { name: "hang" });
+    client.cancel(waiting.id);
+    client.cancel(carrier.id);
+    const { error } = await until(() => answersGiven(space)[0]);
+    expect(error.message).toBe("The request ended before the client answered.");
+  });
+
+  test("does not move to a call that may be another client's", async () => {
+    const failsAsking = (server) =>
+      server.tool({ name: "quit" }, (_, call) => {
+        call.ask("elicitation/create", { message: "private" }).catch(() => {});
+        throw server.rpcError(7, "no");
+      });
+    const { space, service } = await serveShared({ extend: failsAsking });
+    const client = () => service.client({ era: "modern", capabilities: { elicitation: {} } });
+    const other = client();
+    const held = await other.call("elicit");
+    expect((await (await client().request("tools/call", { name: "quit" })).answer()).error.code).toBe(7);
+    const { error } = await until(() => space.received("a").find(({ id }) => id === "question-1"));
+    expect(error.message).toBe("The request ended before the client answered.");
+    const retry = await other.request("tools/call", retryOf({ name: "elicit" }, held));
+    expect(textOf((await retry.answer()).result)).toContain("accept");
   });
 });
 

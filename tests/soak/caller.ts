@@ -51,8 +51,6 @@ const SCRIPTS: Record<string, string[]> = {
 };
 /** What a call to a backend that is being disturbed may end in. */
 const EXCUSED = /^Backend "\w+"|cannot tell which client|requestState is unknown/;
-/** A legacy backend's question travels with the likeliest of a modern client's calls, and ends if that one is cancelled. */
-const LOST_QUESTION = "The request ended before the client answered.";
 
 interface SoakCall {
   nonce: string;
@@ -153,8 +151,7 @@ export class Caller {
       const { text, hasFailed } = answer;
       ending = !hasFailed ? "answered" : text.startsWith(`The "${REFUSED_BY[kind]}" rule`) ? "refused" : "failed";
       const mayRun = kind === "limited" || !REFUSED_BY[kind];
-      const isExcused = EXCUSED.test(text) || (kind === "question" && text === LOST_QUESTION);
-      const mayFail = kind !== "read" && backend !== "steady" && isExcused;
+      const mayFail = kind !== "read" && backend !== "steady" && EXCUSED.test(text);
       if (ending !== "refused" && !(hasFailed ? mayFail : mayRun && isOwnResult(call, text)))
         this.report(`${nonce} (${kind}, ${backend}) got: ${text.slice(0, 300)}`);
     }

@@ -131,7 +131,11 @@ export class ClientConnection implements Peer, ClientSession {
 
   private notification({ method, params }: Notification): void {
     if (method !== "notifications/cancelled") return this.adapter?.notification(method, params);
-    this.inFlight.get(String(params.get("requestId")))?.cancel(decodeString(params.get("reason")));
+    const id = String(params.get("requestId"));
+    const reason = decodeString(params.get("reason"));
+    const request = this.inFlight.get(id);
+    if (request) request.cancel(reason);
+    else heldCalls.cancel(this, id, reason);
   }
 
   /** 2025-03-26 alone has batches. Their answers go back together. */

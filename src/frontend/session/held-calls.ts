@@ -1,17 +1,24 @@
 import type { Caller, ClientSession } from "../../protocol/call.ts";
 import { decodeExact } from "../../protocol/exact.ts";
+import type { Id } from "../../protocol/message.ts";
 import { decodeString, type Members, toText } from "../../protocol/raw.ts";
 import { canonicalJson, isTooDeep } from "../../system/json.ts";
+import type { Peer } from "./peer.ts";
 
 /** Long enough for a person to fill in a form or sign in somewhere. */
 const HOLD_MS = 10 * 60_000;
 const MAX_HELD = 1000;
 
-interface HeldCall<Call> {
-  call: Call;
-  session: ClientSession;
+/** The request that was answered with `input_required`. */
+interface AnsweredRequest {
+  peer: Peer;
+  id: Id;
   method: string;
   params: Members;
+}
+
+interface HeldCall<Call> extends AnsweredRequest {
+  call: Call;
   timer: NodeJS.Timeout;
 }
 
@@ -29,10 +36,10 @@ function identifyRequest(method: string, params: Members): string {
 export class HeldCalls<Call extends { cancel(reason: string): void }> {
   private readonly held = new Map<string, HeldCall<Call>>();
 
-  hold(handle: string, call: Call, session: ClientSession, method: string, params: Members): void {
+  hold(handle: string, call: Call, request: AnsweredRequest): void {
     if (this.held.size >= MAX_HELD) this.makeRoom();
     const timer = setTimeout(() => this.drop(handle), HOLD_MS).unref();
-    this.held.set(handle, { call, session, method, params, timer });
+    this.held.set(handle, { ...request, call, timer });
   }
 
   /** Undefined when the state is no live handle of ours, and `mismatch` when it is another caller's or request's. */
@@ -40,30 +47,37 @@ export class HeldCalls<Call extends { cancel(reason: string): void }> {
     const handle = decodeString(params.get("requestState"));
     const held = handle === undefined ? undefined : this.held.get(handle);
     if (!held) return undefined;
-    if (held.session !== session || identifyRequest(held.method, held.params) !== identifyRequest(method, params))
+    if (held.peer.session !== session || identifyRequest(held.method, held.params) !== identifyRequest(method, params))
       return "mismatch";
     clearTimeout(held.timer);
     this.held.delete(handle as string);
     return held.call;
   }
 
+  /** For a cancellation that crossed the `input_required` answer. The client ignores that answer, so no retry will come. */
+  cancel(peer: Peer, id: Id, reason: string | undefined): void {
+    for (const [handle, held] of this.held) if (held.peer === peer && held.id === id) this.drop(handle, reason);
+  }
+
   dropAll(session: ClientSession): void {
-    for (const [handle, held] of this.held) if (held.session === session) this.drop(handle);
+    for (const [handle, { peer }] of this.held) if (peer.session === session) this.drop(handle);
   }
 
   /** Drops the oldest call of the caller who holds the most, so that one caller cannot push out another's. */
   private makeRoom(): void {
     const handles = new Map<Caller, string[]>();
-    for (const [handle, { session }] of this.held)
-      if (!handles.get(session.caller)?.push(handle)) handles.set(session.caller, [handle]);
+    for (const [handle, { peer }] of this.held) {
+      const { caller } = peer.session;
+      if (!handles.get(caller)?.push(handle)) handles.set(caller, [handle]);
+    }
     const [oldest] = [...handles.values()].reduce((most, each) => (each.length > most.length ? each : most));
     this.drop(oldest as string);
   }
 
-  private drop(handle: string): void {
+  private drop(handle: string, reason = "The client did not answer."): void {
     const held = this.held.get(handle);
     this.held.delete(handle);
     clearTimeout(held?.timer);
-    held?.call.cancel("The client did not answer.");
+    held?.call.cancel(reason);
   }
 }

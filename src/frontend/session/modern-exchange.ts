@@ -12,7 +12,7 @@ import {
   recode,
   type Success,
 } from "../../protocol/outcome.ts";
-import { type Question, requiredCapabilitiesOf } from "../../protocol/question.ts";
+import { type Question, requiredCapabilitiesOf, undeliverable } from "../../protocol/question.ts";
 import { decode, enclose, encode, joinMembers, type Members } from "../../protocol/raw.ts";
 import { createRequestState } from "../../protocol/request-state.ts";
 import { membersOf } from "../../protocol/split.ts";
@@ -24,6 +24,7 @@ import { listNameOf } from "./lists.ts";
 import type { ClientMeta } from "./modern-meta.ts";
 
 const MAY_ASK = new Set(["tools/call", "resources/read", "prompts/get"]);
+const ENDED = "The request ended before the client answered.";
 /** Codes that the modern era reserves. From a legacy backend they mean something else, so they are not passed on. */
 const RESERVED_CODES: number[] = [
   RPC.headerMismatch,
@@ -61,6 +62,8 @@ export class ModernExchange extends Exchange {
   private resumeRound: ((params: Members) => void) | undefined;
   private questions: Map<string, { question: Question; answer: Settle; isSent?: boolean }> | undefined;
   private asked = 0;
+  /** True from an `input_required` answer until the client's retry. */
+  private isHeld = false;
   private missing: JsonObject | undefined;
   /** The call's outcome, if it came while the client was answering. */
   private earlyOutcome: Outcome | undefined;
@@ -82,8 +85,9 @@ export class ModernExchange extends Exchange {
   }
 
   ask(question: Question, answer: Settle): () => void {
-    if (!MAY_ASK.has(this.method)) {
-      answer(failure(RPC.internal, `The client cannot be asked anything during ${this.method}.`));
+    const hasEnded = !this.pending && !this.isHeld;
+    if (hasEnded || !MAY_ASK.has(this.method)) {
+      answer(undeliverable(hasEnded ? ENDED : `The client cannot be asked anything during ${this.method}.`));
       return () => {};
     }
     const key = `input-${++this.asked}`;
@@ -107,6 +111,7 @@ export class ModernExchange extends Exchange {
     this.client = client;
     this.meta = meta;
     this.resumeRound = undefined;
+    this.isHeld = false;
     this.attach(pending);
     if (resumeRound && !this.earlyOutcome) return resumeRound(params);
     for (const [key, response] of membersOf(params.get("inputResponses")) ?? []) {
@@ -122,6 +127,7 @@ export class ModernExchange extends Exchange {
   }
 
   override cancel(reason?: string): void {
+    this.isHeld = false;
     super.cancel(reason);
     this.refuseQuestions();
   }
@@ -184,13 +190,15 @@ export class ModernExchange extends Exchange {
 
   /** Answers `input_required`, and holds the call until the client retries with `state`. */
   private requireInput(pending: PendingRequest, result: Members, state: string): void {
-    heldCalls.hold(state, this, this.session, this.method, this.params);
+    const { peer, id } = pending;
+    heldCalls.hold(state, this, { peer, id, method: this.method, params: this.params });
+    this.isHeld = true;
     this.answer(this.toModernForm(pending, { kind: "input", result: result.set("requestState", encode(state)) }));
   }
 
   private refuseQuestions(): void {
     const open = [...(this.questions?.values() ?? [])];
     this.questions = undefined;
-    for (const { answer } of open) answer(failure(RPC.internal, "The request ended before the client answered."));
+    for (const { answer } of open) answer(undeliverable(ENDED));
   }
 }
