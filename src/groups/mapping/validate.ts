@@ -16,7 +16,9 @@ function describeErrors(errors: OutputUnit[]): string[] {
     .filter((error, i) => !isWrapper(error, i))
     .map(({ instanceLocation, keyword, error }) => {
       const where = decodeURI(instanceLocation).slice(2).replaceAll("/", ".") || "arguments";
-      return `${where}: ${keyword === "false" ? "is not allowed." : error}`.slice(0, MAX_PROBLEM_LENGTH);
+      // "Instance" is JSON Schema's word for the value, and means nothing to most readers.
+      const problem = error.replace(/^Instance type/, "The type").replace(/^Instance/, "It");
+      return `${where}: ${keyword === "false" ? "is not allowed." : problem}`.slice(0, MAX_PROBLEM_LENGTH);
     });
   return [...new Set(lines)].slice(0, MAX_PROBLEMS);
 }

@@ -90,3 +90,9 @@ test("plain patterns and references need no time limit, and cycles do", () => {
   );
   expect(estimateQuickLength({ items: { $ref: "#" } })).toBe(0);
 });
+
+test("a problem is told in plain words", () => {
+  const validate = createValidator({ properties: { head: { type: "number" } }, required: ["path"] }, false);
+  expect(validate({})).toEqual(['arguments: It does not have required property "path".']);
+  expect(validate({ path: "a", head: "one" })).toEqual(['head: The type "string" is invalid. Expected "number".']);
+});
