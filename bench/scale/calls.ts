@@ -7,7 +7,10 @@ import { type Figures, median } from "../kit/rounds.ts";
 import { DOORS, peakMb, startCpuTimer } from "./doors.ts";
 
 const SMALL = 100;
-/** A mapping may take this many times a value of 100 MB in memory, with all else that the process holds. */
+/**
+ * A mapping may take this many times a text of 100 MB in memory, with all else that the process holds. Rows have no
+ * target, because the parsed objects alone take three times their JSON.
+ */
 const MAX_MAPPING_COPIES = 5;
 const LINE = 'A line of "text", with an accent: é.\n';
 
@@ -49,6 +52,10 @@ const FEATURES: Record<string, Feature> = {
     group: { tools: tool("give_text", { resultMapping: jsonata('{"hasText": $exists(text)}') }) },
     request: (size) => ["tools/call", { name: "give_text", arguments: { size } }],
   },
+  "Result mapping, of rows": {
+    group: { tools: tool("give_rows", { resultMapping: jsonata('{"names": rows.name}') }) },
+    request: (size) => ["tools/call", { name: "give_rows", arguments: { size } }],
+  },
   "Rule: allow": { group: { tools: tool("take", { allow: { text: { minLength: 1 } } }) }, request: sending },
   "Rule: rateLimit": { group: { tools: tool("take"), rateLimit: { calls: 1000, seconds: 1 } }, request: sending },
   "Rule: redact secrets": { group: { tools: tool("give"), redact: ["secrets"] }, request: getting },
@@ -84,6 +91,11 @@ function extend(server: Json): void {
   server.tool({ name: "take", inputSchema: { type: "object", properties } }, ({ text }: Json) => String(text.length));
   server.tool({ name: "give" }, ({ size }: Json) => ({ content: [], structuredContent: { text: textOfSize(size) } }));
   server.tool({ name: "give_text" }, ({ size }: Json) => JSON.stringify({ text: textOfSize(size * 0.9) }));
+  const makeRow = (_: unknown, id: number) => ({ id, name: `row ${id}`, score: id / 8, tags: ["a", "b"], done: true });
+  server.tool({ name: "give_rows" }, ({ size }: Json) => ({
+    content: [],
+    structuredContent: { rows: Array.from({ length: Math.ceil(size / 80) }, makeRow) },
+  }));
   server.methods["resources/read"] = ({ uri }: Json) => ({
     contents: [{ uri, text: textOfSize(Number(uri.slice(7))) }],
   });
@@ -186,7 +198,7 @@ export async function scaleCalls(largestMb: number, only: RegExp, onlyDoors: Reg
     ...mappings.map(([name, [stdio]]) => ({
       what: `Peak memory / the value: ${name}`,
       ratio: stdio[2].mb / largestMb,
-      atMost: MAX_MAPPING_COPIES,
+      atMost: name.endsWith("rows") ? undefined : MAX_MAPPING_COPIES,
     })),
     worst("Ten times the bytes, our CPU", "cpuMs"),
     worst("Ten times the bytes, memory", "mb"),
