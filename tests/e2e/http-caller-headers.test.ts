@@ -133,7 +133,7 @@ test("metrics, usage and the audit log cover all callers, and no file holds a va
   expect(metrics).toContain('backend_state{backend="a",state="ready"} 1');
   expect((await fetch(`${service.origin}/readyz`)).status).toBe(200);
   await service.running.stop();
-  expect((await space.run(["calls", "--json"])).stdout.match(/"note":"\[redacted\]"/g)).toHaveLength(2);
+  expect((await space.run(["calls", "--json"])).stdout.match(/"note":"\$\{header:X-Upstream-Key\}"/g)).toHaveLength(2);
   expect((await space.run(["usage", "--json"])).stdout).toMatch(/"calls": ?2/);
   expect((await space.run(["logs", "a"])).stdout).toContain("started with [redacted]");
   const files = readdirSync(space.home, { recursive: true, encoding: "utf8" })

@@ -2,42 +2,23 @@
 // one else reaches it, so its lists, instructions and subscriptions are theirs alone.
 
 import type { ServerResponse } from "node:http";
-import { explainMissingHeaders } from "../../config/backends.ts";
-import { fillLaunch } from "../../config/late-values.ts";
-import type { BackendConfig, Config } from "../../config/model.ts";
+import type { Config } from "../../config/model.ts";
 import { Runtime } from "../../server/runtime.ts";
 import { elapsedMs } from "../../system/clock.ts";
 import { explain } from "../../system/error.ts";
 import { log } from "../../system/log.ts";
-import { registerSecret } from "../../system/secrets.ts";
+import { fillHeaders, type HeaderValues, listCallerHeaders } from "./caller-headers.ts";
 import type { TokenHolder } from "./credential.ts";
+import { HeaderSecret } from "./header-secrets.ts";
 import type { McpPaths } from "./mcp-paths.ts";
 import { refuse } from "./refuse.ts";
 
-/** A caller's backend stops after this long without a call, unless it has an `idleTimeout`. */
-const IDLE_SECONDS = 300;
 /** Longer than a call is held for a client's answer. */
 const UNUSED_MS = 15 * 60_000;
 const SWEEP_MS = 30_000;
 /** How long a closed set's values are still masked, because a process that is stopping may print its key. */
 const FORGET_MS = 30_000;
 const VALID_VALUE = /^[\t\x20-\x7e]{1,8192}$/;
-
-/** Header values by their markers. */
-type HeaderValues = Map<string, string>;
-
-function fillBackend(backend: BackendConfig, values: HeaderValues): BackendConfig {
-  if (!backend.perCaller) return backend;
-  const { launch, headers } = backend.perCaller;
-  const missing = [...headers].flatMap(([marker, name]) => (values.has(marker) ? [] : name));
-  if (missing.length > 0) return { ...backend, launch: { type: "broken", reason: explainMissingHeaders(missing) } };
-  return { ...backend, launch: fillLaunch(launch, values), idleTimeout: backend.idleTimeout ?? IDLE_SECONDS };
-}
-
-function fillConfig(config: Config, values: HeaderValues): Config {
-  const backends = new Map(Array.from(config.backends, ([name, backend]) => [name, fillBackend(backend, values)]));
-  return { ...config, backends };
-}
 
 /** The service as it is for callers who send one set of header values. */
 class HeaderSet {
@@ -46,17 +27,16 @@ class HeaderSet {
   private openResponses = 0;
   /** The copy of each set of paths that has been used with these values. */
   private readonly copies = new Map<McpPaths, McpPaths>();
-  private readonly forgetSecrets: (() => void)[];
+  private readonly secrets: HeaderSecret[];
 
   constructor(
     parent: Runtime,
     readonly values: HeaderValues,
     readonly openedBy: TokenHolder,
   ) {
-    // In "Bearer abc", the token may be printed without its scheme.
-    const secrets = [...values.values()].flatMap((value) => [value, /^\S+ +(\S+)$/.exec(value)?.[1] ?? ""]);
-    this.forgetSecrets = secrets.map(registerSecret);
-    this.runtime = new Runtime(fillConfig(parent.config, values), parent.pool, parent);
+    const names = listCallerHeaders(parent.config);
+    this.secrets = Array.from(values, ([marker, value]) => new HeaderSecret(names.get(marker) as string, value));
+    this.runtime = new Runtime(fillHeaders(parent.config, values), parent.pool, parent);
   }
 
   get isBusy(): boolean {
@@ -70,7 +50,8 @@ class HeaderSet {
   }
 
   /** The set counts as busy until the response has ended. */
-  enter(res: ServerResponse, paths: McpPaths): McpPaths {
+  enter(res: ServerResponse, { caller }: TokenHolder, paths: McpPaths): McpPaths {
+    for (const secret of this.secrets) secret.addSender(caller);
     const copy = this.copies.get(paths) ?? paths.copyTo(this.runtime);
     this.copies.set(paths, copy);
     this.openResponses++;
@@ -84,7 +65,7 @@ class HeaderSet {
   close(): void {
     for (const paths of this.copies.values()) paths.close();
     void this.runtime.close();
-    for (const forget of this.forgetSecrets) setTimeout(forget, FORGET_MS).unref();
+    for (const secret of this.secrets) setTimeout(() => secret.forget(), FORGET_MS).unref();
   }
 }
 
@@ -92,7 +73,7 @@ class HeaderSet {
 export class HeaderSets {
   private readonly byValues = new Map<string, HeaderSet>();
   private config: Config | undefined;
-  /** The headers that any backend uses, as markers and lower-case names. */
+  /** The headers that any backend uses, as markers and names. */
   private wanted: [string, string][] = [];
 
   constructor(
@@ -109,7 +90,7 @@ export class HeaderSets {
     if (this.wanted.length === 0) return paths;
     const values: HeaderValues = new Map();
     for (const [marker, name] of this.wanted) {
-      const [value, ...more] = res.req.headersDistinct[name] ?? [];
+      const [value, ...more] = res.req.headersDistinct[name.toLowerCase()] ?? [];
       if (more.length > 0 || (value && !VALID_VALUE.test(value)))
         return void refuse(res, 400, `The header ${name} must come once, with at most 8 KiB of printable ASCII.`);
       if (value) values.set(marker, value);
@@ -125,7 +106,7 @@ export class HeaderSets {
       set = new HeaderSet(this.runtime, values, holder);
       this.byValues.set(key, set);
     }
-    return set.enter(res, paths);
+    return set.enter(res, holder, paths);
   }
 
   /** Closes the idle set that was used least recently. The holder's own go first, so that new values push no one else out. */
@@ -151,20 +132,12 @@ export class HeaderSets {
     const { config, lockPolicy } = this.runtime;
     const isEdited = config !== this.config;
     this.config = config;
-    if (isEdited) {
-      const used = [...config.backends.values()].flatMap(({ enabled, perCaller }) => [
-        ...((enabled && perCaller?.headers) || []),
-      ]);
-      this.wanted = Array.from(new Map(used), ([marker, name]): [string, string] => [
-        marker,
-        name.toLowerCase(),
-      ]).sort();
-    }
+    if (isEdited) this.wanted = [...listCallerHeaders(config)].sort();
     for (const [key, { runtime, values }] of this.byValues) {
       if (!isEdited && runtime.lockPolicy === lockPolicy) continue;
       runtime.lockPolicy = lockPolicy;
       try {
-        if (isEdited) runtime.apply(fillConfig(config, values));
+        if (isEdited) runtime.apply(fillHeaders(config, values));
         else runtime.announce();
       } catch (error) {
         // The set is closed, because it would otherwise keep the old config's rules.

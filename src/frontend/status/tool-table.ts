@@ -1,10 +1,11 @@
 import type { ExposurePlan } from "../../groups/exposure/plan.ts";
 import type { ToolRoute } from "../../groups/group.ts";
+import { showInvisible } from "../../groups/lock/invisible.ts";
 import { describeCallRules, describeReshaping } from "../../reports/tool-rules.ts";
 import { groupTalliesByTool, sumFigures } from "../../server/usage/figures.ts";
 import type { Tally } from "../../server/usage/tally.ts";
 import { takeStart } from "../../system/excerpt.ts";
-import { oneLine } from "../../system/printable.ts";
+import { redactCommonSecrets } from "../http/header-secrets.ts";
 import type { ServedCosts } from "./costs.ts";
 import type { LackingTool } from "./health.ts";
 
@@ -43,7 +44,11 @@ export interface ToolSources {
 
 /** One line of text from a backend, an agent or the config, short enough for a table. */
 export function toCell(text: string): string {
-  const line = oneLine(text);
+  const line = showInvisible(
+    redactCommonSecrets(text)
+      .replace(/[ \t\r\n]+/g, " ")
+      .trim(),
+  );
   return line.length > MAX_TEXT ? `${takeStart(line, MAX_TEXT)}…` : line;
 }
 

@@ -5,7 +5,7 @@ import { elapsedMs } from "../../system/clock.ts";
 import { takeStart } from "../../system/excerpt.ts";
 import { redact } from "../../system/secrets.ts";
 import type { GroupCall } from "../rule.ts";
-import { showArguments } from "../show-arguments.ts";
+import { callMasking, showArguments } from "../show-arguments.ts";
 import { AUDIT_FORMAT } from "./log-files.ts";
 
 const MAX_TEXT = 2000;
@@ -15,14 +15,15 @@ const MAX_CLIENT_NAME = 100;
 const ID_PREFIX = `${process.pid}.${Math.random().toString(36).slice(2, 8)}.`;
 let lastId = 0;
 
-/** Not masked: a caller chooses the secrets in their own headers, and could otherwise hide who called what. */
+/** For a name from the config or a backend's list, which is never masked. */
 function encodeName(key: string, name: string | undefined): string {
   return name ? `,"${key}":${encode(name)}` : "";
 }
 
 /** For text that a caller or a backend wrote. */
-function encodeText(key: string, text = ""): string {
-  return encodeName(key, redact(text.length > MAX_TEXT ? `${takeStart(text, MAX_TEXT)}…` : text));
+function encodeText(key: string, text: string, { context }: GroupCall): string {
+  const start = text.length > MAX_TEXT ? `${takeStart(text, MAX_TEXT)}…` : text;
+  return encodeName(key, callMasking.maskText(start, context.session.caller));
 }
 
 /** A local client's name is its own claim, so it is marked, and cannot pass for a person who signed in. */
@@ -59,7 +60,7 @@ export class AuditEntry {
     if (this.isEnded) return;
     this.isEnded = true;
     const ms = Math.round(elapsedMs() - this.startedAt);
-    this.ending = `,"outcome":"${outcome}"${encodeText("reason", reason)},"ms":${ms}`;
+    this.ending = `,"outcome":"${outcome}"${reason ? encodeText("reason", reason, this.call) : ""},"ms":${ms}`;
   }
 
   /** The line that brings the log up to date, which is empty if it is so already. */
@@ -75,7 +76,7 @@ export class AuditEntry {
     }
     const isNewTarget = !written || written.target !== (route ?? offer);
     if (isNewTarget) {
-      fields += route ? encodeName("tool", call.name) : encodeText("tool", call.name);
+      fields += route ? encodeName("tool", call.name) : encodeText("tool", call.name, call);
       const group = route?.group.name ?? offer?.groups.map(({ name }) => name).join();
       fields += encodeName("group", group || this.served) + encodeName("server", (route ?? offer)?.server);
     }

@@ -1,0 +1,34 @@
+import { explainMissingHeaders } from "../../config/backends.ts";
+import { fillLaunch } from "../../config/late-values.ts";
+import type { BackendConfig, Config } from "../../config/model.ts";
+
+/** A caller's backend stops after this long without a call, unless it has an `idleTimeout`. */
+const IDLE_SECONDS = 300;
+
+/** Header values by their markers. */
+export type HeaderValues = Map<string, string>;
+
+/** The headers that enabled backends take from their caller: each one's name, by its marker. */
+export function listCallerHeaders({ backends }: Config): Map<string, string> {
+  const enabled = [...backends.values()].filter((backend) => backend.enabled);
+  return new Map(enabled.flatMap(({ perCaller }) => [...(perCaller?.headers ?? [])]));
+}
+
+/** The names of the headers that a backend takes and `values` lacks. */
+export function listMissingHeaders({ perCaller }: BackendConfig, values: HeaderValues): string[] {
+  return [...(perCaller?.headers ?? [])].flatMap(([marker, name]) => (values.has(marker) ? [] : name));
+}
+
+function fillBackend(backend: BackendConfig, values: HeaderValues): BackendConfig {
+  if (!backend.perCaller) return backend;
+  const missing = listMissingHeaders(backend, values);
+  if (missing.length > 0) return { ...backend, launch: { type: "broken", reason: explainMissingHeaders(missing) } };
+  const launch = fillLaunch(backend.perCaller.launch, values);
+  return { ...backend, launch, idleTimeout: backend.idleTimeout ?? IDLE_SECONDS };
+}
+
+/** The config as it is for a caller who sends these values. */
+export function fillHeaders(config: Config, values: HeaderValues): Config {
+  const backends = new Map(Array.from(config.backends, ([name, backend]) => [name, fillBackend(backend, values)]));
+  return { ...config, backends };
+}
