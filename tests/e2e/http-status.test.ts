@@ -208,6 +208,24 @@ test("a backend that waits for callers' headers is ready, unless it lacks a vari
   expect((await statusWhen(({ faults }) => faults.length === 0)).backends).toMatchObject([{ state: "stopped" }]);
 });
 
+test("tools that are listed for each caller are not counted as none, or as a problem", async () => {
+  const space = new Workspace();
+  const a = { ...space.backend("a"), env: { KEY: "${header:X-Key}" } };
+  const own = { tools: [{ serverName: "a", originalName: "echo" }] };
+  const mixed = { tools: [...everythingOf("a").tools, { serverName: "b", originalName: "slow" }] };
+  space.configure({ mcpServers: { a, b: space.backend("b") }, groups: { own, mixed } });
+  const { statusWhen, tools } = await watch(space, ["own", "mixed"]);
+  const { backends, groups } = await statusWhen(({ groups }) => groups[1].tools && groups[1].tokens);
+  expect(backends.map(({ isPerCaller }) => isPerCaller)).toEqual([true, false]);
+  expect(groups).toMatchObject([
+    { tools: 0, perCaller: ["a"], problems: [] },
+    { tools: 1, perCaller: ["a"], problems: [] },
+  ]);
+  expect(groups[0].tokens).toBeUndefined();
+  const [echo] = (await tools("group=own")).tools;
+  expect([echo.rules, echo.problem]).toEqual([[expect.stringContaining("own key")], undefined]);
+});
+
 test("a group says which of its tools another group's rules keep out of /mcp", async () => {
   const space = new Workspace();
   const strict = { tools: [{ serverName: "a", originalName: "echo", name: "say", confirm: true }] };

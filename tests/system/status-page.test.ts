@@ -203,6 +203,28 @@ test("a backend that needs a login says so with the command, until that has been
   expect(await row("api").locator(".badge").textContent()).toMatch(/Running|Idle/);
 });
 
+test.each([1200, 360])("at %d pixels, tools that are listed for each caller are said to be so", async (width) => {
+  const space = new Workspace();
+  const api = { ...space.backend("api"), env: { KEY: "${header:X-Key}" } };
+  const own = { tools: [{ serverName: "api", originalName: "echo" }] };
+  const mixed = { tools: [...everythingOf("api").tools, { serverName: "notes", originalName: "slow" }] };
+  space.configure({ mcpServers: { api, notes: space.backend("notes") } });
+  space.write("config/groups.json", { audit: true, groups: { own, mixed } });
+  const viewport = { width, height: 800 };
+  const { page, row, shows, client, problems } = await openService(space, ["own", "mixed"], { viewport });
+  await client({ era: "modern", headers: { "x-key": "north wind key" } }).call("echo", { text: "north wind key" });
+  await shows("api", "tools", "per caller");
+  await shows("own", "tools", "Tools depend on the caller");
+  await shows("mixed", "tools", "1 tool served to every caller");
+  await shows("mixed", "perCaller", "their own key lists from api");
+  await row("own").locator("summary").click();
+  await shows("own", "rules", "whose own key lists it");
+  await page.locator(".call", { hasText: '{"text":"${header:X-Key}"}' }).waitFor();
+  expect(await page.evaluate("document.documentElement.scrollWidth")).toBe(width);
+  expect(problems).toEqual([]);
+  await keepPicture(page, `per-caller-${width}`);
+});
+
 test("a link on another site signs in", async () => {
   const space = new Workspace();
   const [{ link }, page] = await Promise.all([startService(space, ["serve", "all"]), openBrowser()]);

@@ -41,6 +41,8 @@ interface StatusBackend extends CallFigures, Pick<BackendHealth, "name" | "calls
   pids: number[];
   /** How many callers have a running process or connection of their own. */
   isolated: number;
+  /** True when it takes headers from its callers, so that each has lists of their own. */
+  isPerCaller: boolean;
   /** How many tools it lists, if it has listed them, and how many of those the groups serve. */
   tools: number | undefined;
   servedTools: number;
@@ -53,8 +55,10 @@ interface StatusGroup {
   description: string;
   path: string;
   tools: number;
+  /** The backends whose tools differ from caller to caller. `tools` and `tokens` leave those out. */
+  perCaller: string[];
   exposure: Exposure;
-  /** Absent until they have been counted. */
+  /** Absent until they have been counted, and when every tool depends on the caller. */
   tokens: Record<Exposure, number> | undefined;
   problems: string[];
 }
@@ -109,6 +113,7 @@ function describeBackend(backend: BackendHealth, servedTools: number, tallies: T
     isolated: processes.filter((each) => each.isCallersOwn && each.state.kind === "ready").length,
     failedProcesses,
     callsInFlight,
+    isPerCaller: Boolean(main?.config.enabled && main.lacksHeaders),
     tools: main?.config.enabled ? main.catalog?.tools.length : undefined,
     servedTools,
     lastError: findLastError(backend),
@@ -197,7 +202,8 @@ export class StatusModel {
     this.plans.set(compiled, plan);
     const lacking = this.health.listLackingTools(compiled);
     const tallies = this.readTallies().filter(({ group }) => group === name);
-    return readToolPage({ plan, lacking, tallies, costs: this.counter.costs.get(name) }, query);
+    const perCaller = this.listPerCaller(compiled);
+    return readToolPage({ plan, lacking, perCaller, tallies, costs: this.counter.costs.get(name) }, query);
   }
 
   /** Undefined unless a served group uses an enabled backend of this name. */
@@ -217,15 +223,22 @@ export class StatusModel {
     return this.exposure ?? groups[0]?.exposure ?? "full";
   }
 
+  private listPerCaller({ serversByTopic }: CompiledGroup): string[] {
+    return [...serversByTopic.tools].filter((server) => this.runtime.backends.get(server)?.lacksHeaders);
+  }
+
   private describeGroup(name: string, compiled: CompiledGroup): StatusGroup {
+    const perCaller = this.listPerCaller(compiled);
+    const isCountable = perCaller.length === 0 || compiled.tools.size > 0;
     return {
       name,
       label: plainText(name),
       description: plainText(compiled.groups[0]?.description ?? ""),
       path: `/groups/${encodeURIComponent(name)}/mcp`,
       tools: compiled.tools.size,
+      perCaller: perCaller.map(plainText),
       exposure: this.findExposure(compiled),
-      tokens: this.counter.costs.get(name)?.byMode,
+      tokens: isCountable ? this.counter.costs.get(name)?.byMode : undefined,
       problems: limitMessages(this.health.listProblems(name, compiled)),
     };
   }

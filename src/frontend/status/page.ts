@@ -84,6 +84,7 @@ const TEMPLATES = `<template id="message"><li class="message"></li></template>
     <div class="heading"><h3 data-field="label"></h3><strong data-field="cost"></strong></div>
     <p class="quiet" data-field="description"></p>
     <code class="quiet" data-field="path"></code>
+    <p class="quiet" data-field="perCaller"></p>
   </div>
   <ul class="modes"></ul>
   <ul class="problems messages"></ul>

@@ -37,6 +37,8 @@ export interface ToolPage {
 export interface ToolSources {
   plan: ExposurePlan;
   lacking: LackingTool[];
+  /** The backends that list their tools only with a caller's headers. */
+  perCaller: string[];
   /** The group's own. */
   tallies: Tally[];
   costs: ServedCosts | undefined;
@@ -56,11 +58,19 @@ function isHelper(tool: ToolRoute | LackingTool): boolean {
   return "helper" in tool && tool.helper !== undefined;
 }
 
+function explainTool(tool: ToolRoute | LackingTool, perCaller: string[]): Pick<StatusTool, "rules" | "problem"> {
+  if (!("cause" in tool)) return { rules: [...describeReshaping(tool), ...describeCallRules(tool)].map(toCell) };
+  if (tool.cause === "unlisted" && perCaller.includes(tool.server))
+    return { rules: ["Served to each caller whose own key lists it."] };
+  return { rules: [], problem: toCell(tool.message) };
+}
+
 /**
  * One page of a group's tools, since a group can have thousands. `query` has `filter`, `sort` and `offset`. By default
  * the tools that are not served come first, and the rest in list order.
  */
-export function readToolPage({ plan, lacking, tallies, costs }: ToolSources, query: URLSearchParams): ToolPage {
+export function readToolPage(sources: ToolSources, query: URLSearchParams): ToolPage {
+  const { plan, lacking, perCaller, tallies, costs } = sources;
   const words = (query.get("filter") ?? "").toLowerCase().split(/\s+/);
   const helpers = [...plan.helpers.values()].filter(({ name }) => costs?.byTool.has(name));
   const all = [...lacking, ...plan.compiled.tools.values(), ...helpers];
@@ -85,8 +95,7 @@ export function readToolPage({ plan, lacking, tallies, costs }: ToolSources, que
     name: toCell(tool.name),
     origin: isHelper(tool) ? undefined : toCell(`${tool.server}/${tool.originalName}`),
     ...figures,
-    rules: "cause" in tool ? [] : [...describeReshaping(tool), ...describeCallRules(tool)].map(toCell),
-    problem: "cause" in tool ? toCell(tool.message) : undefined,
+    ...explainTool(tool, perCaller),
   }));
   return { total: rows.length, offset, pageSize: PAGE_SIZE, tools };
 }

@@ -79,7 +79,8 @@ function describeState({ state, since, pids, isolated, failedProcesses, callsInF
   );
 }
 
-function formatTools({ tools, servedTools }) {
+function formatTools({ isPerCaller, tools, servedTools }) {
+  if (isPerCaller) return "per caller";
   if (tools === undefined) return "–";
   return servedTools === tools ? formatCount(tools) : `${formatCount(servedTools)} of ${formatCount(tools)}`;
 }
@@ -164,9 +165,22 @@ byId("backends").addEventListener("click", ({ target, detail }) => {
 
 // Groups
 
-function showGroup(card, { label, description, path, tools, exposure, tokens, problems }) {
-  const cost = tokens ? `~${plural(tokens[exposure], "token")}` : "";
-  fill(card, { label, description, path, tools: `${plural(tools, "tool")} served`, cost });
+function summarizeTools({ tools, perCaller }) {
+  if (perCaller.length === 0) return `${plural(tools, "tool")} served`;
+  return tools === 0 ? "Tools depend on the caller" : `${plural(tools, "tool")} served to every caller`;
+}
+
+function showGroup(card, group) {
+  const { label, description, path, perCaller, exposure, tokens, problems } = group;
+  const note = `Each caller gets the tools that their own key lists from ${perCaller.join(", ")}. They are not counted here.`;
+  fill(card, {
+    label,
+    description,
+    path,
+    perCaller: perCaller.length > 0 ? note : "",
+    tools: summarizeTools(group),
+    cost: tokens ? `~${plural(tokens[exposure], "token")}` : "",
+  });
   showMessages(card.querySelector(".problems"), problems);
   const most = Math.max(1, ...Object.values(tokens ?? {}));
   const modes = Object.keys(tokens ?? {}).map((name) => ({ name }));
@@ -207,7 +221,7 @@ async function updateTools(table) {
   const { total, offset, pageSize, tools } = page;
   Object.assign(table.dataset, { offset, pageSize });
   const range = `${formatCount(offset + 1)}–${formatCount(offset + tools.length)} of ${formatCount(total)}`;
-  fill(table, { range: total > 0 ? range : "No tools" });
+  fill(table, { range: total > 0 ? range : "No tools to show" });
   const [previous, next] = table.querySelectorAll("[data-step]");
   previous.hidden = next.hidden = total <= pageSize;
   previous.disabled = offset === 0;
