@@ -1,3 +1,5 @@
+import type { ConfigLocation } from "../config/model.ts";
+import { createVariables, expand } from "../config/variables.ts";
 import { explain, ProxyError } from "../system/error.ts";
 import { splitCommandLine } from "../system/shell-words.ts";
 
@@ -27,4 +29,14 @@ export function parseHeaders(lines: string[]): Record<string, string> {
       return [line.slice(0, colon).trim(), line.slice(colon + 1).trim()];
     }),
   );
+}
+
+/** Like `parseHeaders`, and expands variables, so that a token need not stand in the command line. */
+export function expandHeaders(lines: string[], location: ConfigLocation): Record<string, string> {
+  const entries = Object.entries(parseHeaders(lines)).map(([name, value]) => {
+    const { text, unset } = expand(value, createVariables(location));
+    if (unset.length > 0) throw new ProxyError("config", `The variable ${unset[0]} in --header is not set.`);
+    return [name, text];
+  });
+  return Object.fromEntries(entries);
 }

@@ -2,6 +2,7 @@ import type { Backend } from "../backend/backend.ts";
 import { Pool } from "../backend/pool.ts";
 import { describeDiagnostic } from "../config/document.ts";
 import type { Config, ConfigLocation } from "../config/model.ts";
+import { unknownName } from "../config/select-groups.ts";
 import type { CompiledGroup } from "../groups/group.ts";
 import { GroupServer } from "../server/group-server.ts";
 import { Runtime } from "../server/runtime.ts";
@@ -22,6 +23,19 @@ export async function withRuntime<T>(location: ConfigLocation, work: (runtime: R
   } finally {
     await Promise.all([pool.close(), runtime.close()]);
   }
+}
+
+/** The backends that a command is to start: those that it names, or else all that can start with no caller. */
+export function selectBackends({ backends }: Config, named: string[]): string[] {
+  for (const name of named) {
+    const backend = backends.get(name);
+    if (!backend) throw unknownName("backend", name, backends.keys());
+    if (!backend.enabled) throw new ProxyError("config", `Backend "${name}" is disabled.`);
+    if (backend.perCaller)
+      throw new ProxyError("config", `Backend "${name}" starts only with a caller's headers, and keeps no snapshot.`);
+  }
+  if (named.length > 0) return [...new Set(named)];
+  return [...backends.values()].filter(({ enabled, perCaller }) => enabled && !perCaller).map(({ name }) => name);
 }
 
 interface ContactOptions {

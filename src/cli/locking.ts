@@ -1,9 +1,22 @@
+import { Option } from "commander";
+import { markHeader } from "../config/late-values.ts";
 import type { Config, GroupConfig } from "../config/model.ts";
 import { selectGroups } from "../config/select-groups.ts";
+import {
+  fillHeaders,
+  type HeaderValues,
+  isValidValue,
+  listCallerHeaders,
+  listMissingHeaders,
+  listSecretParts,
+} from "../frontend/http/caller-headers.ts";
 import { GroupServer } from "../server/group-server.ts";
 import type { Runtime } from "../server/runtime.ts";
 import { ProxyError } from "../system/error.ts";
 import { oneLine, plural } from "../system/printable.ts";
+import { registerSecret } from "../system/secrets.ts";
+import { collectRepeated } from "./action.ts";
+import { expandHeaders } from "./backend-arguments.ts";
 import { contactBackends } from "./contact.ts";
 import { print, printJson, type ReportOptions } from "./output.ts";
 
@@ -12,10 +25,49 @@ export function groupsInScope({ groups, location }: Config): GroupConfig[] {
   return [...groups.values()].filter((group) => group.dir === (location.projectDir ?? location.dir));
 }
 
+/** The flags that `lock` and `diff` share. */
+export interface LockOptions extends ReportOptions {
+  header?: string[];
+}
+
+export function createHeaderOption(): Option {
+  const help = "your own value for a backend's ${header:Name}; ${VAR} is expanded (repeatable)";
+  return new Option("-H, --header <'Name: value'>", help).argParser(collectRepeated);
+}
+
+function readHeaderValues(config: Config, lines: string[]): HeaderValues {
+  const taken = listCallerHeaders(config);
+  const values: HeaderValues = new Map();
+  for (const [name, value] of Object.entries(expandHeaders(lines, config.location))) {
+    if (!taken.has(markHeader(name))) throw new ProxyError("usage", `No enabled backend uses \${header:${name}}.`);
+    if (!isValidValue(value))
+      throw new ProxyError("usage", `${name} needs a value of at most 8 KiB of printable ASCII.`);
+    for (const part of listSecretParts(value)) registerSecret(part);
+    values.set(markHeader(name), value);
+  }
+  return values;
+}
+
+function explainMissingHeaders(server: string, names: string[]): string {
+  const flags = names.map((name) => `--header '${name}: \${VARIABLE}'`).join(" ");
+  return `Backend "${server}" lists its tools only with a caller's own key. Give yours with ${flags}.`;
+}
+
 /** Refreshes the lists of the groups' backends, since a snapshot may predate an update. Returns the failures. */
-export async function refreshGroupBackends(runtime: Runtime, groups: GroupConfig[]): Promise<string[]> {
+export async function refreshGroupBackends(
+  runtime: Runtime,
+  groups: GroupConfig[],
+  { header = [] }: LockOptions,
+): Promise<string[]> {
+  const values = readHeaderValues(runtime.config, header);
+  runtime.apply(fillHeaders(runtime.config, values));
   const servers = new Set(groups.flatMap((group) => new GroupServer(runtime, [group.name]).compiled.servers));
-  return [...(await contactBackends(runtime, servers, "always")).values()];
+  const failures = await contactBackends(runtime, servers, "always");
+  for (const [name, backend] of runtime.config.backends) {
+    const missing = listMissingHeaders(backend, values);
+    if (failures.has(name) && missing.length > 0) failures.set(name, explainMissingHeaders(name, missing));
+  }
+  return [...failures.values()];
 }
 
 /** `--from` of `lock` and `usage`: gives the one named group what was stored under its old name. */

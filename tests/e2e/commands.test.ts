@@ -100,6 +100,14 @@ test("a wrong name gets the nearest, and wrong usage exits 2", async () => {
   for (const args of [["serve"], ["serve", "g", "--nope"], ["sevre"]]) expect((await space.run(args)).status).toBe(2);
 });
 
+test("lock --remove changes nothing if one of its groups is not locked, or with --from", async () => {
+  const space = configured({ tools: [] });
+  await space.run(["lock", "g"]);
+  expect((await space.run(["lock", "--remove", "g", "all"])).status).toBe(1);
+  expect((await space.run(["lock", "--remove", "g", "--from", "old"])).status).toBe(2);
+  expect((await space.run(["lock", "--remove", "g", "g"])).stdout).toBe('Unlocked "g".\n');
+});
+
 test("wrap splits one string as a shell would, and passes the whole environment on", async () => {
   const space = new Workspace();
   const { command, args } = space.backend("a");

@@ -156,15 +156,45 @@ test("an edit and a lock reach callers who are connected", async () => {
   await until(async () => !(await north.toolNames()).includes("a__hang"));
   expect((await inspect(north)).pid).toBe(pid);
 
-  const { mcpServers } = JSON.parse(space.read("config/backend-servers.json"));
-  const locker = new Workspace();
-  locker.configure({ mcpServers: { ...mcpServers, a: { ...mcpServers.a, env: { KEY: SOUTH } } }, groups: { g } });
-  await locker.run(["lock", "g"]);
-  const lock = readdirSync(locker.configDir).find((name) => name.includes("lock"));
-  space.write(`config/${lock}`, locker.read(`config/${lock}`));
+  await space.run(["lock", "g", "--header", `X-Upstream-Key: ${SOUTH}`]);
   await until(async () => !(await north.toolNames()).includes("a__of_north"));
   expect(await readAnswer(north, "tools/call", { name: "a__of_north" })).toContain("withheld");
   expect((await inspect(north)).pid).toBe(pid);
+});
+
+test("lock and diff take a header's value, and say so when they lack one", async () => {
+  const space = new Workspace();
+  const describeTool = (description: string) =>
+    space.write("catalog.json", { tools: ["echo", { name: "drop", description, inputSchema: { type: "object" } }] });
+  const a = { ...space.backend("a", { catalog: describeTool(`Drops with ${NORTH}`) }), env };
+  const tools = ["echo", "drop"].map((originalName) => ({ serverName: "a", originalName }));
+  space.configure({ mcpServers: { a }, groups: { g: { tools } } });
+  const run = (command: string, header = "x-upstream-key: ${MINE}") =>
+    space.run([command, "g", "--header", header], { env: { MINE: NORTH } });
+  const lacksHeader = { status: 1, stderr: expect.stringContaining("--header 'X-Upstream-Key: ${VARIABLE}'") };
+
+  expect(await space.run(["lock", "g"])).toMatchObject(lacksHeader);
+  for (const header of ["X-Other: value", "X-Upstream-Key:"]) expect((await run("lock", header)).status).toBe(2);
+  expect(readdirSync(space.configDir)).not.toContain("groups.lock.json");
+  expect((await run("lock")).stdout).toContain('Locked "g": 2 tools');
+  expect(space.read("config/groups.lock.json")).toContain("Drops with [redacted]");
+  expect(await run("diff")).toMatchObject({ status: 0, stdout: "g: no changes\n" });
+
+  describeTool("Drops everything");
+  expect(await space.run(["diff", "g"])).toMatchObject(lacksHeader);
+  const { stdout } = await run("diff");
+  expect(stdout).toMatch(/changed a\/drop[\s\S]*mcp-proxy lock g, and the same --header/);
+  const service = await startService(space, ["serve", "g"]);
+  expect(await service.client({ era: "modern", headers: { "x-upstream-key": SOUTH } }).toolNames()).toEqual(["echo"]);
+});
+
+test("lock stops at a named tool that only another key lists", async () => {
+  const space = new Workspace();
+  const a = { ...space.backend("a", { extend: actAsAccount }), env };
+  space.configure({ mcpServers: { a }, groups: { g: { tools: [{ serverName: "a", originalName: "of_north" }] } } });
+  const lockWith = (key: string) => space.run(["lock", "g", "--header", `X-Upstream-Key: ${key}`]);
+  expect(await lockWith(SOUTH)).toMatchObject({ status: 1, stderr: expect.stringContaining("not list a/of_north") });
+  expect((await lockWith(NORTH)).stdout).toContain("1 tool");
 });
 
 test("the values in use are bounded, and their processes stop when idle", async () => {
@@ -227,6 +257,13 @@ test("stdio and mcp-cli name the header, and the config is valid", async () => {
   expect(JSON.stringify(await client.request("tools/call", { name: "a__echo" }))).toContain("header X-Upstream-Key");
   expect((await space.cli(["call", "a/echo"])).stderr).toContain("header X-Upstream-Key");
   for (const command of [["validate", "--live"], ["refresh"]]) expect((await space.run(command)).status).toBe(0);
+  for (const command of [
+    ["validate", "--live", "a"],
+    ["refresh", "a"],
+  ])
+    expect(await space.run(command)).toMatchObject({ status: 1, stderr: expect.stringContaining("caller's headers") });
+  expect((await space.run(["validate", "--live", "--max-tokens", "9"])).stdout).toContain("caller's headers");
+  expect((await space.run(["logs", "a"])).stderr).toBe("");
   expect((await space.run(["list-backends"])).stdout).toContain("per caller");
   expect(space.starts("a")).toEqual([]);
 });

@@ -11,8 +11,8 @@ import { oneLine, plainText, plural } from "../../system/printable.ts";
 import { toAction } from "../action.ts";
 import { requireReadable, withRuntime } from "../contact.ts";
 import { resolveLocation } from "../location.ts";
-import { groupsInScope, refreshGroupBackends } from "../locking.ts";
-import { paint, print, printJson, printWarning, type ReportOptions } from "../output.ts";
+import { createHeaderOption, groupsInScope, type LockOptions, refreshGroupBackends } from "../locking.ts";
+import { paint, print, printJson, printWarning } from "../output.ts";
 
 export function declareDiff(program: Command): void {
   program
@@ -20,6 +20,7 @@ export function declareDiff(program: Command): void {
     .summary("show how backends differ from the lock")
     .description("Ask the backends and show what changed since the groups were locked. Exits 1 if anything did.")
     .argument("[group...]", "by default, every locked group")
+    .addOption(createHeaderOption())
     .option("--json", "print JSON")
     .action(toAction(run));
 }
@@ -46,7 +47,7 @@ function formatChange({ server, tool, kind, fields }: LockChange): string[] {
   return [`  ${kind.padEnd(7)} ${paint("bold", what)}`, ...details];
 }
 
-async function run(names: string[], options: ReportOptions): Promise<void> {
+async function run(names: string[], options: LockOptions): Promise<void> {
   const { reviewLock } = await import("../../reports/lock-diff.ts");
   return withRuntime(resolveLocation(options), async (runtime) => {
     const { config } = runtime;
@@ -63,7 +64,7 @@ async function run(names: string[], options: ReportOptions): Promise<void> {
         hint: 'Run "mcp-proxy lock" first.',
       });
     }
-    const failures = await refreshGroupBackends(runtime, groups);
+    const failures = await refreshGroupBackends(runtime, groups, options);
     const reviews = groups.map((group) => ({ group: group.name, changes: reviewLock(runtime, group) ?? [] }));
     const changed = reviews.filter(({ changes }) => changes.length > 0).map(({ group }) => group);
     if (changed.length + failures.length + orphans.length > 0) process.exitCode = 1;
@@ -78,6 +79,7 @@ async function run(names: string[], options: ReportOptions): Promise<void> {
         changes.flatMap(formatChange),
       );
     }
-    if (changed.length > 0) print("", oneLine(`Accept with: mcp-proxy lock ${changed.map(quote).join(" ")}`));
+    const command = `mcp-proxy lock ${changed.map(quote).join(" ")}${options.header ? ", and the same --header" : ""}`;
+    if (changed.length > 0) print("", oneLine(`Accept with: ${command}`));
   });
 }

@@ -29,8 +29,9 @@ function run(backend: string | undefined, options: ReportOptions & { lines?: num
   // A backend or group with a faulty entry has never started, so the fault is shown in place of a log.
   for (const fault of new Set([...groups.values()].flatMap(({ faults }) => faults)))
     printWarning(describeDiagnostic(fault));
-  for (const { name, enabled, launch } of logs.flatMap((each) => backends.get(each.backend) ?? []))
-    if (enabled && launch.type === "broken") printWarning(`Backend "${name}" cannot start: ${launch.reason}`);
+  for (const { name, enabled, launch, perCaller } of logs.flatMap((each) => backends.get(each.backend) ?? []))
+    if (enabled && !perCaller && launch.type === "broken")
+      printWarning(`Backend "${name}" cannot start: ${launch.reason}`);
   const written = logs.filter(({ lines }) => lines.length > 0);
   // A wrapped or a removed backend is in no config, and may still have a log.
   if (backend !== undefined && !backends.has(backend) && written.length === 0)
@@ -38,8 +39,8 @@ function run(backend: string | undefined, options: ReportOptions & { lines?: num
   if (options.json) printJson(logs);
   else if (written.length === 0) print("Nothing is logged yet.");
   else if (backend !== undefined) print(written.flatMap(({ lines }) => lines));
-  else
-    print(
-      written.map(({ backend: name, lines }) => [paint("bold", oneLine(name)), ...lines].join("\n  ")).join("\n\n"),
-    );
+  else {
+    const blocks = written.map(({ backend: name, lines }) => [paint("bold", oneLine(name)), ...lines].join("\n  "));
+    print(blocks.join("\n\n"));
+  }
 }

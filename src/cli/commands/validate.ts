@@ -1,17 +1,15 @@
 import type { Command } from "commander";
 import { describeDiagnostic } from "../../config/document.ts";
 import type { Config, Diagnostic, GroupConfig } from "../../config/model.ts";
-import { unknownName } from "../../config/select-groups.ts";
 import { loadUsers } from "../../config/users.ts";
 import type { CompiledGroup } from "../../groups/group.ts";
 import { readLockPolicy } from "../../groups/lock/policy.ts";
 import { LIST_NAMES } from "../../protocol/catalog.ts";
 import { GroupServer } from "../../server/group-server.ts";
 import type { Runtime } from "../../server/runtime.ts";
-import { ProxyError } from "../../system/error.ts";
 import { oneLine, plainText, plural, withCommas } from "../../system/printable.ts";
 import { formatExamples, parseCount, toAction } from "../action.ts";
-import { contactBackends, withRuntime } from "../contact.ts";
+import { contactBackends, selectBackends, withRuntime } from "../contact.ts";
 import { resolveLocation } from "../location.ts";
 import { groupsInScope } from "../locking.ts";
 import { paint, print, printJson, type ReportOptions } from "../output.ts";
@@ -42,28 +40,27 @@ interface ValidateFlags extends ReportOptions {
   maxTokens?: number;
 }
 
-function error(message: string): Diagnostic {
+function toError(message: string): Diagnostic {
   return { severity: "error", message };
+}
+
+function toWarning(message: string): Diagnostic {
+  return { severity: "warning", message };
 }
 
 type ReportFindings = (diagnostics: Iterable<Diagnostic>) => void;
 
 /** The backends that `--live` starts. Loading the config has reported those with a faulty entry already. */
-function selectLive({ backends }: Config, live: ValidateFlags["live"]): string[] {
-  const names = live === true ? [...backends.keys()] : [...new Set(live)];
-  for (const name of live === true ? [] : names) {
-    const backend = backends.get(name);
-    if (!backend) throw unknownName("backend", name, backends.keys());
-    if (!backend.enabled) throw new ProxyError("config", `Backend "${name}" is disabled, so it cannot be checked.`);
-  }
-  return names.filter((name) => backends.get(name)?.launch.type !== "broken");
+function selectLive(config: Config, live: ValidateFlags["live"]): string[] {
+  const names = live ? selectBackends(config, live === true ? [] : live) : [];
+  return names.filter((name) => config.backends.get(name)?.launch.type !== "broken");
 }
 
 async function checkBackends(runtime: Runtime, names: string[], report: ReportFindings): Promise<void> {
   const onDone = (name: string, failure: string | undefined): void => {
-    if (failure) report([error(failure)]);
+    if (failure) report([toError(failure)]);
     const leftOut = LIST_NAMES.flatMap((list) => runtime.catalogOf(name)?.problems[list] ?? []);
-    report(leftOut.map((problem) => ({ severity: "warning", message: `Backend "${name}": ${problem}` })));
+    report(leftOut.map((problem) => toWarning(`Backend "${name}": ${problem}`)));
   };
   await contactBackends(runtime, names, "always", { onDone });
 }
@@ -76,17 +73,18 @@ async function checkBudget(
 ): Promise<Diagnostic[]> {
   const unlisted = [...compiled.serversByTopic.tools].filter((server) => !runtime.catalogOf(server));
   if (unlisted.length > 0) {
+    const isPerCaller = unlisted.some((server) => runtime.backends.get(server)?.lacksHeaders);
+    const why = isPerCaller ? "which depend on the caller's headers" : "which --live asks for";
     return [
-      error(
-        `Group "${group.name}": its cost is not known without the lists of ${unlisted.join(", ")}, which --live asks for.`,
-      ),
+      toError(`Group "${group.name}": its cost is not known without the lists of ${unlisted.join(", ")}, ${why}.`),
     ];
   }
   const { costByMode } = await import("../../groups/exposure/cost.ts");
   const tokens = costByMode(compiled)[group.exposure];
-  return tokens > maxTokens
-    ? [error(`Group "${group.name}" costs ~${withCommas(tokens)} tokens, over the limit of ${withCommas(maxTokens)}.`)]
-    : [];
+  if (tokens <= maxTokens) return [];
+  return [
+    toError(`Group "${group.name}" costs ~${withCommas(tokens)} tokens, over the limit of ${withCommas(maxTokens)}.`),
+  ];
 }
 
 async function checkAll(runtime: Runtime, { live, maxTokens }: ValidateFlags, report: ReportFindings): Promise<void> {
@@ -99,8 +97,8 @@ async function checkAll(runtime: Runtime, { live, maxTokens }: ValidateFlags, re
   report(config.diagnostics);
   report(loadUsers(config.location.dir).diagnostics);
   const locks = readLockPolicy(runtime);
-  report(locks?.faults.map(error) ?? []);
-  report(locks?.listWarnings().map((message): Diagnostic => ({ severity: "warning", message })) ?? []);
+  report(locks?.faults.map(toError) ?? []);
+  report(locks?.listWarnings().map(toWarning) ?? []);
   for (const group of config.groups.values()) report([...reviewEntries(group), ...reviewScripts(group)]);
   await checkBackends(runtime, contacted, report);
   report(reviewInstalled(config, runtime));
@@ -139,7 +137,8 @@ function run(options: ValidateFlags): Promise<void> {
     if (errors > 0) process.exitCode = 1;
     if (options.json) return printJson({ valid: errors === 0, diagnostics });
     const { backends, groups } = runtime.config;
-    const size = `${plural(backends.size, "backend")}, ${plural([...groups.values()].filter((group) => !group.builtIn).length, "group")}`;
+    const written = [...groups.values()].filter((group) => !group.builtIn);
+    const size = `${plural(backends.size, "backend")}, ${plural(written.length, "group")}`;
     const warnings = plural(diagnostics.length - errors, "warning");
     print(errors > 0 ? `${plural(errors, "error")}, ${warnings}.` : `The config is valid: ${size}, ${warnings}.`);
   });

@@ -3,12 +3,11 @@ import { Pool } from "../../backend/pool.ts";
 import { registerValues } from "../../config/credentials.ts";
 import { ALL } from "../../config/groups.ts";
 import type { Config, ConfigLocation } from "../../config/model.ts";
-import { createVariables, expand } from "../../config/variables.ts";
 import { buildWrappedConfig } from "../../config/wrapped.ts";
 import { Runtime } from "../../server/runtime.ts";
 import { ProxyError } from "../../system/error.ts";
 import { collectRepeated, formatExamples, toAction } from "../action.ts";
-import { parseHeaders, splitCommand } from "../backend-arguments.ts";
+import { expandHeaders, splitCommand } from "../backend-arguments.ts";
 import { resolveLocation } from "../location.ts";
 import { isHttp, type ServeFlags, serveRuntime } from "../serve-runtime.ts";
 import { addServeOptions } from "./serve.ts";
@@ -32,16 +31,6 @@ export function declareWrap(program: Command): void {
       ),
     )
     .action(toAction(run));
-}
-
-/** A header's value may name variables, so that a token need not stand in the command line. */
-function expandHeaders(lines: string[], location: ConfigLocation): Record<string, string> {
-  const entries = Object.entries(parseHeaders(lines)).map(([name, value]) => {
-    const { text, unset } = expand(value, createVariables(location));
-    if (unset.length > 0) throw new ProxyError("config", `The variable ${unset[0]} in --header is not set.`);
-    return [name, text];
-  });
-  return Object.fromEntries(entries);
 }
 
 function buildCommandConfig(given: string[], location: ConfigLocation): Config {

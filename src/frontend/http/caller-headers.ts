@@ -4,9 +4,21 @@ import type { BackendConfig, Config } from "../../config/model.ts";
 
 /** A caller's backend stops after this long without a call, unless it has an `idleTimeout`. */
 const IDLE_SECONDS = 300;
+const VALID_VALUE = /^[\t\x20-\x7e]{1,8192}$/;
 
 /** Header values by their markers. */
 export type HeaderValues = Map<string, string>;
+
+/** At most 8 KiB of printable ASCII. */
+export function isValidValue(value: string): boolean {
+  return VALID_VALUE.test(value);
+}
+
+/** The parts of a value to mask. In "Bearer abc", the token may be printed without its scheme. */
+export function listSecretParts(value: string): string[] {
+  const token = /^\S+ +(\S+)$/.exec(value)?.[1];
+  return token ? [value, token] : [value];
+}
 
 /** The headers that enabled backends take from their caller: each one's name, by its marker. */
 export function listCallerHeaders({ backends }: Config): Map<string, string> {

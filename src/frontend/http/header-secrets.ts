@@ -11,6 +11,7 @@ import { decodeString, encode, type Raw, toLatin1 } from "../../protocol/raw.ts"
 import { findStringEnd } from "../../system/json.ts";
 import { findSecrets, knownSecrets, MASK, maskSpans, registerSecret } from "../../system/secrets.ts";
 import { MIN_INDEXED_LENGTH, type Span, SubstringIndex } from "../../system/substring-index.ts";
+import { listSecretParts } from "./caller-headers.ts";
 
 /** The spellings that are secrets only because a caller sent them. */
 const sentSpellings = new SubstringIndex();
@@ -42,8 +43,7 @@ export class HeaderSecret {
 
   constructor(name: string, value: string) {
     this.variable = `\${header:${name}}`;
-    // In "Bearer abc", the token may be printed without its scheme.
-    const texts = [value, /^\S+ +(\S+)$/.exec(value)?.[1] ?? ""].filter((text) => text.length >= MIN_INDEXED_LENGTH);
+    const texts = listSecretParts(value).filter((text) => text.length >= MIN_INDEXED_LENGTH);
     for (const text of texts) for (const spelling of [text, encodeURIComponent(text)]) this.spellings.add(spelling);
     this.unregister = texts.map(registerSent);
     setCallMasking({ maskText, maskArguments });

@@ -7,7 +7,7 @@ import { Runtime } from "../../server/runtime.ts";
 import { elapsedMs } from "../../system/clock.ts";
 import { explain } from "../../system/error.ts";
 import { log } from "../../system/log.ts";
-import { fillHeaders, type HeaderValues, listCallerHeaders } from "./caller-headers.ts";
+import { fillHeaders, type HeaderValues, isValidValue, listCallerHeaders } from "./caller-headers.ts";
 import type { TokenHolder } from "./credential.ts";
 import { HeaderSecret } from "./header-secrets.ts";
 import type { McpPaths } from "./mcp-paths.ts";
@@ -18,7 +18,8 @@ const UNUSED_MS = 15 * 60_000;
 const SWEEP_MS = 30_000;
 /** How long a closed set's values are still masked, because a process that is stopping may print its key. */
 const FORGET_MS = 30_000;
-const VALID_VALUE = /^[\t\x20-\x7e]{1,8192}$/;
+/** With a low limit on sets, one person may still have this many busy. */
+const MIN_SETS_PER_PERSON = 10;
 
 /** The service as it is for callers who send one set of header values. */
 class HeaderSet {
@@ -91,7 +92,7 @@ export class HeaderSets {
     const values: HeaderValues = new Map();
     for (const [marker, name] of this.wanted) {
       const [value, ...more] = res.req.headersDistinct[name.toLowerCase()] ?? [];
-      if (more.length > 0 || (value && !VALID_VALUE.test(value)))
+      if (more.length > 0 || (value && !isValidValue(value)))
         return void refuse(res, 400, `The header ${name} must come once, with at most 8 KiB of printable ASCII.`);
       if (value) values.set(marker, value);
     }
@@ -99,18 +100,29 @@ export class HeaderSets {
     const key = JSON.stringify([...values]);
     let set = this.byValues.get(key);
     if (!set) {
-      if (this.byValues.size >= this.maxSets && !this.makeRoom(holder)) {
-        const message = `${this.maxSets} callers with their own upstream keys are connected, which is the limit (MCP_PROXY_MAX_HEADER_SETS).`;
-        return void refuse(res.setHeader("Retry-After", "30"), 429, message);
-      }
+      const refusal = this.makeRoom(holder);
+      if (refusal) return void refuse(res.setHeader("Retry-After", "30"), 429, refusal);
       set = new HeaderSet(this.runtime, values, holder);
       this.byValues.set(key, set);
     }
     return set.enter(res, holder, paths);
   }
 
-  /** Closes the idle set that was used least recently. The holder's own go first, so that new values push no one else out. */
-  private makeRoom(holder: TokenHolder): boolean {
+  /** Returns the reason if there is no room for another set of this holder's. */
+  private makeRoom(holder: TokenHolder): string | undefined {
+    const { byValues, maxSets } = this;
+    // An open stream keeps a set busy, so one person could otherwise hold every set and shut the others out.
+    const maxOwn = Math.max(MIN_SETS_PER_PERSON, Math.ceil(maxSets / 4));
+    const own = [...byValues.values()].filter((set) => set.openedBy === holder && set.isBusy);
+    if (holder.kind === "person" && own.length >= maxOwn)
+      return `One person can be connected with ${maxOwn} upstream keys at once. Close a client, then try again.`;
+    if (byValues.size >= maxSets && !this.closeLongestIdle(holder))
+      return `${maxSets} callers with their own upstream keys are connected, which is the limit (MCP_PROXY_MAX_HEADER_SETS).`;
+    return undefined;
+  }
+
+  /** The holder's own sets go first, so that new values push no one else out. */
+  private closeLongestIdle(holder: TokenHolder): boolean {
     const idle = [...this.byValues].filter(([, set]) => !set.isBusy).sort(([, a], [, b]) => a.lastUsed - b.lastUsed);
     const [key] = idle.find(([, set]) => set.openedBy === holder) ?? idle[0] ?? [];
     if (key !== undefined) this.close(key);

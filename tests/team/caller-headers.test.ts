@@ -100,3 +100,16 @@ test("another person's key hides nothing in a confirmation", async () => {
   const answer = await (await connect("south", "south wind key").request("tools/call", call)).answer();
   expect(JSON.stringify(answer.result.inputRequests)).toContain("drop table orders");
 });
+
+test("one person's open streams cannot hold the room for everyone's keys", async () => {
+  const team = await startTeam(
+    { users: usersOf({ north: ["sales"], south: ["sales"] }) },
+    { backend: { env: { KEY: VARIABLE } }, env: { MCP_PROXY_MAX_HEADER_SETS: "11" } },
+  );
+  const listen = async (name: string, key: string) =>
+    (await team.client({ token: tokenOf(name), path: "/sse", headers: { "x-key": key } }).listen()).status;
+  const statuses: number[] = [];
+  for (let i = 0; i < 11; i++) statuses.push(await listen("north", `key ${i}`));
+  expect(statuses).toEqual([...Array(10).fill(200), 429]);
+  expect(await listen("south", "south wind key")).toBe(200);
+});
