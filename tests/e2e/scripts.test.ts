@@ -78,6 +78,15 @@ describe("values", () => {
     expect(JSON.parse(await run(code))).toEqual(["the tool failed", "the call failed", true]);
   });
 
+  test("large results arrive whole, up to half of the script's memory", async () => {
+    const { run } = await serveScripts();
+    const code = `const texts = ["é😀\\n", "ab", "☘"].map((piece) => piece.repeat(2e5));
+      const echoes = await Promise.all(texts.map((text) => tools.echo({ text })));
+      const refusal = await tools.big_text({ size: 34e6 }).catch((error) => error.message);
+      return [...echoes.map((echo, i) => echo === texts[i]), refusal]`;
+    expect(JSON.parse(await run(code))).toEqual([true, true, true, expect.stringContaining("larger than the 32 MiB")]);
+  });
+
   test("maxResultChars cuts the script's value and not its calls", async () => {
     const { run } = await serveScripts({ maxResultChars: 100 });
     expect(await run("return (await tools.big_text({ size: 1e7 })).length")).toBe("10000000");

@@ -1,6 +1,8 @@
 // The limits that no config changes. docs/reference/limits.md states them.
 
 export const MAX_MEMORY_BYTES = 64 * 2 ** 20;
+/** A result is in the script's memory twice while the engine reads it. */
+export const MAX_RESULT_BYTES = MAX_MEMORY_BYTES / 2;
 export const MAX_CALLS_AT_ONCE = 16;
 /** Counts the outermost script too. */
 export const MAX_SCRIPT_DEPTH = 4;

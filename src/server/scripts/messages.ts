@@ -23,9 +23,10 @@ export interface ScriptStart {
 export interface CallAnswer {
   kind: "answer";
   call: number;
-  /** What the JSON in `payload` is: the value itself, content blocks to take it from, or the message to throw. */
+  /** What `json` is: the value itself, content blocks to take it from, or the message to throw. */
   form: "value" | "content" | "error";
-  payload: WorkerPayload;
+  /** A small value as in `Raw`, or a large one in the chunks that it came in. */
+  json: string | Uint8Array[];
 }
 
 export type MessageToWorker = ScriptStart | CallAnswer | { kind: "cancel"; script: number };

@@ -11,7 +11,7 @@ import { takeStart } from "../../system/excerpt.ts";
 import { findNearest } from "../../system/nearest.ts";
 import type { HelperHost } from "../helpers/helper.ts";
 import { ScriptContext } from "./context.ts";
-import { MAX_MEMORY_BYTES } from "./limits.ts";
+import { MAX_RESULT_BYTES } from "./limits.ts";
 import type { CallAnswer, CallRequest, ScriptEnd, ScriptEvent, ScriptFailure } from "./messages.ts";
 import type { ScriptThread } from "./thread.ts";
 import { Transcript } from "./transcript.ts";
@@ -41,9 +41,15 @@ function selectAnswer(outcome: Outcome, isRaw: boolean): [CallAnswer["form"], Ra
   const { result } = outcome;
   const structured = isRaw ? joinMembers(result) : (result.get("structuredContent") ?? "null");
   const payload = structured === "null" ? (result.get("content") ?? "[]") : structured;
-  if (byteLength(payload) > MAX_MEMORY_BYTES)
-    return ["error", encode("The tool ran, but its result is larger than a script's memory.")];
+  if (byteLength(payload) > MAX_RESULT_BYTES)
+    return ["error", encode("The tool ran, but its result is larger than the 32 MiB that a script can take.")];
   return [payload === structured ? "value" : "content", payload];
+}
+
+/** A chunk that can be moved to another thread. One that shares its memory with other bytes is copied. */
+function toOwnChunk(piece: string | Buffer): Uint8Array {
+  if (typeof piece === "string") return new Uint8Array(Buffer.from(piece, "latin1"));
+  return piece.length === piece.buffer.byteLength ? piece : new Uint8Array(piece);
 }
 
 function spellAccess(name: string): string {
@@ -122,13 +128,19 @@ export class ScriptRun {
     const settle: Settle = (outcome) => {
       cancel.detach();
       this.openCalls.delete(cancel);
-      const [form, answer] = selectAnswer(outcome, isRaw);
-      const payload = packRaw(answer);
-      this.thread.post({ kind: "answer", call: id, form, payload }, transferListOf(payload));
       this.transcript.noteEnding(name, outcome.isRefusal ? "refused" : isFailure(outcome) ? "failed" : "ok");
+      this.sendAnswer(id, ...selectAnswer(outcome, isRaw));
       this.context.noteCallEnded(name);
     };
     host.router.dispatch(call, settle);
+  }
+
+  /** Moves a large answer's chunks to the thread, which frees them far sooner. They are empty here afterwards. */
+  private sendAnswer(call: number, form: CallAnswer["form"], answer: Raw): void {
+    if (typeof answer === "string") return this.thread.post({ kind: "answer", call, form, json: answer });
+    const chunks = answer.map(toOwnChunk);
+    const memory = new Set(chunks.map((chunk) => chunk.buffer as ArrayBuffer));
+    this.thread.post({ kind: "answer", call, form, json: chunks }, [...memory]);
   }
 
   private describeEnd({ value, failure }: ScriptEnd): Outcome {

@@ -104,7 +104,9 @@
       try {
         resolve(forbidUseAsText(decode(text, syntax), name));
       } catch (cause) {
-        reject(Object.assign(error, { message: `Its result cannot be read: ${cause.message}`, tool: name }));
+        // The engine throws null when it has no memory left for an error.
+        const message = `Its result cannot be read: ${cause?.message ?? "out of memory"}`;
+        reject(Object.assign(error, { message, tool: name }));
       }
     },
   };

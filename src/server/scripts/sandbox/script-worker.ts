@@ -2,7 +2,7 @@ import { type MessagePort, parentPort, workerData } from "node:worker_threads";
 import type { JSValueHandle } from "quickjs-wasi";
 import { noteGarbage } from "../../../groups/worker/garbage.ts";
 import { packText, transferListOf, unpack } from "../../../groups/worker/payload.ts";
-import { toText } from "../../../protocol/raw.ts";
+import { type Raw, toText } from "../../../protocol/raw.ts";
 import { SMALL_VALUE } from "../../../protocol/split.ts";
 import { takeStart } from "../../../system/excerpt.ts";
 import { describeTimeout, MAX_LOG_CHARS, MAX_MEMORY_BYTES, MAX_MESSAGE_CHARS, OUT_OF_MEMORY } from "../limits.ts";
@@ -11,7 +11,7 @@ import { RunningTime } from "../running-time.ts";
 import { toFunctionSource } from "../source.ts";
 import { CallQueue } from "./call-queue.ts";
 import { findScriptLine, Sandbox } from "./sandbox.ts";
-import { readAnswer, readJson } from "./values.ts";
+import { type GuestValue, readAnswer, readJson } from "./values.ts";
 
 // The thread that runs one script and the scripts that it calls, and holds them together to their limits. thread.ts
 // starts it, and ends it when a limit is passed.
@@ -73,7 +73,7 @@ function measureMemory(): { allocated: number; reserved: number } {
   return memory;
 }
 
-/** `incoming` is the size of a value that a script is about to be given. */
+/** `incoming` is the memory that a script is about to need. */
 function isOverLimit(incoming = 0): boolean {
   if (scripts.size === 0) return false;
   const { allocated, reserved } = measureMemory();
@@ -176,21 +176,29 @@ function noteShape({ script, shapes }: RunningScript, name: string, shape: strin
   post({ kind: "shape", script, name, shape });
 }
 
+function measureAnswer({ json }: CallAnswer): number {
+  return typeof json === "string" ? json.length : json.reduce((sum, chunk) => sum + chunk.length, 0);
+}
+
 /** Takes the bytes out of the message, which would keep them in memory. */
-function takeText(answer: CallAnswer): string {
-  const text = toText(unpack(answer.payload));
-  answer.payload = "";
-  return text;
+function takeBytes(answer: CallAnswer): Raw {
+  const { json } = answer;
+  answer.json = "";
+  return typeof json === "string" ? json : [Buffer.concat(json)];
+}
+
+/** Each step makes a copy of the answer. The one before it is freed, so that there are never more than two. */
+function readAnswerInSteps(answer: CallAnswer, size: number): GuestValue {
+  let json = takeBytes(answer);
+  noteGarbage(size);
+  json = toText(json);
+  noteGarbage(size);
+  return readAnswer(answer.form, json);
 }
 
 function answerCall(answer: CallAnswer): void {
-  const { call, form } = answer;
-  const size = answer.payload.length;
-  const withCleanUp = <Value>(step: () => Value): Value => {
-    const value = step();
-    noteGarbage(size);
-    return value;
-  };
+  const { call } = answer;
+  const size = measureAnswer(answer);
   const open = calls.get(call);
   if (!open) return;
   const { owner, name, args } = open;
@@ -199,13 +207,9 @@ function answerCall(answer: CallAnswer): void {
   args.dispose();
   for (const queue of usage.queues.values()) queue.remove([call]);
   takeTurn(owner, () => {
-    if (size > SMALL_VALUE && isOverLimit(size)) return;
-    const value = withCleanUp(() =>
-      readAnswer(
-        form,
-        withCleanUp(() => takeText(answer)),
-      ),
-    );
+    if (size > SMALL_VALUE && isOverLimit(2 * size)) return;
+    const value = readAnswerInSteps(answer, size);
+    noteGarbage(size);
     if (value.shape) noteShape(owner, name, value.shape);
     owner.sandbox.answer(call, value);
   });
