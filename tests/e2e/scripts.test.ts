@@ -181,7 +181,9 @@ describe("the sandbox", () => {
     ["deep source", "(".repeat(1e5), /stack/],
     ["a huge value", "return 'x'.repeat(2e7)", /16 MiB/],
   ])("stops %s, and the next script runs", async (_what, code, message) => {
-    const { run, fail } = await serveScripts({ runScript: { seconds: 0.5, calls: 20 } });
+    // On a busy machine, a short time limit could stop a script before the limit that is meant.
+    const seconds = message.source.includes("0\\.5 s") ? 0.5 : 60;
+    const { run, fail } = await serveScripts({ runScript: { seconds, calls: 20 } });
     expect(await fail(code)).toMatch(message);
     expect(await run("return tools.echo({ text: 'fine' })")).toBe("fine");
   });
