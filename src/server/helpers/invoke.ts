@@ -28,10 +28,14 @@ function readObject(raw: Raw | undefined): Raw | undefined {
   return firstByte(raw) === "{" ? raw : unquote(raw);
 }
 
+function isEmpty(object: Raw): boolean {
+  return object === "{}" || membersOf(object)?.size === 0;
+}
+
 /** Models that fill in every parameter leave one of the two empty, or give the same in both. */
 function chooseArguments(asObject: Raw, asText: Raw): Raw | undefined {
-  if (membersOf(asText)?.size === 0) return asObject;
-  if (membersOf(asObject)?.size === 0) return asText;
+  if (isEmpty(asText)) return asObject;
+  if (isEmpty(asObject)) return asText;
   return canonicalJson(decode(asObject)) === canonicalJson(decode(asText)) ? asObject : undefined;
 }
 
@@ -48,11 +52,13 @@ export function invokeTool(host: HelperHost, call: ToolCall, settle: Settle): vo
   const name = decodeString(given?.get("tool_name"));
   if (!given || name === undefined) return settle(refusal(`${helper} needs "tool_name", a string.`));
   // Dropping a misplaced argument would run the tool without it, perhaps without its filter or its dry-run flag.
-  const stray = [...given.keys()].find((key) => !PARAMETERS.includes(key));
-  if (stray !== undefined)
-    return settle(refusal(`${helper} has no parameter "${stray.slice(0, 200)}". A tool's own go in "arguments".`));
+  for (const key of given.keys()) {
+    if (!PARAMETERS.includes(key))
+      return settle(refusal(`${helper} has no parameter "${key.slice(0, 200)}". A tool's own go in "arguments".`));
+  }
   if (isOnlyHelper(host, name)) return settle(refusal(`${name} is in the tool list: call it directly.`));
-  const [asObject, asText] = [readObject(given.get("arguments")), readObject(given.get("arguments_json"))];
+  const asObject = readObject(given.get("arguments"));
+  const asText = readObject(given.get("arguments_json"));
   if (asObject === undefined || asText === undefined) {
     const key = asObject === undefined ? "arguments" : "arguments_json";
     return settle(refusal(`"${key}" must be an object, or a string of JSON that holds one.`));
