@@ -25,7 +25,7 @@ export interface KeptTool {
 export interface Suggestion {
   group: GroupConfig;
   kept: KeptTool[];
-  /** The names of the tools that were never called. */
+  /** The names of the tools that were never called, and that no saved script needs. */
   dropped: string[];
   /** Entries that stay as they are, because their tool was called but cannot be listed now. */
   untouched: ToolEntry[];
@@ -69,13 +69,12 @@ export function suggest(compiled: CompiledGroup, report: UsageReport): Suggestio
     return calls > 0 ? [{ route, calls, omitted, tokens: countTokensWithout(route, omitted) }] : [];
   });
   if (!group || kept.reduce((sum, tool) => sum + tool.calls, 0) < MIN_CALLS) return undefined;
+  const keptNames = new Set(kept.map(({ route }) => route.name));
   const unlisted = new Set(report.unlisted.map((tool) => `${tool.server}\0${tool.originalName}`));
   return {
     group,
     kept,
-    dropped: report.tools
-      .filter(({ calls, name }) => calls === 0 && !compiled.tools.get(name)?.script)
-      .map(({ name }) => name),
+    dropped: report.tools.map(({ name }) => name).filter((name) => !keptNames.has(name)),
     untouched: group.tools.filter((entry) => unlisted.has(`${entry.serverName}\0${entry.originalName}`)),
     tokensBefore: report.tokens,
     tokensAfter: kept.reduce((sum, tool) => sum + tool.tokens, 0),

@@ -119,6 +119,16 @@ describe("suggest", () => {
     expect((await space.run(["validate"])).stdout).toContain("0 warnings");
   });
 
+  test("does not say that it drops a tool which it keeps for a saved script", async () => {
+    const tools = ["echo", "search", "hang"].map((originalName) => ({ serverName: "a", originalName }));
+    const scripts = [{ name: "find", description: "Finds.", code: "return tools.search({ q: 'x' })" }];
+    const space = configured({ groups: { g: { tools, scripts } } });
+    const client = await space.serve(["g"]);
+    await times(20, () => client.call("echo", { text: "x" }));
+    await client.close();
+    expect(JSON.parse((await space.run(["suggest", "g", "--json"])).stdout).proposal.drop).toEqual(["hang"]);
+  });
+
   test("works from the built-in group", async () => {
     const space = configured();
     const client = await space.serve(["all"]);
