@@ -165,6 +165,11 @@ function register(values: JudgedValue[]): void {
   for (const { text, isCredential } of values) (isCredential ? registerSecret : registerSetting)(text);
 }
 
+/** Whether the value of a variable or a header is a credential, or has one in it. */
+export function holdsCredential(name: string, value: string): boolean {
+  return pickCredentials(judgeValue(name, value)).length > 0;
+}
+
 export function findUrlSecrets(text: string): string[] {
   return pickCredentials(judgeUrl(text));
 }

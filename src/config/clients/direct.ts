@@ -17,7 +17,7 @@ export interface DirectEntry extends ListedServer {
  * Equal for two backends that start the same server. Variables are expanded, so a token that moved to `.env` still
  * matches, and another account's token does not.
  */
-function identityOf({ launch }: BackendConfig): string | undefined {
+function identifyLaunch({ launch }: BackendConfig): string | undefined {
   if (launch.type === "broken") return undefined;
   if (launch.type === "stdio") return canonicalJson([launch.command, launch.args, launch.env, launch.cwd]);
   const headers = Object.entries(launch.headers).map(([name, value]) => [name.toLowerCase(), value]);
@@ -32,7 +32,7 @@ export function findDirectEntries(
 ): DirectEntry[] {
   const wanted = new Map<string | undefined, string[]>();
   for (const backend of backends.flatMap((name) => config.backends.get(name) ?? []))
-    wanted.set(identityOf(backend), [...(wanted.get(identityOf(backend)) ?? []), backend.name]);
+    wanted.set(identifyLaunch(backend), [...(wanted.get(identifyLaunch(backend)) ?? []), backend.name]);
   wanted.delete(undefined);
 
   // Our own entries are left out first, because loading an entry registers the values in its `env` as secrets.
@@ -52,7 +52,7 @@ export function findDirectEntries(
   }).backends;
   return servers.flatMap((server, i) => {
     const resolved = theirs.get(String(i));
-    const names = resolved ? (wanted.get(identityOf(resolved)) ?? []) : [];
+    const names = resolved ? (wanted.get(identifyLaunch(resolved)) ?? []) : [];
     const backend = names.includes(server.name) ? server.name : names[0];
     return backend === undefined ? [] : { ...server, backend };
   });

@@ -1,4 +1,4 @@
-import { asObject, canonicalJson, isObject, type Json, type JsonObject } from "../../system/json.ts";
+import { asObject, asString, canonicalJson, isObject, type JsonObject } from "../../system/json.ts";
 import { withoutServer } from "../backends.ts";
 import { applyEdits, type Edit } from "../edits.ts";
 import { parseJsonc } from "../jsonc.ts";
@@ -13,15 +13,27 @@ export interface ImportEdits {
   notes: string[];
 }
 
-/** A group's text with its entries pointing at the names that their backends have here. */
-function withServerNames(text: string, names: Map<Json | undefined, string>): string {
+/** An exclusion that starts with a backend's name, spelt again for the name that the backend has here. */
+function renameExclusions({ excludeTools }: JsonObject, names: Map<string, string>): string[] {
+  const patterns = [excludeTools ?? []].flat().map(String);
+  return [...names].flatMap(([from, to]) =>
+    patterns
+      .filter((pattern) => withoutServer(pattern.toLowerCase(), from.toLowerCase()) !== pattern.toLowerCase())
+      .map((pattern) => to + pattern.slice(from.length)),
+  );
+}
+
+/** A group's text with its entries and exclusions pointing at the names that their backends have here. */
+function withServerNames(text: string, names: Map<string, string>): string {
   const group = asObject(parseJsonc(text).value);
   const edits = ["tools", "resources", "prompts"].flatMap((list) =>
     [group[list] ?? []].flat().flatMap((entry, i): Edit[] => {
-      const value = names.get(asObject(entry).serverName);
+      const value = names.get(asString(asObject(entry).serverName));
       return value === undefined ? [] : [{ op: "set", path: [list, i, "serverName"], value }];
     }),
   );
+  for (const value of Array.isArray(group.excludeTools) ? renameExclusions(group, names) : [])
+    edits.push({ op: "append", path: ["excludeTools"], value });
   return applyEdits(text, edits);
 }
 
@@ -89,18 +101,8 @@ export function planImportEdits(plan: ImportPlan, chosen: ImportCandidate[], roo
     for (const each of edits.groupNames.length > groupCount ? offered : [])
       if (each.status === "taken" && !isChosen.has(each))
         edits.notes.push(`The groups from ${origin.id} now use your own backend "${each.originalName}".`);
-    settings.push(origin.settings, ...renamePatterns(origin.settings, names));
+    settings.push(origin.settings, { excludeTools: renameExclusions(origin.settings, names) });
   }
   addSettings(settings, roots, edits);
   return edits;
-}
-
-/** A rule that hides `<server>__<tool>` must follow its server to a new name. */
-function renamePatterns({ excludeTools }: JsonObject, names: Map<string, string>): JsonObject[] {
-  const patterns = [excludeTools ?? []].flat().map(String);
-  return Array.from(names, ([from, to]) => ({
-    excludeTools: patterns
-      .filter((pattern) => pattern.toLowerCase().startsWith(`${from.toLowerCase()}__`))
-      .map((pattern) => to + pattern.slice(from.length)),
-  }));
 }

@@ -1,7 +1,7 @@
 import { explain } from "../../system/error.ts";
 import { asObject, canonicalJson, type Json, type JsonObject } from "../../system/json.ts";
 import { MASK } from "../../system/secrets.ts";
-import { findUrlSecrets, formatMasked, isSecretName } from "../credentials.ts";
+import { formatMasked, holdsCredential, isSecretName } from "../credentials.ts";
 import type { ConfigLocation } from "../model.ts";
 import { backendsFile, groupsFile } from "../sources.ts";
 import { type ImportedServer, type ImportOrigin, listOriginReaders } from "./origins.ts";
@@ -49,7 +49,7 @@ export function readRoots(dir: string): ImportRoots {
 }
 
 /** Equal for two entries that start the same thing. */
-function identityOf(entry: Json | undefined): string {
+function identifyEntry(entry: Json | undefined): string {
   const { command, args = [], env = {}, envFile, cwd, url, headers = {} } = asObject(entry);
   return canonicalJson({ command, args, env, envFile, cwd, url, headers }).replaceAll("${env:", "${");
 }
@@ -67,7 +67,7 @@ class ImportNames {
   }
 
   claim(wanted: string, entry: JsonObject, origin: ImportOrigin): Pick<ImportCandidate, "name" | "status"> {
-    const holders = this.#holders.get(identityOf(entry));
+    const holders = this.#holders.get(identifyEntry(entry));
     if (holders?.has(wanted)) return { name: wanted, status: "present" };
     // A server that one file lists twice is imported twice.
     const [twin, twinOrigin] = holders?.entries().next().value ?? [];
@@ -82,7 +82,7 @@ class ImportNames {
   }
 
   #hold(entry: Json | undefined, name: string, origin: ImportOrigin | undefined): void {
-    const identity = identityOf(entry);
+    const identity = identifyEntry(entry);
     this.#holders.set(identity, (this.#holders.get(identity) ?? new Map()).set(name, origin));
   }
 }
@@ -123,26 +123,20 @@ function makeCandidate(
 
 /** The names of the variables, headers and OAuth settings that have a secret written in them. */
 function listSecrets({ env, headers, oauth }: JsonObject): string[] {
-  const values = [env, headers, oauth].flatMap((members) => Object.entries(asObject(members)));
-  return values
-    .filter(
-      ([name, value]) =>
-        (isSecretName(name) || findUrlSecrets(String(value)).length > 0) && !/(?<!\$)\$\{/.test(String(value)),
-    )
-    .map(([name]) => name);
+  const isSecret = (name: string, value: string): boolean =>
+    !/(?<!\$)\$\{/.test(value) && (isSecretName(name) || holdsCredential(name, value));
+  return [env, headers, oauth]
+    .flatMap((members) => Object.entries(asObject(members)))
+    .flatMap(([name, value]) => (isSecret(name, String(value)) ? name : []));
 }
 
 /** Looks in the named clients and files, or everywhere when there are no names. Nothing is written or started. */
-export async function findImports(
-  sources: string[],
-  location: ConfigLocation,
-  roots: ImportRoots = readRoots(location.projectDir ?? location.dir),
-): Promise<ImportPlan> {
+export function findImports(sources: string[], location: ConfigLocation, roots: ImportRoots): ImportPlan {
   const origins: ImportOrigin[] = [];
   const faults: string[] = [];
   for (const read of listOriginReaders(sources, location)) {
     try {
-      origins.push(await read());
+      origins.push(read());
     } catch (error) {
       faults.push(explain(error));
     }

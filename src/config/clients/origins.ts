@@ -3,7 +3,6 @@ import { basename, dirname, resolve, sep } from "node:path";
 import { ProxyError } from "../../system/error.ts";
 import { asObject, isObject, type Json, type JsonObject } from "../../system/json.ts";
 import { didYouMean } from "../../system/nearest.ts";
-import { withoutBom } from "../jsonc.ts";
 import { backendsFile, groupsFile } from "../sources.ts";
 import {
   type ClientFile,
@@ -21,10 +20,10 @@ import {
   isToml,
   readEntryTexts,
   readServerFile,
-  readText,
+  readYamlFile,
   type ServerFile,
 } from "./server-file.ts";
-import { CLIENT_IDS, CLIENTS, clientById, type EntryDialect } from "./table.ts";
+import { CLIENT_IDS, CLIENTS, type ClientApp, clientById, type EntryDialect } from "./table.ts";
 
 export interface ImportedServer extends ListedServer {
   /** Where the client has rules for its tools. */
@@ -47,7 +46,7 @@ export interface ImportOrigin {
 }
 
 /** Each file has its own reader, so that one that does not parse does not stop the others. */
-export type OriginReader = () => ImportOrigin | Promise<ImportOrigin>;
+export type OriginReader = () => ImportOrigin;
 
 const PROCESSOR = "mcp-proxy-processor";
 const PATTERN_LISTS = ["excludeTools", "noCompressTools"];
@@ -66,6 +65,11 @@ const DEFAULTS = [
 
 function pick(root: JsonObject, keys: string[]): JsonObject {
   return Object.fromEntries(Object.entries(root).filter(([key]) => keys.includes(key)));
+}
+
+function describeOtherKeys(root: JsonObject, known: string[]): string[] {
+  const others = Object.keys(root).filter((key) => !known.includes(key));
+  return others.length > 0 ? [`Not carried over: ${others.join(", ")}.`] : [];
 }
 
 function readClientOrigin(target: ClientFile, file: ServerFile, machine: Machine): ImportOrigin {
@@ -95,7 +99,6 @@ function readProxyOrigin(
 ): ImportOrigin {
   const { defaultTimeout: timeout, ...shared } = pick(file.root, DEFAULTS);
   const known = [...DEFAULTS, ...SETTINGS, "mcpServers", "servers", "$schema"];
-  const left = Object.keys(file.root).filter((key) => !known.includes(key));
   return {
     id: dialect.title,
     dialect,
@@ -106,7 +109,7 @@ function readProxyOrigin(
     })),
     settings: pick(file.root, SETTINGS),
     groups: [],
-    notes: left.length > 0 ? [`Not carried over: ${left.join(", ")}.`] : [],
+    notes: describeOtherKeys(file.root, known),
   };
 }
 
@@ -125,19 +128,9 @@ function readFolderOrigin(folder: string, title: string): ImportOrigin {
   const groups = readServerFile(groupsFile(folder));
   const settings = { ...origin.settings, ...pick(groups.root, SETTINGS) };
   for (const key of PATTERN_LISTS) settings[key] = [backends.root[key] ?? [], groups.root[key] ?? []].flat();
+  const notes = [...origin.notes, ...describeOtherKeys(groups.root, [...SETTINGS, "groups", "$schema"])];
   const paths = listSection(groups, ["groups"]).map((group) => group.path);
-  return { ...origin, path: folder, settings, groups: readEntryTexts(groups, paths) };
-}
-
-async function readYaml(path: string): Promise<ServerFile> {
-  const { parseDocument } = await import("yaml");
-  const text = readText(path);
-  // Every value stays the text that was typed, so an argument such as 1.10 or 007 is not turned into a number.
-  const document = parseDocument(withoutBom(text ?? ""), { schema: "failsafe", merge: true });
-  const [error] = document.errors;
-  if (!error) return { path, text, root: asObject(document.toJS()) };
-  const { line, col } = error.linePos?.[0] ?? { line: 1, col: 1 };
-  throw cannotRead(`${path}:${line}:${col}: Not valid YAML: ${error.message.replace(/ at line \d.*/s, "")}.`);
+  return { ...origin, path: folder, settings, groups: readEntryTexts(groups, paths), notes };
 }
 
 /** Recognises a client's file by its path: the user's, or that of any project. */
@@ -167,11 +160,11 @@ function findProject(path: string, machine: Machine): string | undefined {
   return folder === resolveTemplates(["<home>"], machine)[0] ? undefined : folder;
 }
 
-async function readFileOrigin(path: string, machine: Machine): Promise<ImportOrigin> {
+function readFileOrigin(path: string, machine: Machine): ImportOrigin {
   if (statSync(path).isDirectory()) return readFolderOrigin(path, basename(path));
   if (path === backendsFile(dirname(path)) || path === groupsFile(dirname(path)))
     return readFolderOrigin(dirname(path), PROCESSOR);
-  const file = /\.ya?ml$/i.test(path) ? await readYaml(path) : readServerFile(path);
+  const file = /\.ya?ml$/i.test(path) ? readYamlFile(path) : readServerFile(path);
   const { mcpServers, servers } = file.root;
   const placed = findClientByPath(path, machine);
   if (placed) return readClientOrigin(placed.target, file, { ...machine, cwd: placed.cwd });
@@ -196,28 +189,28 @@ async function readFileOrigin(path: string, machine: Machine): Promise<ImportOri
   throw new ProxyError("config", `${path} lists no MCP servers in any form that import knows.`);
 }
 
-function processorReaders(machine: Machine): OriginReader[] {
+function listProcessorReaders(machine: Machine): OriginReader[] {
   return processorFolders(machine)
     .filter((folder) => existsSync(backendsFile(folder)) || existsSync(groupsFile(folder)))
     .map((folder) => () => readFolderOrigin(folder, PROCESSOR));
 }
 
-function clientReaders(id: string, machine: Machine): OriginReader[] {
-  return findExistingFiles(clientById(id), machine).map(
+function listClientReaders(client: ClientApp, machine: Machine): OriginReader[] {
+  return findExistingFiles(client, machine).map(
     (target) => () => readClientOrigin(target, readServerFile(target.path), machine),
   );
 }
 
-function namedReaders(name: string, machine: Machine): OriginReader[] {
-  if (name === PROCESSOR || CLIENT_IDS.includes(name)) {
-    const readers = name === PROCESSOR ? processorReaders(machine) : clientReaders(name, machine);
+function listNamedReaders(name: string, machine: Machine): OriginReader[] {
+  const requireSome = (readers: OriginReader[], searched: string[]): OriginReader[] => {
     if (readers.length > 0) return readers;
-    const scopes = name === PROCESSOR ? [] : (["user", "project"] as const);
-    const files = scopes
-      .flatMap((scope) => listFilesInScope(clientById(name), scope, machine))
-      .map((file) => file.path);
-    const paths = new Set(files.length > 0 ? files : processorFolders(machine));
-    throw new ProxyError("config", `${name} has no config here. Looked for ${[...paths].join(", ")}.`);
+    throw new ProxyError("config", `${name} has no config here. Looked for ${[...new Set(searched)].join(", ")}.`);
+  };
+  if (name === PROCESSOR) return requireSome(listProcessorReaders(machine), processorFolders(machine));
+  const client = CLIENTS.find(({ id }) => id === name);
+  if (client) {
+    const searched = resolveTemplates([...client.userFiles, ...client.projectFiles], machine);
+    return requireSome(listClientReaders(client, machine), searched);
   }
   const path = resolve(machine.cwd, name);
   if (existsSync(path)) return [() => readFileOrigin(path, machine)];
@@ -228,7 +221,7 @@ function namedReaders(name: string, machine: Machine): OriginReader[] {
 
 /** The files of the named clients and the named files; with no names, all that can be found. */
 export function listOriginReaders(names: string[], machine: Machine): OriginReader[] {
-  if (names.length > 0) return [...new Set(names)].flatMap((name) => namedReaders(name, machine));
+  if (names.length > 0) return [...new Set(names)].flatMap((name) => listNamedReaders(name, machine));
   // mcp-proxy-processor goes first: its groups refer to its backends, which should therefore keep their names.
-  return [...processorReaders(machine), ...CLIENT_IDS.flatMap((id) => clientReaders(id, machine))];
+  return [...listProcessorReaders(machine), ...CLIENTS.flatMap((client) => listClientReaders(client, machine))];
 }

@@ -1,15 +1,13 @@
 import { readdirSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { parseDocument } from "yaml";
 import { explain } from "../../system/error.ts";
 import { asObject, type Json, valueAt } from "../../system/json.ts";
-import { withoutBom } from "../jsonc.ts";
 import { matchesPattern } from "../patterns.ts";
 import { type ClientScope, type Machine, resolveTemplates } from "./files.ts";
 import { findProjectKeys } from "./listing.ts";
 import { type ClientRule, makeReadOnly, type RuleFormat, type RuleVerdict } from "./rule-formats.ts";
 import { COMMON_ENTRY_KEYS, ENTRY, RULES, type RuleKey, type RuleNaming } from "./rule-table.ts";
-import { readServerFile, readText, type ServerFile } from "./server-file.ts";
+import { readFrontMatter, readServerFile, type ServerFile } from "./server-file.ts";
 import type { ClientApp } from "./table.ts";
 
 // Reads the rules that rule-table.ts locates, and finds the rule that applies to a tool.
@@ -64,13 +62,6 @@ function expandFiles(path: string): string[] {
   } catch {
     return [];
   }
-}
-
-/** An agent's definition is Markdown, with its settings as YAML between two `---` lines. */
-function readFrontMatter(path: string): ServerFile {
-  const text = readText(path);
-  const yaml = /^---\r?\n(.*?)\r?\n---/s.exec(withoutBom(text ?? ""))?.[1] ?? "";
-  return { path, text, root: asObject(parseDocument(yaml).toJS()) };
 }
 
 /** Every path in a file that fits `steps` and has a value. */

@@ -48,16 +48,16 @@ function translateReference(reference: string, { root, note, syntax }: Translati
 }
 
 /** A string from another program's file, written so that it means the same in ours. */
-export function translateText(text: string, reading: TranslationContext): string {
+export function translateText(text: string, context: TranslationContext): string {
   const between = (part: string): string => {
-    const kept = reading.syntax === "ours" ? part : escapeVariables(part);
-    if (kept !== part) reading.note("${…} was plain text there, so it is saved as $${…}. Drop one $ to expand it.");
+    const kept = context.syntax === "ours" ? part : escapeVariables(part);
+    if (kept !== part) context.note("${…} was plain text there, so it is saved as $${…}. Drop one $ to expand it.");
     return kept;
   };
   let translated = "";
   let done = 0;
-  for (const match of text.matchAll(REFERENCE[reading.syntax])) {
-    translated += between(text.slice(done, match.index)) + translateReference(match[1] ?? match[2] ?? "", reading);
+  for (const match of text.matchAll(REFERENCE[context.syntax])) {
+    translated += between(text.slice(done, match.index)) + translateReference(match[1] ?? match[2] ?? "", context);
     done = match.index + match[0].length;
   }
   return translated + between(text.slice(done));

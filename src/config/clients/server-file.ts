@@ -1,4 +1,5 @@
 import { parse as parseToml, TomlError } from "smol-toml";
+import { isScalar, parseDocument, visit } from "yaml";
 import { ProxyError } from "../../system/error.ts";
 import { asObject, isObject, type Json, type JsonObject, valueAt } from "../../system/json.ts";
 import { ConfigDocument, describeDiagnostic } from "../document.ts";
@@ -10,7 +11,7 @@ import { appendTomlTable, formatTomlTable, readTomlTableTexts, removeTomlTables 
 /** Claude Code keeps its history beside its servers, so the limit on our own files is too low. */
 export const MAX_CLIENT_BYTES = 256 << 20;
 
-/** Another program's file, in JSON with comments or in TOML. A missing one is empty. */
+/** Another program's file, in JSON with comments, TOML or YAML. A missing one is empty. */
 export interface ServerFile {
   path: string;
   text: string | undefined;
@@ -42,6 +43,18 @@ export function readText(path: string): string | undefined {
   return text;
 }
 
+/** What pasting does to a text. The TOML and YAML parsers report only its effects, and often on a later line. */
+const PASTE_FAULTS: [RegExp, string][] = [
+  [/^```/m, "Remove the ``` lines that were pasted with it."],
+  [/[\u00a0\u200b]/, "The file holds a no-break or invisible space; use a plain one."],
+  [/\r(?!\n)/, "Its lines end in CR alone; save it with LF or CRLF."],
+];
+
+function cannotParse(at: string, message: string, text: string): ProxyError {
+  const help = PASTE_FAULTS.flatMap(([sign, sentence]) => (sign.test(text) ? sentence : []));
+  return cannotRead([`${at}: ${message}.`, ...help].join(" "));
+}
+
 export function parseRoot(path: string, text: string): JsonObject {
   try {
     // Most files are plain JSON, and `JSON.parse` is much faster on a large one than the JSONC parser is.
@@ -50,7 +63,7 @@ export function parseRoot(path: string, text: string): JsonObject {
   } catch (error) {
     // Only the message's first line is kept: the rest quotes the lines around the fault, which may hold a secret.
     if (error instanceof TomlError)
-      throw cannotRead(`${path}:${error.line}:${error.column}: ${error.message.split("\n")[0]}.`);
+      throw cannotParse(`${path}:${error.line}:${error.column}`, error.message.replace(/\n.*/s, ""), text);
   }
   const { root, fault } = new ConfigDocument({ path, text });
   if (fault) throw cannotRead(describeDiagnostic(fault));
@@ -62,6 +75,29 @@ export function readServerFile(path: string, earlier?: ServerFile): ServerFile {
   const text = readText(path);
   if (earlier && earlier.text === text) return earlier;
   return { path, text, root: parseRoot(path, withoutBom(text ?? "")) };
+}
+
+/** Every value stays the text that was typed, so an argument such as 1.10 or 007 is not turned into a number. */
+export function readYamlFile(path: string): ServerFile {
+  const text = withoutBom(readText(path) ?? "");
+  const document = parseDocument(text, { schema: "failsafe", merge: true });
+  const isNull = (value: unknown): boolean =>
+    isScalar(value) && value.type === "PLAIN" && /^(?:null|~)$/i.test(String(value.value));
+  visit(document, { Pair: (_key, { value }) => (isNull(value) ? visit.REMOVE : undefined) });
+  const [error] = document.errors;
+  if (!error) return { path, text, root: asObject(document.toJS()) };
+  const { line, col } = error.linePos?.[0] ?? { line: 1, col: 1 };
+  throw cannotParse(`${path}:${line}:${col}`, `Not valid YAML: ${error.message.replace(/ at line \d.*/s, "")}`, text);
+}
+
+/**
+ * An agent's definition is Markdown, with its settings as YAML between two `---` lines. Clients put up with faults there,
+ * such as a colon in a description, so whatever can be read is used.
+ */
+export function readFrontMatter(path: string): ServerFile {
+  const text = withoutBom(readText(path) ?? "").replace(/\r\n?/g, "\n");
+  const yaml = /^---[ \t]*\n(.*?)\n---/s.exec(text)?.[1] ?? "";
+  return { path, text, root: asObject(parseDocument(yaml).toJS()) };
 }
 
 /** Formats an entry as JSON or TOML, to suit the file. */

@@ -38,11 +38,11 @@ export function isEmpty(value: Json | undefined): boolean {
 /** Reads an entry's members, and keeps track of those that have not been read. */
 class EntryMembers {
   readonly #unread: Map<string, Json | undefined>;
-  readonly #reading: TranslationContext;
+  readonly #context: TranslationContext;
 
-  constructor(members: JsonObject, reading: TranslationContext) {
+  constructor(members: JsonObject, context: TranslationContext) {
     this.#unread = new Map(Object.entries(members).filter(([key]) => !LABELS.includes(key)));
-    this.#reading = reading;
+    this.#context = context;
   }
 
   get unread(): string[] {
@@ -77,8 +77,14 @@ class EntryMembers {
     return value === undefined ? undefined : Number(value) / unit;
   }
 
+  /** YAML has several words for each value, and its files are read as text. */
+  flag(key: string): boolean | undefined {
+    const value = this.take([key], (found) => /^(?:true|yes|on|1|false|no|off|0)$/i.test(String(found)));
+    return value === undefined ? undefined : /^(?:true|yes|on|1)$/i.test(String(value));
+  }
+
   #translate(value: Json | undefined): string {
-    return translateText(typeof value === "object" ? JSON.stringify(value) : String(value), this.#reading);
+    return translateText(typeof value === "object" ? JSON.stringify(value) : String(value), this.#context);
   }
 }
 
@@ -126,8 +132,8 @@ function readRedirectUri(
   return port ? `http://localhost:${port}/callback` : undefined;
 }
 
-function readOAuth(members: EntryMembers, reading: TranslationContext): JsonObject {
-  const oauth = new EntryMembers(asObject(members.take(["oauth", "auth"], isObject)), reading);
+function readOAuth(members: EntryMembers, context: TranslationContext): JsonObject {
+  const oauth = new EntryMembers(asObject(members.take(["oauth", "auth"], isObject)), context);
   oauth.take(["enabled"]);
   const clientId = oauth.text("clientId", "client_id", "CLIENT_ID");
   const settings = withoutEmpty({
@@ -135,14 +141,14 @@ function readOAuth(members: EntryMembers, reading: TranslationContext): JsonObje
     clientSecret: oauth.text("clientSecret", "client_secret", "CLIENT_SECRET"),
     clientMetadataUrl: oauth.text("clientMetadataUrl"),
     scopes: [...oauth.list("scopes"), ...members.list("scopes"), ...(oauth.text("scope", "scopes")?.split(" ") ?? [])],
-    redirectUri: readRedirectUri(oauth, clientId !== undefined, reading),
+    redirectUri: readRedirectUri(oauth, clientId !== undefined, context),
     issuer: oauth.text("issuer"),
   });
-  if (oauth.unread.length > 0) reading.note(`Not carried over from oauth: ${oauth.unread.join(", ")}.`);
+  if (oauth.unread.length > 0) context.note(`Not carried over from oauth: ${oauth.unread.join(", ")}.`);
   return settings;
 }
 
-function readRemote(url: string, isSse: boolean, members: EntryMembers, reading: TranslationContext): JsonObject {
+function readRemote(url: string, isSse: boolean, members: EntryMembers, context: TranslationContext): JsonObject {
   const headers = Object.entries(members.record("headers", "http_headers"));
   for (const [name, variable] of Object.entries(members.record("env_http_headers")))
     headers.push([name, `\${${variable}}`]);
@@ -152,19 +158,19 @@ function readRemote(url: string, isSse: boolean, members: EntryMembers, reading:
     type: isSse ? "sse" : "http",
     url,
     headers: Object.fromEntries(headers),
-    oauth: readOAuth(members, reading),
+    oauth: readOAuth(members, context),
   };
 }
 
-function readLaunch(members: EntryMembers, dialect: EntryDialect, reading: TranslationContext): JsonObject | string {
+function readLaunch(members: EntryMembers, dialect: EntryDialect, context: TranslationContext): JsonObject | string {
   const type = String(members.take(["type", "transport", "transportType"]) ?? "").toLowerCase();
   if (!/^(|stdio|local|remote|sse|(streamable[-_]?)?http)$/.test(type)) return `Its type, "${type}", is not supported.`;
   const command = /^(|stdio|local)$/.test(type) ? members.text("command") : undefined;
-  if (command) return readStdio(command, members, reading.root);
+  if (command) return readStdio(command, members, context.root);
   const httpUrl = members.text("httpUrl");
   const url = httpUrl ?? members.text("url", "serverUrl");
   if (!url) return "It names no command and no URL.";
-  return readRemote(url, !httpUrl && (type ? type === "sse" : dialect.bareUrlIsSse === true), members, reading);
+  return readRemote(url, !httpUrl && (type ? type === "sse" : dialect.bareUrlIsSse === true), members, context);
 }
 
 function readLimits(members: EntryMembers, dialect: EntryDialect): JsonObject {
@@ -188,20 +194,20 @@ function withoutEmpty(members: JsonObject): JsonObject {
 /** `root` is the project's folder, when the entry belongs to one. */
 export function translateEntry(written: Json | undefined, dialect: EntryDialect, root?: string): Translation {
   const notes = new Set<string>();
-  const reading: TranslationContext = { syntax: dialect.syntax, root, note: (message) => notes.add(message) };
+  const context: TranslationContext = { syntax: dialect.syntax, root, note: (message) => notes.add(message) };
   const flat = flattenEntry(written);
   if (!isEmpty(flat.args) && !Array.isArray(flat.args))
     return { hiddenTools: [], unread: [], notes: ['Its "args" is not a list.'] };
-  const members = new EntryMembers(flat, reading);
-  const launch = readLaunch(members, dialect, reading);
+  const members = new EntryMembers(flat, context);
+  const launch = readLaunch(members, dialect, context);
   if (typeof launch === "string") return { hiddenTools: [], unread: [], notes: [launch] };
 
-  const isOff = [String(members.take(["enabled"])) === "false", String(members.take(["disabled"])) === "true"];
+  const [enabled, disabled] = [members.flag("enabled"), members.flag("disabled")];
   const entry = withoutEmpty({
     ...launch,
     ...readLimits(members, dialect),
     ...withoutEmpty(Object.fromEntries(OWN_KEYS.map((key) => [key, members.take([key])]))),
-    enabled: isOff.includes(true) ? false : undefined,
+    enabled: enabled === false || disabled ? false : undefined,
   });
   const hiddenTools = [
     ...new Set(["excludeTools", "disabledTools", "disabled_tools"].flatMap((key) => members.list(key))),

@@ -119,12 +119,14 @@ test("any text is a name", async () => {
   expect([...loadConfig(space.location).backends.keys()]).toEqual(["__proto__", "constructor"]);
 });
 
-test("a project's folder gets no entry that holds a secret", async () => {
+test("a project's folder gets no entry that holds a secret", () => {
   const space = new Scratch();
   const [a, b] = ["abc", "${env:KEY}"].map((value) => ({ command: "x", env: { API_KEY: value } }));
-  space.write("home/.cursor/mcp.json", { mcpServers: { a, b } });
-  const { candidates } = await findImports([], { ...space.location, projectDir: space.path(".mcp-proxy") });
-  expect(candidates.map(({ status }) => status)).toEqual(["unusable", "new"]);
+  const [c, d] = [`ghp_${"A1b2".repeat(9)}`, "octo-org"].map((value) => ({ command: "x", env: { GITHUB: value } }));
+  space.write("home/.cursor/mcp.json", { mcpServers: { a, b, c, d } });
+  const location = { ...space.location, projectDir: space.path(".mcp-proxy") };
+  const { candidates } = findImports([], location, { backends: {}, groups: {} });
+  expect(candidates.map(({ status }) => status)).toEqual(["unusable", "new", "unusable", "new"]);
 });
 
 describe("other proxies", () => {
@@ -187,4 +189,42 @@ test("every tool that an entry hides stays hidden, under each key and spelling",
   space.write("servers.json", { mcpServers: { db } });
   const { root } = await space.import("servers.json");
   expect(root.excludeTools).toEqual(["db__drop", "db__wipe", "db__reset"]);
+});
+
+test("exclusions follow a backend that has another name here, and root rules that stay behind are named", async () => {
+  const space = new Scratch();
+  space.configure({ mcpServers: { database: { command: "db" } } });
+  space.write("old/backend-servers.json", { mcpServers: { db: { command: "db" } }, excludeTools: ["db/wipe"] });
+  const g = { tools: [{ serverName: "db", originalName: "*" }], excludeTools: ["DB__drop", "db/reset", "dbx/y"] };
+  space.write("old/groups.json", { confirm: "writes", groups: { g } });
+  const { origins } = await space.import("old");
+  const own = loadConfig(space.location)
+    .groups.get("g")
+    ?.excludeTools.filter((each) => each.startsWith("database"));
+  expect(own).toEqual(["database/wipe", "database__drop", "database/reset"]);
+  expect(origins[0]?.notes).toEqual(["Not carried over: confirm."]);
+});
+
+test.each(["enabled: FALSE", "enabled: no", "enabled: Off", "disabled: True"])("YAML's %s is read", async (line) => {
+  const space = new Scratch();
+  space.write("config.yaml", `servers:\n  - name: a\n    command: x\n    cwd: null\n    args: ~\n    ${line}\n`);
+  expect((await space.import("config.yaml")).backends).toEqual({ a: { command: "x", enabled: false } });
+});
+
+test.each([
+  ["a.toml", '```toml\n[mcp_servers.a]\ncommand = "x"\n```\n', "Remove the ```"],
+  ["a.toml", '[mcp_servers.a]\ncommand =\u00a0"x"\n', "no-break"],
+  ["a.yaml", "servers:\u00a0\n  - name: a\n    command: x\n", "no-break"],
+  ["a.yaml", "servers:\r  - name: a\r    command: x\r", "CR alone"],
+])("what pasting did to %s is named: %j", async (file, text, cause) => {
+  const space = new Scratch();
+  space.write(file, text);
+  expect((await space.import(file)).faults).toEqual([expect.stringContaining(cause)]);
+});
+
+test.each([" \n", "\r\n", "\r"])("an agent's rules are found when its lines end in %j", async (end) => {
+  const space = new Scratch();
+  space.write("home/.claude.json", { mcpServers: { a: { command: "x" } } });
+  space.write(".claude/agents/tidy.md", ["---", "disallowedTools: mcp__a__drop", "---", "Tidy up."].join(end));
+  expect((await space.import()).candidates[0]?.notes).toEqual([expect.stringContaining("(mcp__a__drop)")]);
 });

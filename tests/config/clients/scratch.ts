@@ -32,7 +32,7 @@ export class Scratch extends Workspace {
   }
 
   async import(...sources: string[]) {
-    const plan = await findImports(sources, this.location);
+    const plan = findImports(sources, this.location, readRoots(this.configDir));
     const chosen = plan.candidates.filter(({ status }) => status === "new");
     const edits = planImportEdits(plan, chosen, readRoots(this.configDir));
     await updateFile(backendsFile(this.configDir), (text) => applyEdits(text, edits.backends));
