@@ -21,7 +21,7 @@ export interface BackendContext {
 }
 
 /** An entry's settings, with the root's and the defaults filled in. */
-export function resolveSettings(
+export function resolveBackendSettings(
   entry: BackendEntry,
   root: BackendContext["root"] = {},
 ): BackendSettings & Pick<BackendConfig, "asksProgress"> {
@@ -88,7 +88,7 @@ export function readBackend(
 ): BackendConfig {
   const scope = new Scope(document, ["mcpServers", name], `Backend "${name}": `);
   const entry = parseObject(scope, backendSchema, value);
-  const settings = resolveSettings(entry, context.root);
+  const settings = resolveBackendSettings(entry, context.root);
   // A disabled backend's faults are not reported: it is often disabled just because its token is not set.
   scope.isSilent = !settings.enabled;
   refuseMisplacedRestrictions(scope, backendSchema, asObject(value));

@@ -1,4 +1,4 @@
-import { asObject, asString, isObject, type JsonObject } from "../system/json.ts";
+import { asObject, asString, isEmpty, isObject, type JsonObject } from "../system/json.ts";
 import { findNearest } from "../system/nearest.ts";
 import { readAllowRules } from "./allow.ts";
 import type { Scope } from "./document.ts";
@@ -33,11 +33,11 @@ function checkBackend(scope: Scope, serverName: string | undefined, context: Ent
 
 /** An empty object is no override. */
 function unlessEmpty(value: Record<string, unknown> | undefined): JsonObject | undefined {
-  return value && Object.keys(value).length > 0 ? (value as JsonObject) : undefined;
+  return isEmpty(value) ? undefined : (value as JsonObject);
 }
 
 /** The tools that a faulty entry was meant for. They stay hidden, or a pattern would expose them without its rules. */
-function claimOf(
+function guessMeantTools(
   written: JsonObject,
   meantBackend: string | undefined,
 ): Pick<ToolEntry, "serverName" | "originalName"> {
@@ -83,7 +83,7 @@ export function readToolEntry(scope: Scope, value: unknown, context: EntryContex
   const place = scope.document.place(scope.path);
   const fault = scope.summary;
   const naming = matchesMany ? { prefix, name: undefined } : { name, prefix: undefined };
-  if (fault) return { ...claimOf(asObject(value), meantBackend), ...naming, fault, place };
+  if (fault) return { ...guessMeantTools(asObject(value), meantBackend), ...naming, fault, place };
   // Spreading these into a new object is slow, and a group may have thousands of entries.
   return Object.assign(withDefaults(toolSchema, written), naming, {
     inputSchema,

@@ -33,6 +33,13 @@ export interface DetachedTool {
   warning?: string;
 }
 
+/** The built-in group, as it would stand in groups.json. */
+export const WRITTEN_ALL: JsonObject = {
+  tools: [{ serverName: "*", originalName: "*" }],
+  resources: [{ serverName: "*", uri: "*" }],
+  prompts: [{ serverName: "*", name: "*" }],
+};
+
 export function refText({ serverName, originalName }: ToolRef): string {
   return `${serverName}/${originalName}`;
 }
@@ -78,13 +85,8 @@ function startPlan(root: JsonObject, name: string): StartedPlan {
   const written = writtenGroup(root, name);
   if (written || name !== ALL)
     return { group: written ?? {}, edits: [], notes: written ? [] : [`Made the group "${name}".`] };
-  const group = {
-    tools: [{ serverName: "*", originalName: "*" }],
-    resources: [{ serverName: "*", uri: "*" }],
-    prompts: [{ serverName: "*", name: "*" }],
-  };
   const notes = [`Wrote out the built-in group "${ALL}", so that it can be changed.`];
-  return { group, edits: [{ op: "set", path: ["groups", name], value: group }], notes };
+  return { group: WRITTEN_ALL, edits: [{ op: "set", path: ["groups", name], value: WRITTEN_ALL }], notes };
 }
 
 /** What each of a group's resource or prompt entries names. */
@@ -206,11 +208,9 @@ export function removeTools(
   for (const [i, entry] of [...entries.entries()].reverse())
     if (goes(entry)) edits.push({ op: "remove", path: ["groups", name, "tools", i] });
   for (const [i, entry] of entries.entries()) {
-    const rules = Object.keys(asObject(listIn(group, "tools")[i])).filter((key) => !Object.hasOwn(entry, key));
-    if (goes(entry))
-      notes.push(
-        `Removed ${refText(entry)} from "${name}"${rules.length > 0 ? `, with its ${rules.join(", ")}` : ""}.`,
-      );
+    if (!goes(entry)) continue;
+    const keys = Object.keys(asObject(listIn(group, "tools")[i])).filter((key) => !Object.hasOwn(entry, key));
+    notes.push(`Removed ${refText(entry)} from "${name}"${keys.length > 0 ? `, with its ${keys.join(", ")}` : ""}.`);
   }
 
   const patterns = entries.filter((entry) => !isExact(entry) && !goes(entry));

@@ -2,11 +2,12 @@ import { dirname } from "node:path";
 import { asObject, asString, type JsonObject } from "../system/json.ts";
 import { type ConfigDocument, Scope } from "./document.ts";
 import { type EntryContext, readPromptEntry, readResourceEntry, readToolEntry, skimToolEntry } from "./entries.ts";
-import type { Claim, Config, Diagnostic, GroupConfig, Place, RootSettings } from "./model.ts";
+import type { Claim, Config, Diagnostic, GroupConfig, Place } from "./model.ts";
 import { omitKeys, parseObject, pickKeys, type WrittenKeys, withDefaults } from "./parse.ts";
 import { checkGroupRules, writesRules } from "./rules.ts";
-import { auditSchema, groupRuleKeys, groupSchema, groupsFileSchema, sharedGroupKeys } from "./schema.ts";
+import { auditSchema, groupRuleKeys, groupSchema, type groupsFileSchema } from "./schema.ts";
 import { readSavedScript, type ScriptsContext } from "./scripts.ts";
+import { recordNames } from "./variables.ts";
 
 export const ALL = "all";
 
@@ -23,10 +24,13 @@ export interface GroupContext extends EntryContext, ScriptsContext {
 const NOT_SERVED: Diagnostic = { severity: "error", message: "This process was started for other groups." };
 
 /** Merges a group's keys with those of the roots. A group's key wins, but lists of patterns and rules add up. */
-function resolveSettings(
+function resolveGroupSettings(
   group: WrittenKeys<typeof groupSchema>,
   roots: GroupContext["roots"],
-): Omit<GroupConfig, "name" | "tools" | "scripts" | "resources" | "prompts" | "claims" | "faults" | "builtIn" | "dir"> {
+): Omit<
+  GroupConfig,
+  "name" | "tools" | "scripts" | "resources" | "prompts" | "claims" | "variables" | "faults" | "builtIn" | "dir"
+> {
   const levels = [...roots, group];
   return {
     ...omitKeys(withDefaults(groupSchema, ...levels), groupRuleKeys),
@@ -41,11 +45,10 @@ function resolveSettings(
 /** The settings of the proxy as a whole, from the root of each groups.json, the user's first. */
 export function resolveRootSettings(
   roots: WrittenKeys<typeof groupsFileSchema>[],
-): RootSettings & Pick<Config, "auditLog"> {
+): Pick<Config, "recordUsage" | "auditLog"> {
   // A project can switch the audit log on, but cannot change or end one that the user keeps.
   const audit = roots.find((root) => root.audit)?.audit || undefined;
   return {
-    ...omitKeys(withDefaults(groupsFileSchema, ...roots), { ...sharedGroupKeys, ...groupRuleKeys, audit }),
     recordUsage: roots.every((root) => root.recordUsage !== false),
     auditLog: audit === true ? withDefaults(auditSchema) : audit,
   };
@@ -62,19 +65,20 @@ export function builtInGroup(
   const place: Place = { file, path: [], locate: () => file };
   return {
     name: ALL,
-    ...resolveSettings({ description: "Everything from every enabled backend" }, roots),
+    ...resolveGroupSettings({ description: "Everything from every enabled backend" }, roots),
     tools: [{ serverName: "*", originalName: "*", prefix, place }],
     scripts: [],
     resources: [{ serverName: "*", uri: "*", overrides: {}, place }],
     prompts: [{ serverName: "*", name: "*", overrides: {}, place }],
     claims: [],
+    variables: [],
     faults,
     builtIn: true,
     dir,
   };
 }
 
-function claimOf(topic: Claim["topic"], { serverName, uri, originalUri, name }: JsonObject): Claim {
+function readClaim(topic: Claim["topic"], { serverName, uri, originalUri, name }: JsonObject): Claim {
   return { topic, serverName: asString(serverName), key: asString(topic === "prompts" ? name : (uri ?? originalUri)) };
 }
 
@@ -89,6 +93,8 @@ export function readGroup(document: ConfigDocument, name: string, value: unknown
 
   const isUsed = context.usedGroups?.has(name) ?? true;
   const claims: Claim[] = [];
+  const variableNames = new Set<string>();
+  const entryContext = { ...context, variables: recordNames(context.variables, variableNames) };
   function readEntries<T>(
     key: "tools" | "scripts" | "resources" | "prompts",
     read: (scope: Scope, value: unknown, context: GroupContext) => T | undefined,
@@ -96,20 +102,21 @@ export function readGroup(document: ConfigDocument, name: string, value: unknown
     return (group[key] ?? []).flatMap((entry, i) => {
       const entryScope = new Scope(document, ["groups", name, key, i], label);
       for (const path of document.duplicatesIn(entryScope.path)) entryScope.failDuplicate(path);
-      const valid = read(entryScope, entry, context);
-      if (!valid && key !== "tools" && key !== "scripts") claims.push(claimOf(key, asObject(entry)));
+      const valid = read(entryScope, entry, entryContext);
+      if (!valid && key !== "tools" && key !== "scripts") claims.push(readClaim(key, asObject(entry)));
       return valid ?? [];
     });
   }
 
   return {
-    ...resolveSettings(group, context.roots),
+    ...resolveGroupSettings(group, context.roots),
     name,
     tools: readEntries("tools", isUsed ? readToolEntry : skimToolEntry),
     scripts: readEntries("scripts", readSavedScript),
     resources: readEntries("resources", readResourceEntry),
     prompts: readEntries("prompts", readPromptEntry),
     claims,
+    variables: [...variableNames],
     faults: [...context.rootFaults, ...scope.faults, ...(isUsed ? [] : [NOT_SERVED])],
     builtIn: false,
     hasRules: writesRules(value),

@@ -7,6 +7,8 @@ const MAX_VALUES = 2_000_000;
 const MAX_DUPLICATES = 10_000;
 const STRINGS = /"[^"\\]*(?:\\.[^"\\]*)*"/g;
 
+export const BOM = "\uFEFF";
+
 export type JsonPath = (string | number)[];
 
 export interface ParsedJsonc {
@@ -59,7 +61,7 @@ function describeSyntaxFault(code: number, token: string): string {
 }
 
 export function withoutBom(text: string): string {
-  return text.startsWith("\uFEFF") ? text.slice(1) : text;
+  return text.startsWith(BOM) ? text.slice(1) : text;
 }
 
 function countKeys(value: Json | undefined, levels: number): number {

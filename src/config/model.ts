@@ -6,13 +6,11 @@ import type {
   EXPOSURES,
   groupRuleKeys,
   groupSchema,
-  groupsFileSchema,
   launchKeys,
   oauthSchema,
   rateLimitSchema,
   Settings,
   scriptLimitsSchema,
-  sharedGroupKeys,
   toolSchema,
 } from "./schema.ts";
 
@@ -243,6 +241,8 @@ export interface GroupConfig
   prompts: PromptEntry[];
   /** What the faulty entries name. A `*` entry does not offer these. */
   claims: Claim[];
+  /** The names of the variables that its tool entries read. */
+  variables: string[];
   /** Faults at group or root level. A group with any is not served. */
   faults: Diagnostic[];
   /** True for `all` when the user has not defined it. */
@@ -254,14 +254,9 @@ export interface GroupConfig
   dir: string;
 }
 
-/** The root keys of groups.json that are about the proxy as a whole. */
-export type RootSettings = Omit<
-  Settings<typeof groupsFileSchema>,
-  "$schema" | "groups" | "audit" | keyof GroupRules | keyof typeof sharedGroupKeys
->;
-
-export interface Config extends RootSettings {
+export interface Config {
   location: ConfigLocation;
+  recordUsage: boolean;
   /** Absent when there is no audit log. */
   auditLog?: AuditSettings;
   backends: Map<string, BackendConfig>;

@@ -2,7 +2,7 @@
 // restrict is the exception: ignoring it would serve the very tools that the user tried to hide.
 
 import type * as z from "zod/mini";
-import type { Json, JsonObject } from "../system/json.ts";
+import { isEmpty, type Json, type JsonObject } from "../system/json.ts";
 import type { Scope } from "./document.ts";
 import { findMisspelt, withDefaults } from "./parse.ts";
 import { groupSchema, groupsFileSchema, toolSchema } from "./schema.ts";
@@ -25,7 +25,7 @@ const LOOKALIKES = new Set(["config"]);
 function isDefaultValue(key: string, value: Json | undefined): boolean {
   // Some clients keep a list of allowed tools under `tools`, and others an object of unrelated settings.
   if (key === "tools") return !Array.isArray(value) || value.length === 0 || value.includes("*");
-  if (typeof value === "object") return value === null || Object.keys(value).length === 0;
+  if (typeof value === "object") return isEmpty(value);
   const defaults: Record<string, unknown> = { ...withDefaults(groupsFileSchema), ...withDefaults(groupSchema) };
   return value === (defaults[key] ?? false);
 }

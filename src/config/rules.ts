@@ -1,4 +1,4 @@
-import { asObject } from "../system/json.ts";
+import { asObject, isEmpty } from "../system/json.ts";
 import type { Scope } from "./document.ts";
 import type { GroupRules } from "./model.ts";
 import { findMisspelt } from "./parse.ts";
@@ -6,14 +6,9 @@ import { entryRuleKeys, groupRuleKeys } from "./schema.ts";
 
 const RULE_KEYS = Object.keys({ ...groupRuleKeys, ...entryRuleKeys });
 
-/** `false` and an empty list or object restrict nothing. */
-function isSet(value: unknown): boolean {
-  return typeof value === "object" && value !== null ? Object.keys(value).length > 0 : Boolean(value);
-}
-
 /** Whether a loaded entry, or a group's `rules`, has a rule on calls. */
 export function hasRuleKey(settings: object): boolean {
-  return RULE_KEYS.some((key) => isSet((settings as Record<string, unknown>)[key]));
+  return RULE_KEYS.some((key) => !isEmpty((settings as Record<string, unknown>)[key]));
 }
 
 /** Whether a group as it is written has rules on calls. Faulty and misspelt ones count, since they were meant to restrict. */
@@ -22,7 +17,7 @@ export function writesRules(written: unknown): boolean {
   const levels = [group, ...[group.tools].flat()].map(asObject);
   if (levels.some(hasRuleKey)) return true;
   const keys = new Set<string>();
-  for (const level of levels) for (const [key, value] of Object.entries(level)) if (isSet(value)) keys.add(key);
+  for (const level of levels) for (const [key, value] of Object.entries(level)) if (!isEmpty(value)) keys.add(key);
   return [...keys].some((key) => findMisspelt(key, RULE_KEYS));
 }
 

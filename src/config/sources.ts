@@ -33,6 +33,10 @@ export function groupsFile(dir: string): string {
   return join(dir, "groups.json");
 }
 
+export function readDotEnv({ dir }: ConfigLocation): SourceFile {
+  return readEnvFile(join(dir, ".env"));
+}
+
 function readEnvFiles(
   backends: SourceFile,
   location: ConfigLocation,
@@ -58,7 +62,7 @@ function readEnvFiles(
  * an env file that has become unreadable.
  */
 export function readSources(location: ConfigLocation, earlier?: Sources): Sources {
-  const dotEnv = readEnvFile(join(location.dir, ".env"));
+  const dotEnv = readDotEnv(location);
   const readLayer = (dir: string, kept?: LayerSources): LayerSources => {
     const backends = kept?.backends ?? readSourceFile(backendsFile(dir));
     const envFiles = kept?.envFiles ?? readEnvFiles(backends, location, dotEnv, earlier);

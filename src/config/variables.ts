@@ -61,6 +61,17 @@ export function createVariables(
   };
 }
 
+/** The same variables, with each name that is looked up added to `names`. */
+export function recordNames(variables: Variables, names: Set<string>): Variables {
+  return {
+    ...variables,
+    get(name) {
+      names.add(name);
+      return variables.get(name);
+    },
+  };
+}
+
 function findCommandEnd(text: string, start: number): number | undefined {
   const tokens = process.platform === "win32" ? WINDOWS_COMMAND_TOKEN : COMMAND_TOKEN;
   let depth = 1;

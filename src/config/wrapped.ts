@@ -1,12 +1,12 @@
 import { ProxyError } from "../system/error.ts";
-import { resolveSettings } from "./backends.ts";
+import { resolveBackendSettings } from "./backends.ts";
 import { formatMasked, registerArguments } from "./credentials.ts";
 import { inheritEverything, pickNetwork } from "./environment.ts";
-import { ALL, builtInGroup } from "./groups.ts";
+import { ALL, builtInGroup, resolveRootSettings } from "./groups.ts";
 import { findHeaderFault, isWebUrl, registerRemote } from "./launch.ts";
 import type { BackendConfig, Config, ConfigLocation, RemoteLaunch } from "./model.ts";
 import { withDefaults } from "./parse.ts";
-import { cliSchema, groupsFileSchema } from "./schema.ts";
+import { cliSchema } from "./schema.ts";
 
 interface WrappedCommand {
   command: string;
@@ -67,9 +67,11 @@ function describeRemote({ url, headers }: WrappedRemote, { env }: ConfigLocation
 export function buildWrappedConfig(launch: WrappedCommand | WrappedRemote, location: ConfigLocation): Config {
   const described = "url" in launch ? describeRemote(launch, location) : describeCommand(launch, location);
   return {
-    ...withDefaults(groupsFileSchema),
+    ...resolveRootSettings([]),
     location,
-    backends: new Map([[described.name, { ...described, ...resolveSettings({ start: "eager" }), variables: [] }]]),
+    backends: new Map([
+      [described.name, { ...described, ...resolveBackendSettings({ start: "eager" }), variables: [] }],
+    ]),
     groups: new Map([[ALL, builtInGroup(location.dir, [], [], "")]]),
     cli: withDefaults(cliSchema),
     diagnostics: [],

@@ -5,6 +5,7 @@ import { type InstallPlan, planInstall } from "../config/clients/install.ts";
 import { isDenied } from "../config/clients/permissions.ts";
 import type { InstallChoices, ListingOptions } from "../config/clients/request.ts";
 import { measureNameRoom } from "../config/clients/table.ts";
+import { listUsedVariables } from "../config/clients/variables-used.ts";
 import { isExact } from "../config/entries.ts";
 import { selectGroups } from "../config/select-groups.ts";
 import { findSchemaRisks, isPlainName } from "../groups/client-limits.ts";
@@ -252,10 +253,13 @@ export function reviewInstall(choices: InstallChoices, lists: BackendLists): Ins
     throw new ProxyError("usage", `${choices.groups.join("-")} uses no backend itself. Leave out --per-backend.`);
   const lostScripts = choices.perBackend ? listScriptTools(compile({})) : [];
   const hasOwnGroups = [...choices.config.groups.values()].some(({ builtIn }) => !builtIn);
+  const reachedGroups = addScriptGroups(input.config, compile({}).groups);
+  const reachedBackends = compileGroup({ ...input, groups: reachedGroups }).servers;
   const plan = planInstall({
     ...choices,
     backends,
     unlisted: choices.dryRun ? [] : backends.filter((backend) => !lists.catalogOf(backend)),
+    variables: listUsedVariables(input.config, reachedGroups, reachedBackends),
     listEntry: (options) => listEntry(compile(options), options, input),
   });
   const { client, replace } = choices;
@@ -267,7 +271,7 @@ export function reviewInstall(choices: InstallChoices, lists: BackendLists): Ins
     losses: plan.direct.map((direct) => findLoss(direct, plan, compile, lists)),
     isComplete: backends.every((backend) => lists.catalogOf(backend)),
     gains: findGains(plan, compile, lists),
-    reachedBackends: compileGroup({ ...input, groups: addScriptGroups(input.config, compile({}).groups) }).servers,
+    reachedBackends,
     warnings: [
       ...(beside.length > 0
         ? [

@@ -1,11 +1,10 @@
 import { existsSync, realpathSync } from "node:fs";
 import { isAbsolute } from "node:path";
 import { compareRules, isGain, isOnlyFuture } from "../config/clients/carry-rules.ts";
-import { type OwnCommand, ownScript, parseOwnCommand } from "../config/clients/own-entry.ts";
+import { type OwnCommand, ownScript, parseOwnCommand, readListingFlags } from "../config/clients/own-entry.ts";
 import { readPermissions } from "../config/clients/permissions.ts";
 import { findInstalled, type InstalledEntry } from "../config/clients/recognise.ts";
 import type { Config, Diagnostic } from "../config/model.ts";
-import { EXPOSURES } from "../config/schema.ts";
 import { compileGroup } from "../groups/compile/compile.ts";
 import { listSome } from "../system/printable.ts";
 import { type BackendLists, listEntry } from "./install.ts";
@@ -37,8 +36,7 @@ function* findRuleProblems(installed: InstalledEntry, config: Config, lists: Bac
   if (groups.length < installed.groups.length || (own && servesOtherProject(own, config))) return;
   // A backend's share has no helper tools.
   if (installed.backend !== undefined) return;
-  const exposure = EXPOSURES.find((mode) => mode === own?.flags.get("--exposure"));
-  const maxNameLength = Number(own?.flags.get("--max-name-length")) || undefined;
+  const { exposure, maxNameLength } = readListingFlags(own);
   const input = { config, catalogOf: lists.catalogOf, lockPolicy: lists.lockPolicy };
   const listing = listEntry(compileGroup({ ...input, groups, maxNameLength }), { exposure }, input);
   const helpers = listing.helpers.map(({ name }) => name);

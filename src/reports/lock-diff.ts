@@ -12,7 +12,7 @@ import {
   readLock,
   updateLock,
 } from "../groups/lock/lock-file.ts";
-import { isObject, type Json } from "../system/json.ts";
+import { isObject, type Json, valueAt } from "../system/json.ts";
 import { redact } from "../system/secrets.ts";
 
 /** A word diff takes time in the square of its edits, so a text with more than this is shown as replaced whole. */
@@ -82,9 +82,7 @@ function diffFields(before: Json | undefined, after: Json | undefined, path: str
   const [old, now] = [before ?? {}, after ?? {}];
   const keys = isObject(old) && isObject(now) ? [...new Set([...Object.keys(old), ...Object.keys(now)])] : [];
   if (keys.length === 0) return [{ path: showInvisible(path.join(".")), words: diffWords(before, after) }];
-  const member = (object: Json, key: string): Json | undefined =>
-    isObject(object) && Object.hasOwn(object, key) ? object[key] : undefined;
-  return keys.flatMap((key) => diffFields(member(old, key), member(now, key), [...path, key]));
+  return keys.flatMap((key) => diffFields(valueAt(old, [key]), valueAt(now, [key]), [...path, key]));
 }
 
 function diffDefinition(

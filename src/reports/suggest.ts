@@ -1,6 +1,7 @@
 import { detachTool } from "../config/detach-tool.ts";
 import type { Edit } from "../config/edits.ts";
 import { isExact } from "../config/entries.ts";
+import { WRITTEN_ALL } from "../config/group-edits.ts";
 import { parseJsonc, withoutBom } from "../config/jsonc.ts";
 import type { GroupConfig, MappingRule, ToolEntry } from "../config/model.ts";
 import { shapeTool } from "../groups/compile/shape-tool.ts";
@@ -93,8 +94,7 @@ export function planSuggestionEdits(
   const at = ["groups", target];
   const edits: Edit[] = [];
   if (group.builtIn) {
-    const value = { tools: [], resources: [{ serverName: "*", uri: "*" }], prompts: [{ serverName: "*", name: "*" }] };
-    edits.push({ op: "set", path: at, value });
+    edits.push({ op: "set", path: at, value: { ...WRITTEN_ALL, tools: [] } });
   } else if (target !== group.name) {
     edits.push({ op: "copy", path: ["groups", group.name], to: target }, { op: "remove", path: [...at, "name"] });
   }

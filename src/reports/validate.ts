@@ -29,12 +29,21 @@ function createDiagnostic(
   return { severity, at, message: `Group "${group.name}": ${message}` };
 }
 
-function describeOverlap<Entry extends { serverName: string; place: Place }>(
-  what: (entry: Entry) => string,
-  { kind, earlier, later }: Overlap<Entry>,
-): string {
-  if (kind === "duplicate") return `duplicate entry: ${what(later)} from "${later.serverName}" is listed already.`;
-  return `${what(later)} from "${later.serverName}" overlaps ${what(earlier)} from "${earlier.serverName}", which is tried first.`;
+/** A `fallback` is left out, since the same thing from a second backend is how one is written. */
+function* warnOfOverlaps<Entry extends { serverName: string; place: Place }>(
+  group: GroupConfig,
+  overlaps: Overlap<Entry>[],
+  label: (entry: Entry) => string,
+): Generator<Diagnostic> {
+  const describe = (entry: Entry): string => `${label(entry)} from "${entry.serverName}"`;
+  for (const { kind, earlier, later } of overlaps) {
+    if (kind === "fallback") continue;
+    const message =
+      kind === "duplicate"
+        ? `duplicate entry: ${describe(later)} is listed already.`
+        : `${describe(later)} overlaps ${describe(earlier)}, which is tried first.`;
+    yield createDiagnostic("warning", group, later.place.locate(), message);
+  }
 }
 
 function checkToolName(name: string): string | undefined {
@@ -65,20 +74,8 @@ function* findUnknownInputs(group: GroupConfig, entry: ToolEntry, shown: JsonObj
 
 /** What is allowed but probably not meant, as far as the group's entries alone show. */
 export function* reviewEntries(group: GroupConfig): Generator<Diagnostic> {
-  const warn = (place: Place, message: string): Diagnostic =>
-    createDiagnostic("warning", group, place.locate(), message);
-  // The same thing from a second backend is how a fallback is written.
-  const isUnmeant = ({ kind }: Overlap<unknown>): boolean => kind !== "fallback";
-  for (const overlap of findResourceOverlaps(group).filter(isUnmeant))
-    yield warn(
-      overlap.later.place,
-      describeOverlap((entry) => `resource ${entry.uri}`, overlap),
-    );
-  for (const overlap of findPromptOverlaps(group).filter(isUnmeant))
-    yield warn(
-      overlap.later.place,
-      describeOverlap((entry) => `prompt "${entry.name}"`, overlap),
-    );
+  yield* warnOfOverlaps(group, findResourceOverlaps(group), ({ uri }) => `resource ${uri}`);
+  yield* warnOfOverlaps(group, findPromptOverlaps(group), ({ name }) => `prompt "${name}"`);
   const holders = new Map<string, ToolEntry>();
   for (const entry of group.tools.filter((each) => isExact(each) && !each.fault)) {
     const name = entry.name ?? entry.originalName;
@@ -88,7 +85,7 @@ export function* reviewEntries(group: GroupConfig): Generator<Diagnostic> {
       `${entry.serverName}/${entry.originalName} is shadowed: ${holder.serverName}/${holder.originalName} has the name "${name}" already.`;
     holders.set(name, holder ?? entry);
     for (const message of [shadowed, checkToolName(name), checkSchemaRisks(name, entry.inputSchema)])
-      if (message) yield warn(entry.place, message);
+      if (message) yield createDiagnostic("warning", group, entry.place.locate(), message);
   }
   for (const entry of group.tools) if (entry.inputSchema) yield* findUnknownInputs(group, entry, entry.inputSchema);
   for (const { inputSchema, place } of group.tools) {
@@ -104,6 +101,15 @@ export function* reviewEntries(group: GroupConfig): Generator<Diagnostic> {
   }
 }
 
+/** Finds none if the schema cannot be evaluated in time, since only a call can then judge the value. */
+function findProblems(validate: () => string[]): string[] {
+  try {
+    return runWithTimeout(CHECK_MS, validate);
+  } catch {
+    return [];
+  }
+}
+
 /** Values that the user gave and the backend's schema rejects, and required parameters that nothing can supply. */
 function* findMappingErrors({ entry, original, definition, group, server }: ToolRoute): Generator<Diagnostic> {
   const { argumentMapping: mapping, place } = entry;
@@ -115,20 +121,9 @@ function* findMappingErrors({ entry, original, definition, group, server }: Tool
   const validate = createValidator({ $schema, $defs, definitions, properties }, false);
   for (const [parameter, rule] of mapping?.rules ?? []) {
     if (!("json" in rule)) continue;
-    let problems: string[];
-    try {
-      problems = runWithTimeout(CHECK_MS, () => validate({ [parameter]: JSON.parse(rule.json) }));
-    } catch {
-      // The backend's schema cannot be evaluated, so the backend alone can judge the value.
-      continue;
-    }
-    if (problems.length > 0)
-      yield error(
-        `the ${rule.type} does not fit the backend's schema. ${problems[0]}`,
-        "argumentMapping",
-        "mappings",
-        parameter,
-      );
+    const [problem] = findProblems(() => validate({ [parameter]: JSON.parse(rule.json) }));
+    const message = `the ${rule.type} does not fit the backend's schema. ${problem}`;
+    if (problem !== undefined) yield error(message, "argumentMapping", "mappings", parameter);
   }
   if (!entry.inputSchema || entry.inputSchema.additionalProperties) return;
   const shown = declaredParameters(definition.inputSchema);
@@ -137,15 +132,6 @@ function* findMappingErrors({ entry, original, definition, group, server }: Tool
     const name = rule && "json" in rule ? undefined : rule ? shownName(rule) : parameter;
     if (name !== undefined && !shown.has(name))
       yield error(`the backend requires "${parameter}", which the inputSchema does not show.`, "inputSchema");
-  }
-}
-
-/** False too when the schema cannot be evaluated in time. */
-function isRejected(schema: JsonObject, json: string): boolean {
-  try {
-    return runWithTimeout(CHECK_MS, () => createValidator(schema, true)(JSON.parse(json))).length > 0;
-  } catch {
-    return false;
   }
 }
 
@@ -159,7 +145,7 @@ function* findAllowErrors(route: ToolRoute): Generator<Diagnostic> {
       createDiagnostic("error", group, entry.place.locate("allow", parameter), `${server}/${originalName}: ${message}`);
     const mapped = entry.argumentMapping?.rules.get(parameter);
     if (mapped && "json" in mapped) {
-      if (isRejected(toStrictSchema(rule), mapped.json))
+      if (findProblems(() => createValidator(toStrictSchema(rule), true)(JSON.parse(mapped.json))).length > 0)
         yield error(`"allow" refuses the ${mapped.type} of "${parameter}".`);
     } else if (entry.inputSchema && !entry.inputSchema.additionalProperties) {
       if (!declaredParameters(definition.inputSchema).has((mapped && shownName(mapped)) ?? parameter))

@@ -25,6 +25,11 @@ export function asString(value: unknown): string {
   return typeof value === "string" ? value : "";
 }
 
+/** True for a value that sets nothing: one that is missing or falsy, or an empty list or object. */
+export function isEmpty(value: unknown): boolean {
+  return !value || (typeof value === "object" && Object.keys(value).length === 0);
+}
+
 /** The value that a list of keys and indexes leads to. Inherited members, such as `constructor`, do not count. */
 export function valueAt(root: Json | undefined, path: string[]): Json | undefined {
   let node = root;

@@ -1,5 +1,6 @@
 import { asObject, canonicalJson, type Json, type JsonObject } from "../../system/json.ts";
 import { listSome } from "../../system/printable.ts";
+import { isPattern } from "../patterns.ts";
 import { describeSite, matchRules, type RuledEntry, type RuleSite, readSiteValue } from "./permissions.ts";
 import type { RuleVerdict } from "./rule-formats.ts";
 
@@ -59,8 +60,6 @@ interface RuledName {
   wanted: { tool?: string; verdict: RuleVerdict }[];
 }
 
-const isGlob = (name: string): boolean => name.includes("*");
-
 /** Orders verdicts from the strictest. Any that is not known here restricts, as `ask` does. */
 function rank(verdict: RuleVerdict): number {
   return verdict === undefined ? 2 : ({ deny: 0, allow: 3, approve: 3 }[verdict] ?? 1);
@@ -81,9 +80,9 @@ function listFutureTools(site: RuleSite, tools: ServedTool[], former: FormerEntr
         .flatMap((entry) => {
           const start = site.naming.spell(entry.name, "");
           const patterns = site.format.read(readSiteValue(site, entry)).map(({ pattern = "" }) => pattern);
-          return patterns.filter((each) => isGlob(each) && each.startsWith(start)).map((g) => g.slice(start.length));
+          return patterns.filter((each) => isPattern(each) && each.startsWith(start)).map((g) => g.slice(start.length));
         });
-      const future = [...new Set(["*", ...globs.filter(isGlob)])];
+      const future = [...new Set(["*", ...globs.filter(isPattern)])];
       return [sample, future.map((tool) => ({ ...sample, tool, name: sample.prefix + tool }))];
     }),
   );
@@ -99,7 +98,7 @@ function listRuledNames(
   // An allow list that names only helper tools gives every other tool the same verdict, so it is no rule about any one.
   const singlesOutTools = tools.some(({ name }) => verdictNow(name) !== verdictNow("*"));
   const listOwnWanted = ({ backend, tool, name: ownName }: ServedTool, name: string): RuledName["wanted"] => {
-    const own = matchers.filter((judge) => judge.backend === backend);
+    const own = matchers.filter((matcher) => matcher.backend === backend);
     if (own.length > 0)
       return own.map(({ ruleFor }) => ({ tool: `${backend}/${tool}`, verdict: ruleFor(tool)?.verdict }));
     // A rule on the tool's own name, such as one from an earlier install, would be bypassed by a call through a helper.
@@ -147,9 +146,9 @@ function addRules(site: RuleSite, ours: RuledEntry, start: Json | undefined, nam
     const spelt = naming.spell(ours.name, name);
     if (goals.length === 0 || goals[0] === now || done.has(spelt)) continue;
     done.add(spelt);
-    const pattern = isGlob(spelt) && !naming.takesGlobs ? undefined : spelt;
+    const pattern = isPattern(spelt) && !naming.takesGlobs ? undefined : spelt;
     value = format.add?.(value, { pattern, verdict: goals[0], entry: ours.name, tool: name }) ?? value;
-    if (isGlob(name)) ruleFor = matchRules(site, ours, value);
+    if (isPattern(name)) ruleFor = matchRules(site, ours, value);
   }
   return value;
 }
@@ -167,7 +166,7 @@ function findDifferences(
     for (const { tool, verdict: before } of wanted) {
       if (tool === undefined || before === after) continue;
       const helper = isHelper ? name : undefined;
-      const key = JSON.stringify([before, after, helper, isGlob(tool)]);
+      const key = JSON.stringify([before, after, helper, isPattern(tool)]);
       const difference = found.get(key) ?? { site: describeSite(site), tools: [], before, after, helper };
       difference.tools.push(tool);
       found.set(key, difference);
@@ -189,12 +188,12 @@ function carrySite(
   const [shared] = findAgreed(defaults.map((rule) => rule?.verdict));
   const value = (shared === undefined ? undefined : site.format.setDefault?.(start, shared)) ?? start;
   const countWrong = (tried: Json | undefined): number =>
-    findDifferences(site, ours, tried, names).flatMap(({ tools }) => tools.filter((tool) => !isGlob(tool))).length;
+    findDifferences(site, ours, tried, names).flatMap(({ tools }) => tools.filter((tool) => !isPattern(tool))).length;
   // Two passes, because starting an allow list denies the names that the first pass has already handled.
   const addAll = (some: RuledName[]): Json | undefined => addRules(site, ours, addRules(site, ours, value, some), some);
   const withGlobs = addAll(names);
   // A glob can catch another backend's tools, as when neither has a prefix. Exact names are then the safe choice.
-  const named = names.filter(({ name }) => !isGlob(name));
+  const named = names.filter(({ name }) => !isPattern(name));
   const exact = addAll(named);
   const others = named.filter(({ wanted }) => wanted.some(({ tool }) => !tool));
   const [withGlobsFor, exactFor] = [matchRules(site, ours, withGlobs), matchRules(site, ours, exact)];
@@ -231,14 +230,10 @@ export function compareRules(
       const { verdict, pattern = "" } = ruleFor(name) ?? {};
       return verdict === "deny" && !pattern.includes(name);
     };
-    const blocked = names.filter(
-      ({ name, wanted }) => !isGlob(name) && isShutOut(name) && wanted.every(({ tool }) => !tool),
+    const blocked = names.flatMap(({ name, wanted }) =>
+      !isPattern(name) && isShutOut(name) && wanted.every(({ tool }) => !tool) ? name : [],
     );
-    if (site.isGeneral && blocked.length > 0)
-      result.blocked.set(
-        describeSite(site),
-        blocked.map(({ name }) => name),
-      );
+    if (site.isGeneral && blocked.length > 0) result.blocked.set(describeSite(site), blocked);
   }
   return result;
 }
@@ -248,7 +243,7 @@ export function isGain({ before, after }: RuleDifference): boolean {
 }
 
 export function isOnlyFuture({ tools }: RuleDifference): boolean {
-  return tools.every(isGlob);
+  return tools.every(isPattern);
 }
 
 export function describeDifference(difference: RuleDifference): string {

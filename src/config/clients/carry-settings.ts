@@ -1,9 +1,9 @@
-import { asObject, canonicalJson, type Json, type JsonObject } from "../../system/json.ts";
+import { asObject, canonicalJson, isEmpty, type Json, type JsonObject } from "../../system/json.ts";
 import type { Config } from "../model.ts";
 import type { DirectEntry } from "./direct.ts";
 import { listEntryRuleKeys } from "./permissions.ts";
 import type { ClientApp } from "./table.ts";
-import { isEmpty, LABELS, LAUNCH_KEYS, translateEntry } from "./translate.ts";
+import { LABELS, LAUNCH_KEYS, translateEntry } from "./translate.ts";
 
 export interface CarriedSettings {
   settings: JsonObject;

@@ -3,15 +3,14 @@ import { isAbsolute, resolve } from "node:path";
 import { isLoopbackHost } from "../../system/loopback.ts";
 import type { InstallPlan } from "./install.ts";
 import { ownScript, parseOwnCommand, TOKEN_VARIABLE } from "./own-entry.ts";
-import { listUsedVariables } from "./variables-used.ts";
 
 function isInProject({ entries }: InstallPlan): boolean {
   return entries.some(({ section }) => section.target.scope === "project");
 }
 
 function* listLaunchCautions(plan: InstallPlan): Generator<string> {
-  const { config, client, groups, backends } = plan.request;
-  const { needed } = listUsedVariables(config, groups, backends);
+  const { config, client, variables, backends } = plan.request;
+  const { needed } = variables;
   if (client.desktop && needed.length > 0) {
     const dotEnv = resolve(config.location.dir, ".env");
     yield `${client.title} may not have your shell's variables. Put ${needed.join(", ")} in ${dotEnv}.`;

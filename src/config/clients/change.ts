@@ -64,11 +64,11 @@ export class FileChanges {
     return file;
   };
 
-  editEntries(target: ClientFile, removed: string[][], written: (EntryText | EntryValue)[]): void {
+  editEntries(target: ClientFile, removed: EntryValue[], added: (EntryText | EntryValue)[]): void {
     const staged = this.#staged.get(target.path);
     if (staged?.isRestored) return;
     const file = this.read(target.path);
-    const text = editEntries({ ...file, text: staged?.text ?? file.text }, removed, written);
+    const text = editEntries({ ...file, text: staged?.text ?? file.text }, removed, added);
     this.#staged.set(target.path, { target, text: dropRefusedBom(target.client, text) });
   }
 
@@ -120,6 +120,6 @@ export class FileChanges {
   #setRules(client: ClientApp, file: string, path: string[], value: Json): void {
     // A settings file may be in a project, so its backup is kept where a project's are.
     const target = this.#staged.get(file)?.target ?? { client, scope: "project", path: file };
-    this.editEntries(target, [], [{ path, value }]);
+    this.editEntries(target, [], [{ path, written: value }]);
   }
 }

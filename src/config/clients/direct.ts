@@ -1,7 +1,7 @@
 import { canonicalJson } from "../../system/json.ts";
 import { resolveConfig } from "../load.ts";
 import type { BackendConfig, Config } from "../model.ts";
-import { readSources } from "../sources.ts";
+import { backendsFile, groupsFile, readDotEnv } from "../sources.ts";
 import type { ListedServer, ServerSection } from "./listing.ts";
 import { isThisProxy } from "./recognise.ts";
 import type { Installation } from "./record.ts";
@@ -44,11 +44,14 @@ export function findDirectEntries(
   const entries = servers.map(
     ({ written, section, root }) => translateEntry(written, section.target.client, root).entry ?? {},
   );
-  const { dotEnv, user } = readSources(config.location);
-  const backendsFile = { path: user.backends.path, text: JSON.stringify({ mcpServers: { ...entries } }) };
-  const theirs = resolveConfig(config.location, {
-    dotEnv,
-    user: { backends: backendsFile, groups: { path: user.groups.path }, envFiles: [] },
+  const { location } = config;
+  const theirs = resolveConfig(location, {
+    dotEnv: readDotEnv(location),
+    user: {
+      backends: { path: backendsFile(location.dir), text: JSON.stringify({ mcpServers: { ...entries } }) },
+      groups: { path: groupsFile(location.dir) },
+      envFiles: [],
+    },
   }).backends;
   return servers.flatMap((server, i) => {
     const resolved = theirs.get(String(i));

@@ -2,10 +2,16 @@ import { ProxyError } from "../../system/error.ts";
 import { asObject, type JsonObject } from "../../system/json.ts";
 import { isSecretName } from "../credentials.ts";
 import type { ConfigLocation } from "../model.ts";
-import { EXPOSURES } from "../schema.ts";
 import { checkRemote } from "../wrapped.ts";
 import type { ClientFile } from "./files.ts";
-import { buildOwnLaunch, type OwnLaunch, PLAIN_VARIABLES, parseOwnCommand, TOKEN_VARIABLE } from "./own-entry.ts";
+import {
+  buildOwnLaunch,
+  type OwnLaunch,
+  PLAIN_VARIABLES,
+  parseOwnCommand,
+  readListingFlags,
+  TOKEN_VARIABLE,
+} from "./own-entry.ts";
 import type { EntrySlot } from "./placement.ts";
 import { referenceTo } from "./references.ts";
 import type { InstallRequest, ListingOptions, ServiceAddress } from "./request.ts";
@@ -98,15 +104,16 @@ function listServeArguments({ groups, config }: InstallRequest, slot: EntrySlot,
 /** Chooses an entry's `serve` flags from the request, from the entry that it replaces, and from the client's limits. */
 export function chooseListing(request: InstallRequest, { name, backend, predecessor }: EntrySlot): ListingOptions {
   if (request.service) return { backend };
-  const flags = parseOwnCommand(predecessor?.written)?.flags;
-  const exposure = request.exposure ?? EXPOSURES.find((mode) => mode === flags?.get("--exposure"));
+  const own = parseOwnCommand(predecessor?.written);
+  const installed = readListingFlags(own);
+  const exposure = request.exposure ?? installed.exposure;
   if (backend !== undefined) {
     // A backend's share has no helper tools, so it could not give the schemas that these two modes leave out.
     const mode = exposure ?? request.config.groups.get(request.groups[0] ?? "")?.exposure;
     return { backend, exposure: mode === "stub" || mode === "search" ? "compact" : exposure };
   }
   // An installed entry's tools keep their names, since the client's rules go by them.
-  if (flags) return { exposure, maxNameLength: Number(flags.get("--max-name-length")) || undefined };
+  if (own) return { ...installed, exposure };
   const room = measureNameRoom(request.client, name);
   const { tools } = request.listEntry({ exposure });
   const isTooLong = tools.some((tool) => tool.isListed && tool.prefix !== undefined && tool.name.length > room);

@@ -12,13 +12,12 @@ import type { ClientFile } from "./files.ts";
 import type { ServerSection } from "./listing.ts";
 import { type ClientPermissions, type RuleSite, readPermissions } from "./permissions.ts";
 import { type EntrySlot, type Placement, placeEntries } from "./placement.ts";
-import { type ChangePreview, type NamedEntry, previewEntries, previewRules } from "./preview.ts";
+import { type ChangePreview, previewEntries, previewRules } from "./preview.ts";
 import { urlDigest } from "./recognise.ts";
 import { type AddedRules, findAdded, findInstallation, readInstallations, saveInstallation } from "./record.ts";
 import type { InstallRequest, ListingOptions } from "./request.ts";
-import { isSamePath, readEntryTexts, type ServerFile } from "./server-file.ts";
+import { type EntryValue, isSameList, readEntryTexts, type ServerFile } from "./server-file.ts";
 import { translateEntry } from "./translate.ts";
-import { listUsedVariables } from "./variables-used.ts";
 
 /** An entry as it will be written, secrets included. */
 export interface PlannedEntry extends EntrySlot {
@@ -109,20 +108,20 @@ function planEntry(
 
 function findObstacles(
   { config, unlisted, scope, replace, client }: InstallRequest,
-  plan: Placement,
+  placement: Placement,
   faults: string[],
 ): Findings {
-  const unknown = plan.replaced.filter(({ backend }) => unlisted.includes(backend));
-  const widened = replace && !scope ? plan.widened : [];
+  const unknown = placement.replaced.filter(({ backend }) => unlisted.includes(backend));
+  const widened = replace && !scope ? placement.widened : [];
   const obstacles = [
     ...widened.map((sentence) => `${sentence} Name a --scope to allow that.`),
     ...unknown.map(
       ({ name, backend }) => `"${name}" may stop working: the backend "${backend}" has not listed its tools.`,
     ),
-    ...plan.replaced.flatMap((entry) => compareLaunch(entry, config)),
-    ...(plan.replaced.length > 0 ? faults.map((fault) => `${client.title}'s rules cannot be read. ${fault}`) : []),
+    ...placement.replaced.flatMap((entry) => compareLaunch(entry, config)),
+    ...(placement.replaced.length > 0 ? faults.map((fault) => `${client.title}'s rules cannot be read. ${fault}`) : []),
   ];
-  return { obstacles, notes: widened.length > 0 ? [] : [...plan.widened] };
+  return { obstacles, notes: widened.length > 0 ? [] : [...placement.widened] };
 }
 
 function findClash({ direct, replaced, earlier }: Placement, entries: PlannedEntry[]): ProxyError | undefined {
@@ -155,8 +154,8 @@ interface SectionChange {
   /** The direct entries that are taken out. They are saved in the install record. */
   taken: DirectEntry[];
   /** `taken`, and the entries of an earlier install. */
-  removed: NamedEntry[];
-  ours: (PlannedEntry & NamedEntry)[];
+  removed: EntryValue[];
+  ours: (PlannedEntry & EntryValue)[];
 }
 
 function listChanges({ entries, placement }: Pick<InstallPlan, "entries" | "placement">): SectionChange[] {
@@ -166,18 +165,17 @@ function listChanges({ entries, placement }: Pick<InstallPlan, "entries" | "plac
   return Array.from(sections, (section) => {
     const ours = entries.filter((entry) => entry.section === section);
     const taken = placement.replaced.filter((entry) => ownerOf(entry) === section);
-    const removed: NamedEntry[] = [...taken, ...placement.earlier.filter((entry) => entry.section === section)];
+    const removed: EntryValue[] = [...taken, ...placement.earlier.filter((entry) => entry.section === section)];
     return { section, taken, removed, ours: ours.map((entry) => ({ ...entry, path: [...section.path, entry.name] })) };
   });
 }
 
 /** Writes nothing. Throws when the file to write does not parse, or the client has none for that scope. */
 export function planInstall(request: InstallRequest, files = new FileChanges()): InstallPlan {
-  const { config, groups, backends, client, service } = request;
+  const { config, client, service, variables } = request;
   const placement = placeEntries(request, readInstallations(), files.read);
   const permissions = readPermissions(client, config.location, placement.otherFolders, files.read);
-  const { needed, network } = listUsedVariables(config, groups, backends);
-  const passed = client.passesOn && !service ? [...new Set([...needed, ...network])] : [];
+  const passed = client.passesOn && !service ? [...new Set([...variables.needed, ...variables.network])] : [];
 
   const findings = findObstacles(request, placement, permissions.faults);
   const changed = new Map<RuleSite, Json>();
@@ -189,19 +187,17 @@ export function planInstall(request: InstallRequest, files = new FileChanges()):
   });
 
   const changes = listChanges({ entries, placement });
-  const contentOf = (list: NamedEntry[]): string =>
+  const contentOf = (list: EntryValue[]): string =>
     canonicalJson(Object.fromEntries(list.map(({ path, written }) => [JSON.stringify(path), written])));
   const isSame = ({ section: { file }, removed, ours }: SectionChange): boolean =>
     contentOf(removed) === contentOf(ours) && dropRefusedBom(client, file.text ?? "") === file.text;
   const { target } = placement.home;
   const previews = changes.map(({ section, removed, ours }) => ({ file: section.file.path, from: removed, to: ours }));
   const clash = findClash(placement, entries);
-  const preview = previewEntries(target.path, previews);
   return {
-    ...preview,
     ...context,
     ...findings,
-    diff: [...preview.diff, ...previewRules(rules, "+")],
+    diff: [...previewEntries(target.path, previews), ...previewRules(rules, "+")],
     request,
     target,
     entries,
@@ -227,27 +223,16 @@ export function applyInstall({ request, target, files: earlierFiles }: InstallPl
     const { groups, client } = request;
     // Rules are staged first, so that no entry is ever in use without them.
     for (const rule of plan.rules) files.addRules(client, rule);
-    const changes = listChanges(plan).map((change) => {
-      const { section, taken, removed, ours } = change;
-      const texts = readEntryTexts(
-        section.file,
-        taken.map(({ path }) => path),
-      );
-      const written = ours.map(({ path, written: value }) => ({ path, value }));
-      if (!plan.isUnchanged)
-        files.editEntries(
-          section.target,
-          removed.map(({ path }) => path),
-          written,
-        );
-      return { ...change, texts };
-    });
+    const changes = listChanges(plan);
+    if (!plan.isUnchanged)
+      for (const { section, removed, ours } of changes) files.editEntries(section.target, removed, ours);
     await files.backUp();
 
     // The record is saved before the files, so that what is taken out of them is never lost.
-    for (const { section, taken, removed, ours, texts } of changes) {
+    for (const { section, taken, removed, ours } of changes) {
+      const texts = readEntryTexts(section.file, taken);
       const earlier = findInstallation(readInstallations(), section, groups);
-      const kept = earlier?.replaced.filter(({ path }) => !texts.some((other) => isSamePath(other.path, path))) ?? [];
+      const kept = earlier?.replaced.filter(({ path }) => !texts.some((other) => isSameList(other.path, path))) ?? [];
       const isFirst = !earlier && removed.length === taken.length;
       await saveInstallation({
         file: section.file.path,

@@ -4,15 +4,12 @@ import { asObject, isObject, type Json, type JsonObject, valueAt } from "../../s
 import { withoutBom } from "../jsonc.ts";
 import { Positions } from "../positions.ts";
 import { type ClientFile, findExistingFiles, type Machine } from "./files.ts";
-import { cannotRead, isToml, readServerFile, type ServerFile } from "./server-file.ts";
+import { cannotRead, type EntryValue, isToml, readServerFile, type ServerFile } from "./server-file.ts";
 import type { ClientApp } from "./table.ts";
 
 /** A server entry in another program's file. */
-export interface ListedServer {
+export interface ListedServer extends EntryValue {
   name: string;
-  /** The keys that lead to it. */
-  path: string[];
-  written: Json | undefined;
   /** The project's folder, when it belongs to one. */
   root?: string;
 }

@@ -129,8 +129,7 @@ function readFolderOrigin(folder: string, title: string): ImportOrigin {
   const settings = { ...origin.settings, ...pick(groups.root, SETTINGS) };
   for (const key of PATTERN_LISTS) settings[key] = [backends.root[key] ?? [], groups.root[key] ?? []].flat();
   const notes = [...origin.notes, ...describeOtherKeys(groups.root, [...SETTINGS, "groups", "$schema"])];
-  const paths = listSection(groups, ["groups"]).map((group) => group.path);
-  return { ...origin, path: folder, settings, groups: readEntryTexts(groups, paths), notes };
+  return { ...origin, path: folder, settings, groups: readEntryTexts(groups, listSection(groups, ["groups"])), notes };
 }
 
 /** Recognises a client's file by its path: the user's, or that of any project. */

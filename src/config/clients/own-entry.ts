@@ -1,7 +1,8 @@
 import { existsSync, realpathSync } from "node:fs";
 import { delimiter, dirname, isAbsolute, join, resolve } from "node:path";
 import { asObject, type Json } from "../../system/json.ts";
-import type { ConfigLocation } from "../model.ts";
+import type { ConfigLocation, Exposure } from "../model.ts";
+import { EXPOSURES } from "../schema.ts";
 import { readSourceFile } from "../source-file.ts";
 import { flattenEntry } from "./translate.ts";
 
@@ -115,6 +116,14 @@ export function parseOwnCommand(written: Json | undefined): OwnCommand | undefin
   }
   const program = words.slice(0, at + 1);
   return verb !== undefined && VERBS.includes(verb) ? { program, verb, operands, flags, configDir } : undefined;
+}
+
+/** The flags of an entry of ours that change how it lists a group. */
+export function readListingFlags(own: OwnCommand | undefined): { exposure?: Exposure; maxNameLength?: number } {
+  return {
+    exposure: EXPOSURES.find((mode) => mode === own?.flags.get("--exposure")),
+    maxNameLength: Number(own?.flags.get("--max-name-length")) || undefined,
+  };
 }
 
 /** True for an entry that refers to the service's token by its variable, as in a project's file. */

@@ -6,7 +6,7 @@ import { type ListedServer, listSections, readLocalSection, readSections, type S
 import { entryName, findOwnEntries, type OwnEntry } from "./recognise.ts";
 import { findInstallation, type Installation } from "./record.ts";
 import type { InstallRequest } from "./request.ts";
-import { isSamePath, type ServerFile } from "./server-file.ts";
+import { isSameList, type ServerFile } from "./server-file.ts";
 
 // Decides which entries an install writes, in which scope, and which entries they take the place of.
 
@@ -61,7 +61,7 @@ function openSection(
   const target = chooseFileToWrite(client, scope, config.location);
   const sections = listSections(target, read(target.path), config.location.cwd);
   const wanted = sections.find((section) => section.target.scope === scope) as ServerSection;
-  return known.find(({ file, path }) => file === wanted.file && isSamePath(path, wanted.path)) ?? wanted;
+  return known.find(({ file, path }) => file === wanted.file && isSameList(path, wanted.path)) ?? wanted;
 }
 
 /** The servers of the projects that Claude Code lists, and of those in which a backend runs. */
@@ -110,16 +110,17 @@ function listSlotsPerBackend(
     slots.push({ section: home, name, predecessor, ...rest });
   };
   for (const backend of backends) {
-    const isOurs = (entry: { backend?: string }): boolean => entry.backend === backend;
-    for (const entry of replaced.filter(isOurs))
+    const isOfBackend = (entry: { backend?: string }): boolean => entry.backend === backend;
+    for (const entry of replaced.filter(isOfBackend))
       slots.push({ section: entry.section, name: entry.name, backend, predecessor: entry, former: [entry] });
     // An entry that was added beside a direct one is not needed once that one is replaced.
     const kept = earlier.filter(
-      (entry) => isOurs(entry) && !(slots.some(isOurs) && entry.name === entryName([...groups, backend], client)),
+      (entry) =>
+        isOfBackend(entry) && !(slots.some(isOfBackend) && entry.name === entryName([...groups, backend], client)),
     );
     for (const entry of kept)
       slots.push({ section: entry.section, name: entry.name, backend, predecessor: entry, former: [] });
-    if (!slots.some(isOurs)) addNew(backend, { backend, former: direct.filter(isOurs) });
+    if (!slots.some(isOfBackend)) addNew(backend, { backend, former: direct.filter(isOfBackend) });
   }
   if (service) addNew("schemas", { isForSchemas: true, former: [] });
   return slots;
@@ -133,12 +134,12 @@ function refuseChangeOfForm(
   earlier: OwnEntry[],
   installations: Installation[],
 ): void {
-  const isFitted = ({ section }: OwnEntry): boolean =>
+  const hasReplaced = ({ section }: OwnEntry): boolean =>
     Boolean(findInstallation(installations, section, groups)?.replaced.length);
   const wasPerBackend = earlier.some(
     ({ name, backend }) => backend !== undefined || name !== entryName(groups, client),
   );
-  if (!earlier.some(isFitted) || wasPerBackend === perBackend) return;
+  if (!earlier.some(hasReplaced) || wasPerBackend === perBackend) return;
   const [was, remedy] = wasPerBackend ? ["with", "Add"] : ["without", "Leave out"];
   throw new ProxyError("config", `${groups.join("-")} replaced entries of ${client.title} ${was} --per-backend.`, {
     hint: `${remedy} that flag, or uninstall first.`,

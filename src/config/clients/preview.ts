@@ -4,20 +4,13 @@ import { MASK } from "../../system/secrets.ts";
 import { formatMasked, isSecretName } from "../credentials.ts";
 import { PLAIN_VARIABLES } from "./own-entry.ts";
 import type { AddedRules } from "./record.ts";
-import { formatEntry, isToml } from "./server-file.ts";
+import { type EntryValue, formatEntry, isToml } from "./server-file.ts";
 
 const HOLDS_VALUES = /^(?:env|environment|headers|http_headers)$/;
 const ONLY_A_REFERENCE = /^(?:\w+ )?\$?\{[\w:-]+\}$/;
 
-export interface NamedEntry {
-  path: string[];
-  written: Json | undefined;
-}
-
 /** The entries that change, in the file's language and with secrets masked. The rest of the file is not shown. */
 export interface ChangePreview {
-  before: string;
-  after: string;
   /** Each line starts with `+`, `-` or a space. */
   diff: string[];
 }
@@ -42,10 +35,10 @@ function maskEntry(value: Json | undefined, key = "", parent = ""): Json | undef
 }
 
 /** Each entry's text, by its path. */
-function formatEntries(file: string, entries: NamedEntry[]): Map<string, string> {
+function formatEntries(file: string, entries: EntryValue[]): Map<string, string> {
   return new Map(
     entries.map(({ path, written }) => {
-      const text = formatEntry(file, { path, value: asObject(maskEntry(written)) });
+      const text = formatEntry(file, { path, written: asObject(maskEntry(written)) });
       return [JSON.stringify(path), isToml(file) ? text : `${JSON.stringify(path.at(-1))}: ${text}\n`];
     }),
   );
@@ -65,16 +58,14 @@ function diffEntries(before: Map<string, string>, after: Map<string, string>): s
 /** The changes to the file `first` come first. Any other file's follow under a line with its path. */
 export function previewEntries(
   first: string,
-  changes: { file: string; from: NamedEntry[]; to: NamedEntry[] }[],
-): ChangePreview {
-  const preview: ChangePreview = { before: "", after: "", diff: [] };
-  for (const { file, from, to } of changes.toSorted((a, b) => Number(b.file === first) - Number(a.file === first))) {
-    const [before, after] = [formatEntries(file, from), formatEntries(file, to)];
-    preview.before += [...before.values()].join("");
-    preview.after += [...after.values()].join("");
-    preview.diff.push(...(file === first ? [] : [`  ${file}`]), ...diffEntries(before, after));
-  }
-  return preview;
+  changes: { file: string; from: EntryValue[]; to: EntryValue[] }[],
+): string[] {
+  return changes
+    .toSorted((a, b) => Number(b.file === first) - Number(a.file === first))
+    .flatMap(({ file, from, to }) => [
+      ...(file === first ? [] : [`  ${file}`]),
+      ...diffEntries(formatEntries(file, from), formatEntries(file, to)),
+    ]);
 }
 
 export function previewRules(rules: AddedRules[], sign: "+" | "-"): string[] {

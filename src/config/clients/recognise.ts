@@ -6,7 +6,7 @@ import type { ClientFile } from "./files.ts";
 import { type ListedServer, readSections, type ServerSection } from "./listing.ts";
 import { namesOurToken, parseOwnCommand } from "./own-entry.ts";
 import { findInstallation, type Installation, readInstallations } from "./record.ts";
-import { isSamePath } from "./server-file.ts";
+import { isSameList } from "./server-file.ts";
 import { CLIENTS, type ClientApp } from "./table.ts";
 import { flattenEntry } from "./translate.ts";
 
@@ -65,7 +65,7 @@ export function findOwnEntries(section: ServerSection, groups: string[], install
       ({ name }) => name === server.name,
     );
     const isOurs = served
-      ? isSamePath(served.groups, groups) && (isNamed || isOnRecord || served.backend || urlDigest(server.written))
+      ? isSameList(served.groups, groups) && (isNamed || isOnRecord || served.backend || urlDigest(server.written))
       : isNamed && namesOurToken(server.written);
     return isOurs ? { ...server, section, groups, backend: served?.backend } : [];
   });

@@ -6,7 +6,7 @@ import { formatVersioned, parseVersioned } from "../../system/versioned-file.ts"
 import { withLock, writeAtomically } from "../../system/write-file.ts";
 import { readSourceFile } from "../source-file.ts";
 import type { ServerSection } from "./listing.ts";
-import { type EntryText, isSamePath } from "./server-file.ts";
+import { type EntryText, isSameList } from "./server-file.ts";
 
 /** Version 1 lacks `project`, `client`, `rules` and an entry's `backend`, and is otherwise the same. */
 const FORMAT_VERSION = 2;
@@ -55,7 +55,7 @@ export function readInstallations(): Installation[] {
 }
 
 function isSame(a: Installation, b: Pick<Installation, "file" | "project" | "groups">): boolean {
-  return a.file === b.file && a.project === b.project && isSamePath(a.groups, b.groups);
+  return a.file === b.file && a.project === b.project && isSameList(a.groups, b.groups);
 }
 
 export function findInstallation(

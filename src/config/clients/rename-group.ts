@@ -1,9 +1,9 @@
 import { explain } from "../../system/error.ts";
-import { isObject, type Json, type JsonObject, valueAt } from "../../system/json.ts";
+import { isObject, type Json, valueAt } from "../../system/json.ts";
 import { withLock } from "../../system/write-file.ts";
 import type { ConfigLocation } from "../model.ts";
 import { FileChanges } from "./change.ts";
-import { readSections, type ServerSection } from "./listing.ts";
+import { type ListedServer, readSections, type ServerSection } from "./listing.ts";
 import { type OwnCommand, parseOwnCommand } from "./own-entry.ts";
 import { readPermissions } from "./permissions.ts";
 import { entryName, findInstalled, type InstalledEntry } from "./recognise.ts";
@@ -41,13 +41,13 @@ async function renameEntry(entry: InstalledEntry, location: ConfigLocation, from
   const section = readSections(client, location, files.read).find(
     ({ target, servers }) => target.path === entry.path && target.scope === entry.scope && servers.some(isIt),
   ) as ServerSection;
-  const { path, written } = section.servers.find(isIt) as ServerSection["servers"][number];
+  const old = section.servers.find(isIt) as ListedServer;
   const renamed = groups.map((group) => (group === from ? to : group));
   const wanted = entryName(renamed, client);
   const isFree = !section.servers.some(({ name }) => name === wanted);
   const name = entry.name === entryName(groups, client) && isFree && !isRuled(entry, location) ? wanted : entry.name;
-  const value = renameOperand(written ?? {}, parseOwnCommand(written) as OwnCommand, from, to) as JsonObject;
-  files.editEntries(section.target, name === entry.name ? [] : [path], [{ path: [...section.path, name], value }]);
+  const written = renameOperand(old.written ?? {}, parseOwnCommand(old.written) as OwnCommand, from, to);
+  files.editEntries(section.target, [old], [{ path: [...section.path, name], written }]);
   await files.backUp();
   await files.write();
 

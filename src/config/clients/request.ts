@@ -2,6 +2,7 @@ import type { Config, Exposure } from "../model.ts";
 import type { EntryListing } from "./carry-rules.ts";
 import type { ClientScope } from "./files.ts";
 import type { ClientApp } from "./table.ts";
+import type { VariablesUsed } from "./variables-used.ts";
 
 /** The running service that entries point at. */
 export interface ServiceAddress {
@@ -42,5 +43,6 @@ export interface InstallRequest extends InstallChoices {
   backends: string[];
   /** Those of `backends` whose tools are not known. */
   unlisted: string[];
+  variables: VariablesUsed;
   listEntry(options: ListingOptions): EntryListing;
 }

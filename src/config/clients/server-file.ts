@@ -4,7 +4,7 @@ import { ProxyError } from "../../system/error.ts";
 import { asObject, isObject, type Json, type JsonObject, valueAt } from "../../system/json.ts";
 import { ConfigDocument, describeDiagnostic } from "../document.ts";
 import { applyEditsToValid, type Edit, textsAt } from "../edits.ts";
-import { withoutBom } from "../jsonc.ts";
+import { BOM, withoutBom } from "../jsonc.ts";
 import { readSourceFile } from "../source-file.ts";
 import { appendTomlTable, formatTomlTable, readTomlTableTexts, removeTomlTables } from "./toml-edit.ts";
 
@@ -24,9 +24,10 @@ export interface EntryText {
   text: string;
 }
 
+/** An entry, and the keys that lead to it. */
 export interface EntryValue {
   path: string[];
-  value: Json;
+  written: Json | undefined;
 }
 
 export function isToml(path: string): boolean {
@@ -101,22 +102,20 @@ export function readFrontMatter(path: string): ServerFile {
 }
 
 /** Formats an entry as JSON or TOML, to suit the file. */
-export function formatEntry(file: string, { path, value }: EntryValue): string {
-  return isToml(file) ? formatTomlTable(path, asObject(value)) : JSON.stringify(value, null, 2);
+export function formatEntry(file: string, { path, written }: EntryValue): string {
+  return isToml(file) ? formatTomlTable(path, asObject(written)) : JSON.stringify(written, null, 2);
 }
 
-export function readEntryTexts(file: ServerFile, paths: string[][]): EntryText[] {
-  if (paths.length === 0) return [];
+export function readEntryTexts(file: ServerFile, entries: EntryValue[]): EntryText[] {
+  if (entries.length === 0) return [];
+  const paths = entries.map(({ path }) => path);
   const texts = (isToml(file.path) ? readTomlTableTexts : textsAt)(withoutBom(file.text ?? ""), paths);
-  return paths.map((path, i) => ({
-    path,
-    text: texts[i] || formatEntry(file.path, { path, value: asObject(valueAt(file.root, path)) }),
-  }));
+  return entries.map((entry, i) => ({ path: entry.path, text: texts[i] || formatEntry(file.path, entry) }));
 }
 
-function editToml(path: string, text: string, removed: string[][], written: (EntryText | EntryValue)[]): string {
-  const cleared = removeTomlTables(text, [...removed, ...written.map((entry) => entry.path)]);
-  const edited = written
+function editToml(path: string, text: string, removed: string[][], added: (EntryText | EntryValue)[]): string {
+  const cleared = removeTomlTables(text, [...removed, ...added.map((entry) => entry.path)]);
+  const edited = added
     .map((entry) => ("text" in entry ? entry.text : formatEntry(path, entry)))
     .reduce(appendTomlTable, cleared);
   try {
@@ -131,22 +130,23 @@ function editToml(path: string, text: string, removed: string[][], written: (Ent
 /** The file's text with some entries taken out and others written. All the rest stays as it is. */
 export function editEntries(
   { path, text = "" }: ServerFile,
-  removed: string[][],
-  written: (EntryText | EntryValue)[],
+  removed: EntryValue[],
+  added: (EntryText | EntryValue)[],
 ): string {
-  const body = withoutBom(text);
-  const bom = text.slice(0, text.length - body.length);
-  const isWritten = (entry: string[]): boolean => written.some((other) => isSamePath(other.path, entry));
-  const gone = removed.filter((entry) => !isWritten(entry));
-  if (isToml(path)) return bom + editToml(path, body, gone, written);
-  const sets = written.map(
-    (entry): Edit => ("text" in entry ? { op: "set", path: entry.path, json: entry.text } : { op: "set", ...entry }),
+  const gone = removed.map((entry) => entry.path).filter((old) => !added.some((entry) => isSameList(entry.path, old)));
+  if (isToml(path)) return (text.startsWith(BOM) ? BOM : "") + editToml(path, withoutBom(text), gone, added);
+  const sets = added.map(
+    (entry): Edit => ({
+      op: "set",
+      path: entry.path,
+      ...("text" in entry ? { json: entry.text } : { value: entry.written ?? null }),
+    }),
   );
-  return bom + applyEditsToValid(body, [...sets, ...gone.map((entry): Edit => ({ op: "remove", path: entry }))]);
+  return applyEditsToValid(text, [...sets, ...gone.map((entry): Edit => ({ op: "remove", path: entry }))]);
 }
 
-export function isSamePath(a: string[], b: string[]): boolean {
-  return a.length === b.length && a.every((key, i) => key === b[i]);
+export function isSameList(a: string[], b: string[]): boolean {
+  return a.length === b.length && a.every((item, i) => item === b[i]);
 }
 
 export function parseEntry(file: string, { path, text }: EntryText): Json | undefined {

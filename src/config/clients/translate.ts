@@ -1,5 +1,5 @@
 import { isAbsolute, resolve } from "node:path";
-import { asObject, isObject, type Json, type JsonObject } from "../../system/json.ts";
+import { asObject, isEmpty, isObject, type Json, type JsonObject } from "../../system/json.ts";
 import { withDefaults } from "../parse.ts";
 import { backendSchema } from "../schema.ts";
 import { escapeLateValues, escapeVariables } from "../variables.ts";
@@ -30,10 +30,6 @@ export const LAUNCH_KEYS = [
   "authProviderType targetAudience targetServiceAccount",
 ].flatMap((line) => line.split(" "));
 const OUR_CALL_TIMEOUT = withDefaults(backendSchema).callTimeout;
-
-export function isEmpty(value: Json | undefined): boolean {
-  return !value || (typeof value === "object" && Object.keys(value).length === 0);
-}
 
 /** Reads an entry's members, and keeps track of those that have not been read. */
 class EntryMembers {

@@ -5,8 +5,8 @@ import { type ClientFile, type ClientScope, chooseFileToWrite, listFilesInScope,
 import { listSections, readSections, type ServerSection } from "./listing.ts";
 import { type ChangePreview, previewEntries, previewRules } from "./preview.ts";
 import { findOwnEntries, type OwnEntry } from "./recognise.ts";
-import { findInstallation, type Installation, readInstallations, saveInstallation } from "./record.ts";
-import { type EntryText, isSamePath, parseEntry } from "./server-file.ts";
+import { type AddedRules, findInstallation, type Installation, readInstallations, saveInstallation } from "./record.ts";
+import { type EntryText, isSameList, parseEntry } from "./server-file.ts";
 import type { ClientApp } from "./table.ts";
 
 /** What an uninstall does in one section of a file. */
@@ -29,6 +29,8 @@ export interface UninstallPlan extends ChangePreview {
   /** Those that cannot, because another entry has taken the name. They stay on record for a later uninstall. */
   blocked: string[];
   undos: SectionUndo[];
+  /** What the installs added to the client's settings. */
+  rules: AddedRules[];
   /** An install of the same groups that stays, and so still needs the rules that were added for their names. */
   remaining: Installation | undefined;
   files: FileChanges;
@@ -39,7 +41,7 @@ function planSection(section: ServerSection, groups: string[], installations: In
   const record = findInstallation(installations, section, groups);
   const ours = findOwnEntries(section, groups, installations);
   const isFree = ({ path }: EntryText): boolean =>
-    valueAt(file.root, path) === undefined || ours.some((entry) => isSamePath(entry.path, path));
+    valueAt(file.root, path) === undefined || ours.some((entry) => isSameList(entry.path, path));
   const isBack = (entry: EntryText): boolean =>
     canonicalJson(valueAt(file.root, entry.path)) === canonicalJson(parseEntry(file.path, entry));
   const replaced = record?.replaced ?? [];
@@ -80,13 +82,13 @@ export function planUninstall(
   const remaining = installations.find(
     (other) =>
       other.client === client.id &&
-      isSamePath(other.groups, groups) &&
+      isSameList(other.groups, groups) &&
       other.entries.length > 0 &&
       !undos.some(({ record }) => record === other),
   );
 
   const target = undos[0]?.section.target ?? fallback;
-  const preview = previewEntries(
+  const diff = previewEntries(
     target.path,
     undos.map(({ section: { file }, ours, restored }) => ({
       file: file.path,
@@ -94,11 +96,10 @@ export function planUninstall(
       to: restored.map((entry) => ({ path: entry.path, written: parseEntry(file.path, entry) })),
     })),
   );
-  const rules = remaining ? [] : undos.flatMap(({ record }) => record?.rules ?? []);
+  const rules = undos.flatMap(({ record }) => record?.rules ?? []);
   const nameOf = ({ path }: { path: string[] }): string => path.at(-1) ?? "";
   return {
-    ...preview,
-    diff: [...preview.diff, ...previewRules(rules, "-")],
+    diff: [...diff, ...previewRules(remaining ? [] : rules, "-")],
     request: [groups, client, scope, machine],
     target,
     groups,
@@ -106,6 +107,7 @@ export function planUninstall(
     restored: undos.flatMap(({ restored }) => restored.map(nameOf)),
     blocked: (undos.length > 0 ? undos : all).flatMap(({ blocked }) => blocked.map(nameOf)),
     undos,
+    rules,
     remaining,
     files,
   };
@@ -114,19 +116,14 @@ export function planUninstall(
 /** Returns the backup's path if there was a file to change. */
 export function applyUninstall({ request, target }: UninstallPlan): Promise<string | undefined> {
   return withLock(target.path, async () => {
-    const { groups, undos, remaining, files } = planUninstall(...request);
-    const rules = undos.flatMap(({ record }) => record?.rules ?? []);
+    const { groups, undos, rules, remaining, files } = planUninstall(...request);
     const keepsRules = remaining !== undefined && rules.length > 0;
     for (const { section, record, ours, restored } of undos) {
       // The backup would also undo what the install did to the file's other sections and rules.
       const stays =
         keepsRules || (remaining?.file === section.file.path && remaining.undo?.after === record?.undo?.after);
       if (stays || !files.restoreBackup(section.target, record?.undo))
-        files.editEntries(
-          section.target,
-          ours.map(({ path }) => path),
-          restored,
-        );
+        files.editEntries(section.target, ours, restored);
     }
     if (keepsRules) await saveInstallation({ ...remaining, rules: [...(remaining.rules ?? []), ...rules] });
     else for (const rule of rules) files.removeRules(target.client, rule);

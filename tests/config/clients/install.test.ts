@@ -38,9 +38,9 @@ describe.each(CLIENT_IDS)("%s", (id) => {
     expect((await space.import(id)).backends.a).toEqual({ command: "run", args: ["x"], env: { KEY: SECRET } });
 
     const request = { backends: ["a"], replace: true };
-    const { diff, before } = space.plan(id, request);
+    const { diff } = space.plan(id, request);
     expect(diff.join("\n")).toMatch(/^- .*KEY.*redacted/m);
-    expect(diff.join() + before).not.toContain(SECRET);
+    expect(diff.join()).not.toContain(SECRET);
     const backup = (await space.install(id, request)) ?? "";
     expect(space.read(backup)).toBe(sample(id));
     expect(statSync(backup).mode & 0o777).toBe(0o600);
@@ -94,7 +94,7 @@ describe("the service's entry", () => {
     ["claude-desktop", expect.objectContaining({ env: expect.objectContaining({ MCP_PROXY_TOKEN: service.token }) })],
   ])("in %s", async (id, entry) => {
     const { space, servers } = setUp(id);
-    expect(space.plan(id, { service }).after).not.toContain(service.token);
+    expect(space.plan(id, { service }).diff.join()).not.toContain(service.token);
     await space.install(id, { service });
     expect(servers()).toEqual({ g: entry });
     expect((await space.import(id)).candidates).toEqual([]);
@@ -212,7 +212,7 @@ test("clients that filter the environment are asked for the variables, never giv
   await space.install("codex");
   expect(servers().g.env_vars).toEqual(["A", "B", "C", "HTTPS_PROXY"]);
   expect(space.read(file)).not.toContain(SECRET);
-  expect(space.plan("gemini").after).toContain('"A": "${A}"');
+  expect(space.plan("gemini").diff.join()).toContain('"A": "${A}"');
   expect(listCautions(space.plan("claude-desktop"))).toEqual([expect.stringContaining("Put A, B, C in")]);
 });
 
