@@ -11,19 +11,26 @@ export const options = { tools: { type: "string", default: "5000" } } as const;
 
 const SERVERS = 10;
 const FIRST_FRAME_MS = 400;
-const TARGETS = { median: { rank: 0.5, ms: 30 }, p95: { rank: 0.95, ms: 50 } };
+const RANKS = { median: 0.5, p95: 0.95 };
+/** Targets in milliseconds: for keys that come in runs, and for single changes, which wait for the group to compile. */
+const IN_RUNS = { median: 30, p95: 50 };
+const SINGLE = { median: 100, p95: 150 };
 const KINDS = {
-  moving: "Moving",
-  picking: "Picking",
-  undoing: "Undoing",
-  renaming: "Renaming",
-  filtering: "Filtering",
+  moving: { label: "Moving", ...IN_RUNS },
+  picking: { label: "Picking", ...IN_RUNS },
+  undoing: { label: "Undoing", ...IN_RUNS },
+  renaming: { label: "Renaming", ...IN_RUNS },
+  filtering: { label: "Filtering", ...IN_RUNS },
+  editing: { label: "Editing a tool", ...SINGLE },
+  setting: { label: "Changing a setting", ...SINGLE },
 };
 const GIVE_UP_MS = 10_000;
 /** A quick typist's gap between two keys. */
 const GAP_MS = 40;
 /** The pause before another task, in which a large group is compiled. */
 const PAUSE_MS = 500;
+/** How often a tool and a setting are each changed, and the change undone. */
+const CHANGES = 5;
 const QUERIES = ["list_issue", "delete webhook", "crtinv", "s3 export"];
 
 /** Ink ends each frame with this, which tells the terminal to show it. */
@@ -75,10 +82,25 @@ async function measure(space: Workspace, group: object): Promise<Figures> {
     await time("renaming", [KEYS.enter], "Renamed");
   }
   await time("undoing", [..."uuuu"]);
+  const changeAndUndo = async (kind: keyof typeof KINDS, key: string, wanted: string): Promise<void> => {
+    for (let i = 0; i < CHANGES; i++) {
+      await Bun.sleep(PAUSE_MS);
+      await time(kind, [key], wanted);
+      await Bun.sleep(PAUSE_MS);
+      await time(kind, ["u"], "Undone");
+    }
+  };
+  await answerMs(admin, KEYS.enter, "Backend gets");
+  await changeAndUndo("editing", "C", "asks first");
+  await answerMs(admin, KEYS.esc, "Groups");
+  // Down to "Ask first".
+  await answerMs(admin, ",jjjj", "Settings of g");
+  await changeAndUndo("setting", KEYS.enter, "Set confirm");
+  await answerMs(admin, "q");
   await Bun.sleep(PAUSE_MS);
   await time("filtering", ["/", ...QUERIES.flatMap((query) => [...query, KEYS.ctrl("u")])]);
   for (const [kind, each] of times)
-    for (const [name, { rank }] of Object.entries(TARGETS))
+    for (const [name, rank] of Object.entries(RANKS))
       figures[`${kind} ${name}`] = each.sort((a, b) => a - b)[Math.ceil(rank * each.length) - 1] as number;
   await admin.stop();
   return figures;
@@ -107,16 +129,16 @@ export async function run(settings: Settings): Promise<void> {
     settings.rounds,
   );
   printFigures(results, { first: "First frame, ms" });
-  for (const name of Object.keys(TARGETS))
+  for (const name of Object.keys(RANKS))
     printFigures(
       results,
-      Object.fromEntries(Object.entries(KINDS).map(([kind, label]) => [`${kind} ${name}`, `${label}, ${name} ms`])),
+      Object.fromEntries(Object.entries(KINDS).map(([kind, { label }]) => [`${kind} ${name}`, `${label}, ${name} ms`])),
     );
   const worst = (figure: string): number => Math.max(...Object.values(results).map((each) => each[figure] as number));
   printRatios([
     { what: `Slowest first frame / ${FIRST_FRAME_MS} ms`, ratio: worst("first") / FIRST_FRAME_MS, atMost: 1 },
-    ...Object.keys(KINDS).flatMap((kind) =>
-      Object.entries(TARGETS).map(([name, { ms }]) => ({
+    ...Object.entries(KINDS).flatMap(([kind, { median, p95 }]) =>
+      Object.entries({ median, p95 }).map(([name, ms]) => ({
         what: `Slowest ${name} of ${kind} / ${ms} ms`,
         ratio: worst(`${kind} ${name}`) / ms,
         atMost: 1,
