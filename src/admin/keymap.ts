@@ -62,6 +62,7 @@ export const KEYMAP = {
     rows: [
       ["v", "setVariable", "Type in a variable that it is missing, which goes to .env", "set variable"],
       ["c", "fromCommand", "Take a variable that it is missing from a command", "from a command"],
+      ["v", "setHeaders", "Type your own value for the header that it takes from each caller", "your key"],
       ["n", "add", "Add a server, or import from clients", "add"],
       ["e", "edit", "Edit its command, variables, URL, headers or timeout", "edit"],
       ["enter", "open", "Read its log", "log"],
@@ -174,6 +175,7 @@ export const KEYMAP = {
       ["enter e", "open", "Change this line", "change"],
       ["v", "setVariable", "Type in a variable that it is missing, which goes to .env", "set variable"],
       ["c", "fromCommand", "Take a variable that it is missing from a command", "from a command"],
+      ["v", "setHeaders", "Type your own value for the header that it takes from each caller", "your key"],
       ["n", "add", "Add a variable or a header", "add"],
       ["x", "remove", "Remove this line", "remove"],
       ["u", "undo", "Undo"],

@@ -1,4 +1,4 @@
-import { beforeEach, expect, test } from "bun:test";
+import { beforeEach, describe, expect, test } from "bun:test";
 import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { NODE, ROOT } from "../support/processes.ts";
@@ -107,4 +107,65 @@ test("lists a saved script, and unpicks it without losing its code", async () =>
   await admin.does("g", /\[x\] tidy +Tidies up\. +js/, "return 42;");
   await admin.does(" s", "[ ] tidy", "Saved");
   expect(group()).toEqual({ scripts, excludeTools: ["tidy"] });
+});
+
+describe("a server that takes a header from each caller", () => {
+  const own = [
+    { serverName: "team", originalName: "get", name: "theirs", description: "Mine." },
+    { serverName: "team", originalName: "wi*" },
+  ];
+
+  async function openWithTeam(tools: object[]) {
+    const team = { ...space.backend("team", { tools: TOOLS }), env: { TOKEN: "${header:X-Team-Token}" } };
+    space.configure({ mcpServers: { a: space.backend("a", { tools: TOOLS }), team }, groups: { g: { tools } } });
+    const admin = new Terminal(space, { cols: 100, rows: 30 });
+    await admin.sees(/\] wipe/, "KEY  team", "takes X-Team-Token from each caller");
+    return admin;
+  }
+
+  test("is listed, tried and locked with a key of the user's own, which goes to no file", async () => {
+    const admin = await openWithTeam(own);
+    const backends = space.read("config/backend-servers.json");
+    await admin.does("La", "There is no list from team");
+    await admin.does("2j", "v asks for your own");
+    await admin.does("e", "TOKEN = ${header:X-Team-Token}");
+    await admin.does(["v", "made-up-team-key", enter, "q"], /ok +team/, "[x] theirs ← get");
+    await admin.does(["3/team get", enter, "ty"], "✓ ok");
+    await admin.does(["q", esc, "La"], "Locked 2 tools");
+    await admin.does("i", "team will give it no tools");
+    admin.press("qq");
+    await admin.child.exited;
+    expect(space.read("config/backend-servers.json")).toBe(backends);
+    expect(admin.output).not.toContain("made-up");
+    expect(Bun.spawnSync(["grep", "-rl", "made-up-team-key", space.dir]).stdout.toString()).toBe("");
+  });
+
+  test("keeps its entries through picking all, unpicking all and the suggestion", async () => {
+    const admin = await openWithTeam([...own, { serverName: "*", originalName: "g*" }]);
+    await admin.does("Gk", "> [!] theirs ← get", "The entry is kept");
+    await admin.does(" ", "Its name and description would go with it");
+    await admin.does("naaas", "Saved");
+    const client = await space.serve(["g"]);
+    for (let i = 0; i < 21; i++) await client.call("wipe", {});
+    await client.close();
+    await admin.sees("21×");
+    await admin.does("S", /servers with no list now:.*\n.* team/);
+    await admin.does("ys", "Saved");
+    expect(group().tools).toEqual([...own, { serverName: "a", originalName: "wipe" }]);
+  });
+});
+
+test("a disabled server keeps its prompts when a * entry is spelled out", async () => {
+  const a = space.backend("a", { prompts: [{ name: "one" }, { name: "two" }] });
+  space.configure({
+    mcpServers: { a, off: { ...a, enabled: false } },
+    groups: { g: { prompts: [{ serverName: "*", name: "*" }] } },
+  });
+  const admin = new Terminal(space);
+  await admin.does("[", "> [x] one");
+  await admin.does(" s", "Saved");
+  expect(group().prompts).toEqual([
+    { serverName: "a", name: "two" },
+    { serverName: "off", name: "*" },
+  ]);
 });

@@ -131,3 +131,10 @@ test("takes a long run of keys that arrive at once", async () => {
   await admin.does(["jk".repeat(40), "/look", enter, "jk".repeat(40), "ge", description, enter, "s"], "Saved");
   expect(group().tools[1].description).toBe(description);
 });
+
+test("changes a setting of the user's own group while a project's folder is named", async () => {
+  space.write("project/groups.json", { groups: {} });
+  const admin = await open(undefined, { args: ["--project-dir", space.path("project")] });
+  await admin.does([",jj", enter, "500", enter, "qs"], "Saved");
+  expect(group().maxResultChars).toBe(500);
+});

@@ -117,9 +117,13 @@ function InstallDialog({ group, clients }: { group: string; clients: ClientApp[]
     }),
   };
   const others = found ? listStaying(found, compiled.servers) : [];
+  const perCaller = compiled.servers.filter((server) => config.backends.get(server)?.perCaller);
   const cautions = [
     ...(found ? [] : [`${client.title} was not found on this machine.`]),
     ...(compiled.tools.size === 0 ? ["The group has no tools."] : []),
+    ...(perCaller.length > 0
+      ? [`${listSome(perCaller)} will give it no tools: only the HTTP service gets a caller's header.`]
+      : []),
     ...(others.length > 0 ? [`${client.title} goes on starting ${listSome(others)} directly, beside the group.`] : []),
   ];
   const firstTab = Math.max(0, index - 1);

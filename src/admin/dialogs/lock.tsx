@@ -23,7 +23,8 @@ export function openLock(admin: Admin): void {
   const changes = reviewLock(listings, group);
   const unlisted = compiled.servers.filter((server) => !catalogs.get(server));
   const accept = async (): Promise<void> => {
-    if (!changes && unlisted.length > 0) throw new Error(`${unlisted.join(", ")} must list its tools first.`);
+    if (!changes && unlisted.length > 0)
+      throw new Error(`There is no list from ${unlisted.join(", ")} to lock: see the servers pane.`);
     const count = await acceptLock(listings, group);
     runtime.loadLocks();
     admin.say(`Locked ${plural(count, "tool")} of ${group.name}.`, "good");

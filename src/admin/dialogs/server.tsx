@@ -54,6 +54,11 @@ export function addServer(admin: Admin, onClose?: () => void): void {
   });
 }
 
+function readSecret(text: string): string {
+  if (!text.trim()) throw new Error("Type or paste the value.");
+  return text.trim();
+}
+
 /** Asks for each variable that a server is missing. They go straight to .env, which is no part of the draft. */
 function askForVariables(admin: Admin, server: string): void {
   const [name] = findMissingVariables(admin.session, server);
@@ -63,10 +68,7 @@ function askForVariables(admin: Admin, server: string): void {
     label: `Value of ${name}`,
     placeholder: "hidden as you type, and saved in .env",
     findSecrets: (text) => [text],
-    read: (text) => {
-      if (!text.trim()) throw new Error("Type or paste the value.");
-      return text.trim();
-    },
+    read: readSecret,
     apply: async (value) => {
       await saveVariable(path, name, value);
       await readDisk(admin);
@@ -101,8 +103,30 @@ function askForCommand(admin: Admin, server: string): void {
   });
 }
 
-/** The keys that give a server a variable that it is missing. */
+/** Asks for the user's own value of each header, given by its marker and name, and then starts the server with them. */
+async function askForHeaders(admin: Admin, server: string, [header, ...others]: [string, string][]): Promise<void> {
+  const { session } = admin;
+  if (!header) {
+    await session.refresh();
+    return admin.say(`${server} runs with your key until you quit. Callers still send their own.`);
+  }
+  const [marker, name] = header;
+  prompt(admin, {
+    label: `Your ${name}`,
+    placeholder: "hidden as you type, and never saved",
+    findSecrets: (text) => [text],
+    read: readSecret,
+    apply: (value) => {
+      session.callerHeaders.set(server, marker, value);
+      return askForHeaders(admin, server, others);
+    },
+  });
+}
+
+/** The keys that give a server a variable or a caller's header that it is missing. */
 export function listVariableActions(admin: Admin, server: string): KeyActions {
+  const { perCaller } = admin.session.config.backends.get(server) ?? {};
+  if (perCaller) return { setHeaders: () => askForHeaders(admin, server, [...perCaller.headers]) };
   if (findMissingVariables(admin.session, server).length === 0) return {};
   return { setVariable: () => askForVariables(admin, server), fromCommand: () => askForCommand(admin, server) };
 }

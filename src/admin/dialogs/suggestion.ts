@@ -1,3 +1,4 @@
+import { isPattern, matchesPattern } from "../../config/patterns.ts";
 import { groupsFile } from "../../config/sources.ts";
 import { plural } from "../../system/printable.ts";
 import { figure } from "../components/figures.ts";
@@ -6,7 +7,7 @@ import { askYesOrNo } from "./question.tsx";
 
 /** Shows what the usage record says that the group can do without, and drops it if the user agrees. */
 export async function offerSuggestion(admin: Admin): Promise<void> {
-  const { name, dir } = admin.session.group;
+  const { name, dir, tools } = admin.session.group;
   admin.say("Reading the usage record…");
   const found = await admin.costs.suggest();
   admin.status = undefined;
@@ -17,9 +18,16 @@ export async function offerSuggestion(admin: Admin): Promise<void> {
     );
   const { edits, calls, kept, dropped, hidden, saves } = found;
   if (dropped.length + hidden.length === 0) return admin.say(`${name} has only what is used already.`, "good");
+  const { config, catalogs } = admin.session;
+  const unseen = [...config.backends.keys()].filter(
+    (server) =>
+      !catalogs.get(server) &&
+      tools.some(({ serverName }) => isPattern(serverName) && matchesPattern(serverName, server)),
+  );
   const text = [
     `Going by ${plural(calls, "call")}, keeping ${plural(kept, "tool")} saves ~${figure(saves)} tokens.`,
     ...(dropped.length > 0 ? [`Drops ${plural(dropped.length, "tool")}, never called:\n  ${dropped.join(", ")}`] : []),
+    ...(unseen.length > 0 ? [`Drops what a pattern takes from servers with no list now:\n  ${unseen.join(", ")}`] : []),
     ...(hidden.length > 0 ? [`Hides ${plural(hidden.length, "parameter")}, never given:\n  ${hidden.join(", ")}`] : []),
   ];
   const label = `Kept ${plural(kept, "called tool")}, dropped ${dropped.length} and hid ${plural(hidden.length, "unused parameter")}`;

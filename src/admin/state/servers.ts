@@ -4,9 +4,12 @@ import { planBackendRemoval } from "../../config/group-edits.ts";
 import { backendsFile, groupsFile } from "../../config/sources.ts";
 import { asObject } from "../../system/json.ts";
 import type { Admin } from "./admin.ts";
+import { listCallerHeaders } from "./caller-headers.ts";
 import type { FoundClient } from "./clients.ts";
+import { findMissingVariables } from "./dot-env.ts";
 import type { DraftStage } from "./draft/draft.ts";
 import { assign } from "./draft/entries.ts";
+import type { AdminSession } from "./session.ts";
 
 export interface ServerSummary {
   /** At most four characters. */
@@ -31,6 +34,8 @@ export function needsSignIn({ state }: Backend): boolean {
 export function summarizeServer(backend: Backend): ServerSummary {
   const { state, catalog } = backend;
   if (state.kind === "disabled") return { word: "off", tone: "dim", phrase: "disabled" };
+  if (backend.lacksHeaders)
+    return { word: "KEY", tone: "warn", phrase: `takes ${listCallerHeaders(backend.config)} from each caller` };
   if (needsSignIn(backend)) return { word: "AUTH", tone: "warn", phrase: "needs you to sign in" };
   if (state.kind === "failed") return { word: "FAIL", tone: "bad", phrase: findCause(state.reason, state.error) };
   if (state.kind === "stopped")
@@ -39,6 +44,19 @@ export function summarizeServer(backend: Backend): ServerSummary {
       : { word: "-", tone: "dim", phrase: "not started" };
   if (state.kind === "ready" && !isListing(backend)) return { word: "ok", tone: "good", phrase: "running" };
   return { word: "..", tone: "warn", phrase: `connecting (${Math.floor((Date.now() - state.since) / 1000)} s)` };
+}
+
+/** A server's state, with the keys that help if it waits for the user. */
+export function explainServer(session: AdminSession, backend: Backend): string {
+  const { config } = backend;
+  const missing = findMissingVariables(session, config.name);
+  if (!config.enabled) return "It is disabled. In the servers pane, space enables it.";
+  if (backend.lacksHeaders)
+    return `It takes ${listCallerHeaders(config)} from each caller, so its tools cannot be listed without one. In the servers pane, v asks for your own, which is never saved.`;
+  if (needsSignIn(backend)) return "It needs you to sign in: R does that, in the servers pane.";
+  if (missing.length > 0)
+    return `${missing.join(" and ")} ${missing.length > 1 ? "are" : "is"} not set. In the servers pane, v asks for a value, and c for a command that prints it.`;
+  return summarizeServer(backend).phrase;
 }
 
 /** Uses whichever of `enabled` and `disabled` the entry has, since a client may read the same file. */

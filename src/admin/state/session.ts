@@ -20,6 +20,7 @@ import { verifyConfig } from "../../groups/verify-config.ts";
 import type { Catalog } from "../../protocol/catalog.ts";
 import { Runtime } from "../../server/runtime.ts";
 import { asObject, type JsonObject } from "../../system/json.ts";
+import { CallerHeaders } from "./caller-headers.ts";
 import {
   type Draft,
   type DraftEvent,
@@ -53,8 +54,8 @@ function firstUnreadable(sources: Sources): UnreadableFile | undefined {
 
 function withTexts(sources: Sources, texts: FileTexts): Sources {
   const layer = ({ backends, groups, envFiles }: LayerSources): LayerSources => ({
-    backends: { path: backends.path, text: texts[backends.path] },
-    groups: { path: groups.path, text: texts[groups.path] },
+    backends: { path: backends.path, text: texts[backends.path] ?? "" },
+    groups: { path: groups.path, text: texts[groups.path] ?? "" },
     envFiles,
   });
   return { ...sources, user: layer(sources.user), project: sources.project && layer(sources.project) };
@@ -67,6 +68,7 @@ export class AdminSession {
   /** The rows, by id, that the draft has changed since it was last compiled; see `Admin.dispatchAhead`. */
   readonly rowsAhead = new Map<string, RowLook & { server: string; key: string; wasPicked: boolean }>();
   readonly runtime: Runtime;
+  readonly callerHeaders = new CallerHeaders();
   /** Set while a file on disk does not parse. */
   unreadable: UnreadableFile | undefined;
   /** False until all the files have parsed. The draft is empty meanwhile. */
@@ -210,7 +212,7 @@ export class AdminSession {
     if (texts !== this.draft.texts) return;
     const known = new Set(this.runtime.backends.values());
     this.rowsAhead.clear();
-    this.runtime.apply(config);
+    this.runtime.apply(this.callerHeaders.fill(config));
     this.listBackends(known);
   }
 

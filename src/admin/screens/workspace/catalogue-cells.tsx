@@ -80,7 +80,7 @@ function ToolCells({ row, view, width }: CatalogueCellsProps): ReactNode {
   const route = status.routeOf(tool);
   const problem = status.problemOf(row);
   const ahead = session.rowsAhead.get(row.id);
-  const alias = ahead ? ahead.name : route?.entry.name;
+  const alias = ahead ? ahead.name : (tool ? route?.entry : status.entryOf(row))?.name;
   const isSeen = ahead?.isPicked ?? (route !== undefined && !problem);
   const { description, inputSchema, argumentMapping, resultMapping, annotations, allow, pinned } = route?.entry ?? {};
   const definition = route?.definition ?? tool;

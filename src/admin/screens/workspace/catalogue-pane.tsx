@@ -15,7 +15,7 @@ import { askAndTry } from "../../dialogs/trial.tsx";
 import type { KeyActions } from "../../keymap.ts";
 import type { Admin } from "../../state/admin.ts";
 import { awaitMatch } from "../../state/catalogue/await-match.ts";
-import { listRulesAtRisk, move, toggleWhole } from "../../state/catalogue/picking.ts";
+import { listKeysAtRisk, move, toggleWhole } from "../../state/catalogue/picking.ts";
 import { RowStatus } from "../../state/catalogue/row-status.ts";
 import { type CatalogueRow, prepareSearch, toolOf } from "../../state/catalogue/rows.ts";
 import { isPickedNow, toggleAll, toggleRow } from "../../state/catalogue/toggle.ts";
@@ -90,9 +90,9 @@ function listRowActions(admin: Admin, { view, list }: CatalogueState, row: Catal
   const actions = {
     ...shared,
     toggle: () => {
-      const rules = listRulesAtRisk(admin, topic, row);
-      const warning = `Its ${rules.join(" and ")} would go with it, and no longer hold for a tool that is picked again or by another pattern.`;
-      if (rules.length > 0)
+      const keys = listKeysAtRisk(admin, topic, row);
+      const warning = `Its ${keys.join(" and ")} would go with it, and no longer hold for anything that is picked again or by a pattern.`;
+      if (keys.length > 0)
         return askYesOrNo(admin, `Remove the entry ${row.server}/${row.key}?`, warning, () =>
           toggleRow(admin, view, row),
         );

@@ -23,6 +23,7 @@ import { type CatalogueRow, isPatternRow } from "../../state/catalogue/rows.ts";
 import { type EntryRef, idOf } from "../../state/draft/entries.ts";
 import { writtenEntry } from "../../state/draft/picks.ts";
 import { writtenRules } from "../../state/draft/rules.ts";
+import { explainServer } from "../../state/servers.ts";
 import { summarizeAllowRule, valueText } from "../../state/tool/parameters.ts";
 import { ServerPreview } from "./servers-pane.tsx";
 
@@ -30,7 +31,9 @@ const MAX_CHANGES = 8;
 
 /** What the agent sees of the catalogue's current row. */
 export function RowPreview({ row, topic, ...props }: PreviewProps & { row?: CatalogueRow; topic: Topic }): ReactNode {
-  const { runtime, compiled } = useAdmin().session;
+  const { session } = useAdmin();
+  const { runtime, compiled } = session;
+  const backend = row && runtime.backends.get(row.server);
   const showText = (title: string, text: string): ReactNode => (
     <PreviewPane title={title} isFocused={props.isFocused}>
       {(width) => toRows(text, width)}
@@ -38,7 +41,6 @@ export function RowPreview({ row, topic, ...props }: PreviewProps & { row?: Cata
   );
   if (!row) return showText("Agent sees", "");
   if (row.kind === "server") {
-    const backend = runtime.backends.get(row.server);
     if (!backend) return showText(row.server, "The group names this server, but there is none.");
     return (
       <ServerPreview {...props} backend={backend} hint={`space takes all its ${topic} as a pattern, or stops that.`} />
@@ -62,6 +64,8 @@ export function RowPreview({ row, topic, ...props }: PreviewProps & { row?: Cata
     );
   if (topic !== "tools") return <OfferPreview {...props} row={row} topic={topic} />;
   if (row.definition) return <ToolRowPreview {...props} row={row} />;
+  if (backend && !session.catalogs.get(row.server))
+    return showText(name, `The entry is kept while ${row.server} has no list.\n${explainServer(session, backend)}`);
   return showText(name, `${RowStatus.of(compiled).problemOf(row)?.message ?? ""}\nspace removes the entry.`.trim());
 }
 

@@ -14,8 +14,7 @@ import { listVariableActions, ServerDialog } from "../../dialogs/server.tsx";
 import type { KeyActions } from "../../keymap.ts";
 import type { Admin } from "../../state/admin.ts";
 import { readDisk } from "../../state/disk.ts";
-import { findMissingVariables } from "../../state/dot-env.ts";
-import { needsSignIn, removeServer, summarizeServer, toggleServer } from "../../state/servers.ts";
+import { explainServer, needsSignIn, removeServer, summarizeServer, toggleServer } from "../../state/servers.ts";
 import { signIn, signOut } from "../sign-in.tsx";
 
 export function useServerList(): ListState<Backend> {
@@ -32,6 +31,7 @@ async function reconnect(admin: Admin, { config: { name, launch } }: Backend): P
   if (!backend) return;
   const { state, config } = backend;
   if (state.kind === "disabled") return admin.say(`${name} is disabled. space enables it.`, "warn");
+  if (backend.lacksHeaders) return admin.say(explainServer(admin.session, backend), "warn");
   if (needsSignIn(backend)) return signIn(admin, backend);
   if (config.launch.type === "broken") return admin.say(`${config.launch.reason} e edits the server.`, "bad");
   backend.restart();
@@ -39,7 +39,8 @@ async function reconnect(admin: Admin, { config: { name, launch } }: Backend): P
 }
 
 function listActions(admin: Admin, backend: Backend): KeyActions {
-  const { name, launch } = backend.config;
+  const { name, launch, perCaller } = backend.config;
+  const canSignIn = "url" in launch && !perCaller;
   return {
     open: () => admin.open("dialog", <LogDialog server={name} />),
     edit: () => admin.open("dialog", <ServerDialog name={name} />),
@@ -47,7 +48,7 @@ function listActions(admin: Admin, backend: Backend): KeyActions {
     toggle: () => toggleServer(admin, backend),
     remove: () => removeServer(admin, name),
     ...listVariableActions(admin, name),
-    ...("url" in launch && { signIn: () => signIn(admin, backend), signOut: () => signOut(admin, backend) }),
+    ...(canSignIn && { signIn: () => signIn(admin, backend), signOut: () => signOut(admin, backend) }),
   };
 }
 
@@ -98,22 +99,16 @@ export function ServerPreview({
     );
   const { config, state, catalog } = backend;
   const { phrase, tone } = summarizeServer(backend);
-  const missing = findMissingVariables(session, config.name);
-  const summary = needsSignIn(backend)
-    ? "It needs you to sign in: R does that, in the servers pane."
-    : missing.length > 0
-      ? `${missing.join(" and ")} ${missing.length > 1 ? "are" : "is"} not set. In the servers pane, v asks for a value, and c for a command that prints it.`
-      : phrase;
   const offers = catalog && [
     plural(catalog.tools.length, "tool"),
     plural(catalog.resources.length + catalog.resourceTemplates.length, "resource"),
     plural(catalog.prompts.length, "prompt"),
   ];
-  const failure = state.kind === "failed" && !needsSignIn(backend) ? state : undefined;
+  const failure = state.kind === "failed" && !needsSignIn(backend) && !backend.lacksHeaders ? state : undefined;
   const details = failure?.error.split("\n").slice(1).join("\n");
   const makeRows = (width: number): ReactNode[] => [
     ...(hint && catalog ? toRows(hint, width, "accent") : []),
-    ...toRows(summary, width, tone),
+    ...toRows(explainServer(session, backend), width, tone),
     ...(failure && failure.reason !== phrase ? toRows(failure.reason, width) : []),
     ...(offers ? toRows(offers.join(", "), width) : []),
     ...toRows(config.display, width, "dim"),

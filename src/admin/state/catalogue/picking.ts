@@ -1,6 +1,5 @@
 import { prefixedName } from "../../../config/group-edits.ts";
 import { isPattern } from "../../../config/patterns.ts";
-import { entryRuleKeys } from "../../../config/schema.ts";
 import { createTemplateMatcher, isTemplate } from "../../../groups/uri-template.ts";
 import type { Topic } from "../../../protocol/catalog.ts";
 import type { Json } from "../../../system/json.ts";
@@ -10,6 +9,7 @@ import {
   assign,
   covers,
   type EntryRef,
+  entryOf,
   type GroupPlan,
   hasRules,
   idOf,
@@ -51,12 +51,10 @@ function named(rows: CatalogueRow[], topic: Topic): string {
   return rows.length === 1 ? String(rows[0]?.key) : plural(rows.length, topic.slice(0, -1));
 }
 
-function listedKeys(session: AdminSession, topic: Topic): Map<string, string[]> {
-  const keys = Array.from(
-    session.catalogs,
-    ([server, catalog]) => [server, listedRows(server, catalog, topic).map(({ key }) => key)] as const,
-  );
-  return new Map(keys);
+/** Disabled servers are included, with no keys, so that a `*` entry that is spelled out still covers them. */
+function listedKeys({ config, catalogs }: AdminSession, topic: Topic): Map<string, string[]> {
+  const keysOf = (server: string): string[] => listedRows(server, catalogs.get(server), topic).map(({ key }) => key);
+  return new Map(Array.from(config.backends.keys(), (server) => [server, keysOf(server)]));
 }
 
 export function findBlockingRule({ session }: Admin, row: CatalogueRow): string | undefined {
@@ -106,10 +104,11 @@ function isRemovedByUnpick({ session }: Admin, topic: Topic, row: CatalogueRow):
   );
 }
 
-/** The rules on calls that unpicking this row would delete with its entry. */
-export function listRulesAtRisk(admin: Admin, topic: Topic, row: CatalogueRow): string[] {
-  if (topic !== "tools" || !isRemovedByUnpick(admin, topic, row)) return [];
-  return Object.keys(writtenEntry(admin.session.written, topic, row) ?? {}).filter((key) => key in entryRuleKeys);
+/** The keys, such as `description` or `allow`, that unpicking this row would delete with its entry. */
+export function listKeysAtRisk(admin: Admin, topic: Topic, row: CatalogueRow): string[] {
+  if (!isRemovedByUnpick(admin, topic, row)) return [];
+  const naming = [...Object.keys(entryOf(topic, row)), "originalUri", "prefix"];
+  return Object.keys(writtenEntry(admin.session.written, topic, row) ?? {}).filter((key) => !naming.includes(key));
 }
 
 export async function unpick(admin: Admin, topic: Topic, rows: CatalogueRow[]): Promise<void> {

@@ -4,7 +4,7 @@ import { groupStages, hasRules, idOf } from "../draft/entries.ts";
 import { unpickTools, writtenEntry } from "../draft/picks.ts";
 import {
   findBlockingRule,
-  listRulesAtRisk,
+  listKeysAtRisk,
   nameTaken,
   pick,
   planToolPicks,
@@ -68,6 +68,6 @@ export function toggleAll(admin: Admin, topic: Topic, shown: CatalogueRow[]): Pr
   return unpick(
     admin,
     topic,
-    rows.filter((row) => isPickedNow(admin, topic, row) && listRulesAtRisk(admin, topic, row).length === 0),
+    rows.filter((row) => isPickedNow(admin, topic, row) && listKeysAtRisk(admin, topic, row).length === 0),
   );
 }

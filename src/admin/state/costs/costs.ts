@@ -96,8 +96,9 @@ export class Costs {
   }
 
   private draftOf(group: string): DraftGroup {
-    const { location, sources } = this.session;
-    return { location: { ...location, env: { ...location.env } }, sources, group };
+    const { location, sources, catalogs } = this.session;
+    const listed = [...catalogs].flatMap(([server, catalog]) => (catalog ? server : []));
+    return { location: { ...location, env: { ...location.env } }, sources, group, listed };
   }
 
   private async waitForCatalogs(): Promise<void> {

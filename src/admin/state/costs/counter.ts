@@ -3,6 +3,7 @@ import { isExact } from "../../../config/entries.ts";
 import { prefixedName } from "../../../config/group-edits.ts";
 import { resolveConfig } from "../../../config/load.ts";
 import type { ConfigLocation, Exposure, GroupConfig } from "../../../config/model.ts";
+import { isPattern } from "../../../config/patterns.ts";
 import { hasRuleKey } from "../../../config/rules.ts";
 import type { Sources } from "../../../config/sources.ts";
 import { compileGroup } from "../../../groups/compile/compile.ts";
@@ -28,6 +29,8 @@ export interface DraftGroup {
   location: ConfigLocation;
   sources: Sources;
   group: string;
+  /** The backends that have lists now. The counter may still hold the old lists of others. */
+  listed: string[];
 }
 
 export interface GroupCosts {
@@ -123,8 +126,13 @@ export class TokenCounter {
       const path = ["groups", draft.group, "excludeTools"];
       return entry && ruled.includes(entry) ? { op: "append", path, value: prefixedName(entry) } : [];
     });
+    // The record cannot tell which tools of a backend without lists are unused.
+    const unlisted = found.group.tools.filter(
+      ({ serverName }) => !isPattern(serverName) && !draft.listed.includes(serverName),
+    );
+    const untouched = [...found.untouched, ...ruled, ...unlisted];
     return {
-      edits: [...planSuggestionEdits({ ...found, untouched: [...found.untouched, ...ruled] }, text), ...exclusions],
+      edits: [...planSuggestionEdits({ ...found, untouched }, text), ...exclusions],
       calls: report.calls,
       kept: found.kept.length,
       dropped: found.dropped,
@@ -139,7 +147,8 @@ export class TokenCounter {
     const config = await verifyConfig(resolveConfig(draft.location, draft.sources));
     const runtime = { config, recorder: new Recorder(config.location.dir) };
     const group = config.groups.get(draft.group) as GroupConfig;
-    const catalogOf = (server: string): Catalog | undefined => this.catalogs.get(server);
+    const catalogOf = (server: string): Catalog | undefined =>
+      draft.listed.includes(server) ? this.catalogs.get(server) : undefined;
     const compiled = compileGroup({ config, groups: [group], lockPolicy: readLockPolicy(runtime), catalogOf });
     for (const route of compiled.tools.values()) {
       const { original, definition, name } = route;

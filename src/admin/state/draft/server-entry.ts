@@ -5,8 +5,8 @@ import type { JsonPath } from "../../../config/jsonc.ts";
 import { isWebUrl } from "../../../config/launch.ts";
 import type { Json, JsonObject } from "../../../system/json.ts";
 
-/** A reference to a variable or a command gives nothing away. */
-const REFERENCE = /^(?:\w+ )?\$(?:\{(?:cmd:[^}]*|[\w:]*)\}?)?$/;
+/** A reference to a variable, a command or a header gives nothing away. */
+const REFERENCE = /^(?:\w+ )?\$(?:\{(?:(?:cmd|header):[^}]*|[\w:]*)\}?)?$/;
 
 export function valueSecrets(value: string): string[] {
   return REFERENCE.test(value) ? [] : [value];
