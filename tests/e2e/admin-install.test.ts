@@ -43,6 +43,16 @@ describe("installing", () => {
     await admin.does("ix", "put back files");
   });
 
+  test("says what an uninstall could not put back, and that a removed group is still installed", async () => {
+    space.write(CURSOR, { mcpServers });
+    await space.run(["install", "g", "--client", "cursor", "--replace"]);
+    space.write(CURSOR, { mcpServers: { ...readJson(CURSOR).mcpServers, files: { command: "another" } } });
+    const admin = await open();
+    await admin.sees(/Cursor +yes/);
+    await admin.does("1x", "Cursor still starts it", "mcp-proxy uninstall g --client cursor");
+    await admin.does("uix", "files was not put back");
+  });
+
   test("offers first the client that starts the group's servers", async () => {
     space.write("home/.claude.json", { mcpServers: {} });
     space.write(CURSOR, { mcpServers });

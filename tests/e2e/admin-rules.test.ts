@@ -33,7 +33,8 @@ test("confines a real filesystem server to one folder, asks first, and shows the
   await admin.does([enter, "g", enter, "/write_file", enter], "Tool files/write_file");
   await admin.does(["jjaf", "out"], "must be absolute");
   await admin.does([ctrl("u"), out, enter], "allowed, and valid");
-  await admin.does(["p", '{"path": "/etc/x", "content": ""}'], "✗ refused");
+  await admin.does(["p", '{"path": "/etc/x", "content": ""}'], "✗ refused", "p edits the sample");
+  expect(admin.screen).not.toContain("write_file {");
   await admin.does([esc, esc, ",jjjj", enter, "q"], "write_file * asks");
   await admin.does("C", "The audit log is off");
   await admin.does("a", "No calls yet", "Saved");
@@ -79,6 +80,27 @@ test("says why a pattern's rule leaves a tool out, and keeps the rule through ev
   expect(group()).toEqual({
     tools: [pattern, { serverName: "a", originalName: "get", name: "fetch", allow: pattern.allow }],
   });
+});
+
+test("edits an unpicked tool with the name and the rules that its patterns give it", async () => {
+  const patterns = [
+    { serverName: "a", originalName: "g*", allow: { repo: { enum: ["web"] } } },
+    { serverName: "*", originalName: "*t", allow: { n: { maximum: 5 } } },
+  ];
+  const admin = await open({ tools: patterns, excludeTools: ["a__get"] });
+  await admin.does(["/a get", esc, enter], "g › a__get", 'only "web"', '{"maximum":5}');
+  await admin.does("Gax", "Removed the rule of n, and picked the tool");
+  await admin.does("s", "Saved");
+  expect(group()).toEqual({
+    tools: [...patterns, { serverName: "a", originalName: "get", name: "a__get", allow: patterns[0].allow }],
+  });
+});
+
+test("offers a rule's values with all their digits, and a schema that suits the parameter", async () => {
+  const admin = await open({ tools: [{ serverName: "a", originalName: "get" }] });
+  await admin.does([enter, "jjaj"], '{ "pattern"');
+  await admin.does([esc, "jav", "12345678901234567890", enter, "av", KEYS.right, ", 7", enter, "s"], "Saved");
+  expect(space.read("config/groups.json")).toMatch(/12345678901234567890,\s*7/);
 });
 
 test("asks before it removes a pattern that has rules", async () => {

@@ -138,3 +138,8 @@ test("changes a setting of the user's own group while a project's folder is name
   await admin.does([",jj", enter, "500", enter, "qs"], "Saved");
   expect(group().maxResultChars).toBe(500);
 });
+
+test("leaves a setting as it is when its field is not changed", async () => {
+  const admin = await open({ instructions: "" });
+  await admin.does([",jjj", enter, enter, "qs"], "nothing to save");
+});

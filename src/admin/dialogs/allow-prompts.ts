@@ -1,9 +1,10 @@
+import { textsAt } from "../../config/edits.ts";
 import { parseJsonc } from "../../config/jsonc.ts";
 import { asObject, isObject } from "../../system/json.ts";
-import { assign } from "../state/draft/entries.ts";
+import { assign, listOf } from "../state/draft/entries.ts";
 import type { EntryPlan } from "../state/draft/rules.ts";
 import type { EditedTool } from "../state/tool/edited-tool.ts";
-import { readValue, type ToolParameter } from "../state/tool/parameters.ts";
+import { readValue, summarizeAllowRule, type ToolParameter } from "../state/tool/parameters.ts";
 import { ask } from "./question.tsx";
 import { askAboutTool } from "./tool-prompts.ts";
 
@@ -28,6 +29,22 @@ function readValues(text: string, parameter: ToolParameter): string {
   return isList ? `{ "items": ${json} }` : json;
 }
 
+/** The values of a rule's JSON text as they are typed. They are cut from the text, so that numbers keep their digits. */
+function formatValues(json: string): string {
+  const rule = asObject(parseJsonc(json).value);
+  const at = rule.items ? ["items", "enum"] : ["enum"];
+  const paths = listOf(asObject(rule.items ?? rule), "enum").map((_value, i) => [...at, i]);
+  return textsAt(json, paths).join(", ");
+}
+
+/** A rule that suits the parameter's type. One for another type would refuse every call. */
+function suggestSchema({ types }: ToolParameter): string {
+  if (types.includes("array")) return '{ "maxItems": 5 }';
+  if (types.includes("object")) return '{ "required": ["id"] }';
+  if (types.includes("boolean")) return '{ "const": false }';
+  return types.includes("number") || types.includes("integer") ? '{ "maximum": 50 }' : '{ "pattern": "^docs/" }';
+}
+
 /** Asks what `allow` lets through for one parameter. */
 export function editAllowRule(tool: EditedTool, parameter: ToolParameter): void {
   tool.assertChangeable();
@@ -36,15 +53,16 @@ export function editAllowRule(tool: EditedTool, parameter: ToolParameter): void 
   const rule = asObject(parseJsonc(written ?? "{}").value);
   const askFor = (options: Parameters<typeof askAboutTool>[1], read: (text: string) => string) => (): void =>
     askAboutTool(tool, options, (text) => [`Restricted ${name}`, setAllowRule(name, read(text))]);
-  const values = [asObject(rule.items).enum ?? rule.enum ?? []].flat().map((value) => JSON.stringify(value));
-  const now = written ? `\n\nThe rule is now ${written.replace(/\s+/g, " ")}` : "";
+  const rules = tool.allowRulesOf(name);
+  const now = rules.length > 0 ? `\n\nThe rule is now: ${rules.map(summarizeAllowRule).join(" and ")}` : "";
   ask(
     tool.admin,
     `Allow for ${name}`,
     `What may ${name} be? A call with anything else, or without it, is refused.${now}`,
     {
-      allowValues: askFor({ label: `Values of ${name}`, text: values.join(", "), placeholder: "web, api" }, (text) =>
-        readValues(text, parameter),
+      allowValues: askFor(
+        { label: `Values of ${name}`, text: formatValues(written ?? "{}"), placeholder: "web, api" },
+        (text) => readValues(text, parameter),
       ),
       allowFolder: askFor(
         {
@@ -55,13 +73,13 @@ export function editAllowRule(tool: EditedTool, parameter: ToolParameter): void 
         (text) => `{ "under": ${JSON.stringify(text.trim())} }`,
       ),
       allowSchema: askFor(
-        { label: `Schema for ${name}`, text: written, placeholder: '{ "maximum": 50 }', extension: "json" },
+        { label: `Schema for ${name}`, text: written, placeholder: suggestSchema(parameter), extension: "json" },
         (text) => {
           if (!isObject(parseJsonc(text).value)) throw new Error("A schema is an object: { … }.");
           return text;
         },
       ),
-      ...(tool.allowRulesOf(name).length > 0 && {
+      ...(rules.length > 0 && {
         allowAny: () => tool.change(`Removed the rule of ${name}`, setAllowRule(name, undefined)),
       }),
     },

@@ -1,3 +1,4 @@
+import { quote } from "shlex";
 import type { Edit } from "../../config/edits.ts";
 import { writtenGroup } from "../../config/group-edits.ts";
 import { groupsFile } from "../../config/sources.ts";
@@ -88,5 +89,9 @@ export function removeGroup(admin: Admin): unknown {
   if (builtIn) return admin.say(`"${name}" is built in, and cannot be removed.`, "warn");
   // An undo then brings the cursor back to it.
   admin.session.chosen = name;
-  return admin.changeGroup(`Removed the group ${name}`, [({ path }) => [assign(path, undefined)]]);
+  const client = admin.clients?.find(({ groups }) => groups.includes(name));
+  const remark =
+    client &&
+    `${client.title} still starts it, until you run: mcp-proxy uninstall ${quote(name)} --client ${client.id}`;
+  return admin.changeGroup(`Removed the group ${name}`, [({ path }) => [assign(path, undefined)]], remark);
 }

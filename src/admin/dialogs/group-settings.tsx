@@ -139,11 +139,13 @@ function toRow(admin: Admin, { key, label, about, unset, isRoot, edit, format }:
     // A value that was written by hand, such as an object of limits, counts as the last of the list.
     if (Array.isArray(edit)) return write(value ? edit[edit.indexOf(value) + 1 || edit.length] : edit[0]);
     if ("dialog" in edit) return admin.open("dialog", edit.dialog);
+    const before = value === undefined ? "" : (format ?? String)(value);
     return prompt(admin, {
       ...edit,
       label,
-      text: value === undefined ? "" : (format ?? String)(value),
-      read: (text) => check(text.trim() ? edit.read(text.trim()) : undefined),
+      text: before,
+      // `"instructions": ""` shows as an empty field too, and must outlast a look at it.
+      read: (text) => (text === before ? value : check(text.trim() ? edit.read(text.trim()) : undefined)),
       apply: write,
     });
   };

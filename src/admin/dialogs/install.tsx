@@ -1,9 +1,10 @@
 import { type ReactNode, useMemo, useState } from "react";
+import { quote } from "shlex";
 import type { Backend } from "../../backend/backend.ts";
 import type { ClientScope } from "../../config/clients/files.ts";
 import { applyInstall, type InstallPlan } from "../../config/clients/install.ts";
 import { CLIENTS, type ClientApp } from "../../config/clients/table.ts";
-import { applyUninstall, planUninstall } from "../../config/clients/uninstall.ts";
+import { applyUninstall, isNothingToUndo, planUninstall } from "../../config/clients/uninstall.ts";
 import { selectGroups } from "../../config/select-groups.ts";
 import { TOPICS } from "../../protocol/catalog.ts";
 import { describeItems, type InstallReview, reviewInstall } from "../../reports/install.ts";
@@ -15,7 +16,7 @@ import { useAdmin, useClose } from "../components/hooks.ts";
 import { Checkbox } from "../components/marks.tsx";
 import { ScrollView } from "../components/scroll-view.tsx";
 import { Cell, Text, type Tone, toRows, wrapText } from "../components/text.tsx";
-import type { Admin } from "../state/admin.ts";
+import type { Admin, StatusTone } from "../state/admin.ts";
 import { isListing, listStaying } from "../state/servers.ts";
 
 /** The dialog's keys, for the command's flags that a review names. */
@@ -84,10 +85,10 @@ function InstallDialog({ group, clients }: { group: string; clients: ClientApp[]
     const now = plan?.target.scope ?? scope;
     setScope(now === "user" ? "project" : now === "project" && client.hasLocalScope ? "local" : "user");
   };
-  const finish = async (message: string): Promise<void> => {
+  const finish = async (message: string, tone: StatusTone = "good"): Promise<void> => {
     await admin.findClients();
     close();
-    admin.say(message, "good");
+    admin.say(message, tone);
   };
   const install = async (chosen: InstallPlan): Promise<void> => {
     const backup = await applyInstall(chosen);
@@ -97,9 +98,16 @@ function InstallDialog({ group, clients }: { group: string; clients: ClientApp[]
   };
   const uninstall = async (): Promise<void> => {
     const undo = planUninstall([group], client, scope, location);
-    if (!(await applyUninstall(undo))) return admin.say(`It is not in ${shortenPath(undo.target.path)}.`, "warn");
+    if (isNothingToUndo(undo)) return admin.say(`It is not in ${shortenPath(undo.target.path)}.`, "warn");
+    await applyUninstall(undo);
     const restored = undo.restored.length > 0 ? `, and put back ${undo.restored.join(", ")}` : "";
-    await finish(`Took ${group} out of ${client.title}${restored}.`);
+    const done = `Took ${group} out of ${client.title}${restored}.`;
+    if (undo.blocked.length === 0) return finish(done);
+    const cure = `Rename that one, and run: mcp-proxy uninstall ${quote(group)} --client ${client.id}`;
+    await finish(
+      `${done} ${undo.blocked.join(", ")} was not put back, because another entry has its name. ${cure}`,
+      "warn",
+    );
   };
   const actions = {
     nextClient: () => switchClient(1),

@@ -60,18 +60,21 @@ export function AgentPreview({ tool, parameter, isFocused }: ToolPreviewProps): 
   );
 }
 
-/** What the backend gets for the sample call. The last good call stays while the next is worked out, or is refused. */
+/** What the backend gets for the sample call. The last one stays while the next is worked out. */
 export function BackendPreview({ tool, parameter, isFocused }: ToolPreviewProps): ReactNode {
   const { value: call, error } = useAsync(
     async () => (await import("../../state/tool/sample-call.ts")).mapSample(tool),
     [tool.preview, tool.sample],
   );
   const { members = [], problems = [] } = call ?? {};
-  const faults = error ? [explain(error)] : problems;
   const passed = tool.allowRules.length > 0 ? "✓ allowed, and valid" : "✓ valid for the backend";
-  const verdict = error ? "✗ refused" : problems.length > 0 ? "✗ not valid" : passed;
-  const makeRows = (width: number): ReactNode[] => [
-    ...faults.flatMap((fault) => toRows(fault, width, "bad")),
+  const fault = error ? "✗ refused" : problems.length > 0 && "✗ not valid";
+  const makeRefusalRows = (width: number): ReactNode[] => [
+    ...toRows(explain(error), width, "bad"),
+    ...toRows(`p edits the sample: ${tool.sample}`, width, "dim"),
+  ];
+  const makeCallRows = (width: number): ReactNode[] => [
+    ...problems.flatMap((problem) => toRows(problem, width, "bad")),
     <Text key=" name">
       <Text tone="bold">{tool.row.key}</Text>
       {members.length > 0 ? " {" : " {}"}
@@ -92,10 +95,10 @@ export function BackendPreview({ tool, parameter, isFocused }: ToolPreviewProps)
     )),
     ...(members.length > 0 ? toRows("}", width) : []),
   ];
-  const note = !!(call ?? error) && <Text tone={faults.length > 0 ? "bad" : "good"}>{verdict}</Text>;
+  const note = !!(call ?? error) && <Text tone={fault ? "bad" : "good"}>{fault || passed}</Text>;
   return (
     <PreviewPane title="Backend gets (sample call)" note={note} isFocused={isFocused} reveal={parameter}>
-      {makeRows}
+      {error ? makeRefusalRows : makeCallRows}
     </PreviewPane>
   );
 }

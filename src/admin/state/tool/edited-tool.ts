@@ -1,9 +1,10 @@
 import { join } from "node:path";
-import { textAt } from "../../../config/edits.ts";
-import { writtenGroup } from "../../../config/group-edits.ts";
+import { textAt, textsAt } from "../../../config/edits.ts";
+import { coversTool, writtenGroup } from "../../../config/group-edits.ts";
 import type { AllowRule, MappingRule, ToolEntry } from "../../../config/model.ts";
 import { groupsFile } from "../../../config/sources.ts";
 import { findAgentName } from "../../../groups/allow/shown.ts";
+import { compileGroup } from "../../../groups/compile/compile.ts";
 import { type ShapedTool, shapeTool } from "../../../groups/compile/shape-tool.ts";
 import type { CompiledGroup, ToolRoute } from "../../../groups/group.ts";
 import { shownName } from "../../../groups/mapping/parameters.ts";
@@ -16,7 +17,7 @@ import { findBlockingRule, planToolPicks } from "../catalogue/picking.ts";
 import { RowStatus } from "../catalogue/row-status.ts";
 import type { CatalogueRow } from "../catalogue/rows.ts";
 import { applyStages, type FileTexts, type RowLook } from "../draft/draft.ts";
-import { groupStages, listOf } from "../draft/entries.ts";
+import { type GroupPlan, groupStages, listOf } from "../draft/entries.ts";
 import { rootOf } from "../draft/merge.ts";
 import { writtenEntry } from "../draft/picks.ts";
 import { detach, type EntryPlan, onEntry } from "../draft/rules.ts";
@@ -136,11 +137,12 @@ export class EditedTool {
     results.set(this.opened.id, result);
   }
 
-  /** The text at a path inside the tool's entry, as the draft has it. */
-  textAt(...path: string[]): string | undefined {
-    const { place } = this.applied.entry;
-    const text = this.admin.session.draft.texts[place.file];
-    return text === undefined ? undefined : textAt(text, [...place.path, ...path]);
+  /** The text at a path inside the tool's entry, or inside the one that a change would give it. */
+  textAt(...path: (string | number)[]): string | undefined {
+    const { name, dir } = this.admin.session.group;
+    const text = this.excerpt()[groupsFile(dir)] ?? "";
+    const last = listOf(writtenGroup(rootOf(text), name) ?? {}, "tools").length - 1;
+    return textAt(text, ["groups", name, "tools", last, ...path]);
   }
 
   assertChangeable(): void {
@@ -156,7 +158,7 @@ export class EditedTool {
     const changed = this.applyTo(excerpt, plan);
     if (changed === excerpt) return admin.say("Nothing changed.");
     const picking = isPicked ? [] : planToolPicks(admin, [row]).plans;
-    const plans = [...picking, detach(row, this.route?.name, this.original), onEntry(row, plan)];
+    const plans = [...picking, this.planDetach(), onEntry(row, plan)];
     if (this.route && admin.canRunAhead) {
       const { group } = admin.session;
       const [before, after] = [excerpt, changed].map((texts) => ({ isPicked, name: this.entryIn(texts)?.name })) as [
@@ -171,14 +173,22 @@ export class EditedTool {
   }
 
   /**
-   * The draft with no group but this one, and in it no entry but this tool's. Previews are made from it, so that their
-   * speed does not depend on the size of the group.
+   * The draft with no group but this one, and in it only the entries that apply to this tool, its own last. Previews
+   * are made from it, so that their speed does not depend on the size of the group.
    */
   excerpt(): FileTexts {
     const { draft, group } = this.admin.session;
-    const text = `{"groups":{${JSON.stringify(group.name)}:{"tools":[${this.textAt() ?? ""}]}}}`;
-    const stages = groupStages({ ...group, builtIn: false }, [detach(this.row, this.route?.name, this.original)]);
-    return applyStages({ ...draft.texts, [groupsFile(group.dir)]: text }, stages);
+    const file = groupsFile(group.dir);
+    const { entry, ruleEntries = [] } = this.applied;
+    const paths = [...new Set([entry, ...ruleEntries])].flatMap(({ place }) =>
+      place.file === file ? [place.path] : [],
+    );
+    const entries = textsAt(draft.texts[file] ?? "", paths).join(",");
+    const text = `{"groups":{${JSON.stringify(group.name)}:{"tools":[${entries}]}}}`;
+    return applyStages(
+      { ...draft.texts, [file]: text },
+      groupStages({ ...group, builtIn: false }, [this.planDetach()]),
+    );
   }
 
   /** The tool after a change. Throws if the change would make its entry faulty. */
@@ -191,6 +201,23 @@ export class EditedTool {
     const fault = findFault(shaped);
     if (fault && fault !== findFault(this.applied)) throw new Error(fault);
     return { ...shaped, written: this.entryIn(texts) };
+  }
+
+  private planDetach(): GroupPlan {
+    return detach(this.row, this.applied.definition.name, this.original);
+  }
+
+  /** The route that the group's entries would give the tool if no exclusion, `readOnly` or lock kept it out. */
+  private findUnhinderedRoute(): ToolRoute | undefined {
+    const { config, group, catalogs } = this.admin.session;
+    const { server, key } = this.row;
+    const tools = group.tools.filter((entry) => coversTool(entry, { serverName: server, originalName: key }));
+    const compiled = compileGroup({
+      config,
+      groups: [{ ...group, tools, excludeTools: [], readOnly: false }],
+      catalogOf: (name) => (name === server ? catalogs.get(name) : undefined),
+    });
+    return RowStatus.of(compiled).routeOf(this.original);
   }
 
   private entryIn(excerpt: FileTexts): JsonObject | undefined {
@@ -207,7 +234,8 @@ export class EditedTool {
   private get applied(): ToolPreview {
     const { compiled, written } = this.admin.session;
     if (this.cached?.compiled === compiled) return this.cached.preview;
-    const { row, route } = this;
+    const { row } = this;
+    const route = this.route ?? this.findUnhinderedRoute();
     const place = { file: "", path: [], locate: () => "" };
     const entry = RowStatus.of(compiled).entryOf(row) ??
       route?.entry ?? { serverName: row.server, originalName: row.key, place };
