@@ -1,23 +1,13 @@
 import type { Backend } from "../backend/backend.ts";
-import { findOwner } from "../backend/pool.ts";
 import type { Subscriber } from "../backend/subscribers.ts";
 import { describeDiagnostic } from "../config/document.ts";
 import type { Config, GroupConfig } from "../config/model.ts";
 import { selectGroups, unknownName } from "../config/select-groups.ts";
-import { showsPages } from "../groups/apps.ts";
 import { compileGroup } from "../groups/compile/compile.ts";
 import type { CompileInput } from "../groups/compile/context.ts";
 import { addOuterRules } from "../groups/compile/scripts.ts";
 import { compileShare } from "../groups/compile/share.ts";
-import { supplementTools } from "../groups/exposure/instructions.ts";
-import {
-  type ExposureOptions,
-  type ExposurePlan,
-  instructionsOf,
-  listExposedTools,
-  planExposure,
-} from "../groups/exposure/plan.ts";
-import { type Summaries, summaryFile } from "../groups/exposure/summaries.ts";
+import { type ExposureOptions, type ExposurePlan, instructionsOf, planExposure } from "../groups/exposure/plan.ts";
 import type { CompiledGroup } from "../groups/group.ts";
 import { maskOutcome } from "../middleware/redact/mask-message.ts";
 import { RedactedSubscriber } from "../middleware/redact/redactor.ts";
@@ -29,9 +19,10 @@ import { internalFailure } from "../protocol/outcome.ts";
 import { ProxyError } from "../system/error.ts";
 import { log } from "../system/log.ts";
 import { PRODUCT } from "../system/product.ts";
+import { ChildServers } from "./child-servers.ts";
+import { ClientLists } from "./client-lists.ts";
 import { Expansions } from "./helpers/expansions.ts";
 import { runHelper } from "./helpers/run-helper.ts";
-import { listPageTools } from "./pages.ts";
 import { Router } from "./router.ts";
 import type { Runtime } from "./runtime.ts";
 import { type Subscription, subscribeThrough } from "./subscription.ts";
@@ -90,15 +81,7 @@ interface Compilation {
   plan?: ExposurePlan;
 }
 
-interface ExposedLists {
-  plan: ExposurePlan;
-  summaries: Summaries;
-  lists: Lists;
-  byName?: Map<string, Tool>;
-}
-
-const NO_TOOLS: readonly string[] = [];
-const NO_SUMMARIES: Summaries = new Map();
+const FOR_SCRIPTS: GroupServerOptions = { exposure: "full", hasNoHelpers: true };
 
 /** Serves merged groups, and follows their config and their backends. It is the only way in to the pipeline. */
 export class GroupServer implements ServerEndpoint {
@@ -112,13 +95,19 @@ export class GroupServer implements ServerEndpoint {
   private isServing = false;
   private lastRules: Pick<Runtime, "config" | "lockPolicy">;
   private loggedFaults = new Set<string>();
-  /** The lists that clients are shown, keyed by the tools that each has expanded. */
-  private readonly exposed = new WeakMap<readonly string[], ExposedLists>();
+  private readonly clientLists = new ClientLists(this);
   private readonly subscribers = new WeakMap<Subscriber, RedactedSubscriber>();
-  private readonly byOwner = new Map<ClientSession, { server: GroupServer; close(): void }>();
-  private readonly scriptServers = new Map<string, GroupServer>();
+  private readonly children = new ChildServers<GroupServer>({
+    forOwner: (owner) => {
+      const own = new GroupServer(this.runtime, this.groupNames, { ...this.options, owner }, this.origin);
+      own.loggedFaults = this.loggedFaults;
+      own.watchers.add(this.announce);
+      return own;
+    },
+    forScripts: (groupName, calledName) =>
+      new GroupServer(this.runtime, [calledName], FOR_SCRIPTS, { server: this, groupName }),
+  });
   private ownExpansions: Expansions | undefined;
-  private stopWatchingSummaries: (() => void) | undefined;
 
   /** Throws if a group is unknown or faulty, or `options.server` is no backend. */
   constructor(
@@ -184,24 +173,11 @@ export class GroupServer implements ServerEndpoint {
   }
 
   lists(session?: ClientSession, client: ClientDeclaration | undefined = session?.channel): Lists {
-    const own = session && this.byOwner.get(findOwner(session))?.server;
-    if (own) return own.lists(session, client);
-    const isShortened = this.plan.mode !== "full";
-    if (isShortened) this.stopWatchingSummaries ??= summaryFile().watch(this.announce);
-    const { plan, lists } = this.expose(session, isShortened ? summaryFile().read() : NO_SUMMARIES);
-    const shown = showsPages(client?.capabilities) ? listPageTools(plan, lists) : lists;
-    if (plan.isSearched) return shown;
-    const tools = supplementTools(shown.tools, plan.compiled, plan.helpers, client?.clientInfo);
-    return tools === shown.tools ? shown : { ...shown, tools };
+    return this.findLists(session).list(session, client);
   }
 
   tool(name: string, session?: ClientSession): Tool | undefined {
-    const own = session && this.byOwner.get(findOwner(session))?.server;
-    if (own) return own.tool(name, session);
-    // Calls ask for this, and should not pay for a look at the summaries on disk.
-    const exposed = this.expose(session, this.plan.mode === "full" ? NO_SUMMARIES : summaryFile().lastRead);
-    exposed.byName ??= new Map(exposed.lists.tools.map((tool) => [tool.name, tool]));
-    return exposed.byName.get(name);
+    return this.findLists(session).findTool(name, session);
   }
 
   /** The lowest of the backends that have this list. One that is not listed yet allows no caching. */
@@ -256,43 +232,21 @@ export class GroupServer implements ServerEndpoint {
   serveToScripts(groupName: string, calledName: string, session: ClientSession): GroupServer {
     if (this.isClosed) throw new ProxyError("refused", `Group "${groupName}" is no longer served.`);
     selectGroups(this.config, [calledName]);
-    const key = JSON.stringify([groupName, calledName]);
-    const options = { exposure: "full", hasNoHelpers: true } as const;
-    const server =
-      this.scriptServers.get(key) ?? new GroupServer(this.runtime, [calledName], options, { server: this, groupName });
-    this.scriptServers.set(key, server);
-    return server.serverFor(session);
+    return this.children.serveToScripts(groupName, calledName).serverFor(session);
   }
 
-  /**
-   * The group server for a client's calls. With `isolate` each client has its own, because its process may list things
-   * that no one else may see.
-   */
+  /** The group server for a client's calls, which is the client's own if a backend has `isolate`. */
   serverFor(session: ClientSession): GroupServer {
     if (!this.runtime.pool.isShared || this.options.owner || this.isClosed) return this;
-    const owner = findOwner(session);
-    const known = this.byOwner.get(owner)?.server;
-    if (known || !this.compile().hasIsolated) return known ?? this;
-    const own = new GroupServer(this.runtime, this.groupNames, { ...this.options, owner }, this.origin);
-    const close = (): void => {
-      owner.onClose.delete(close);
-      this.byOwner.delete(owner);
-      own.close();
-    };
-    own.loggedFaults = this.loggedFaults;
-    own.watchers.add(this.announce);
-    owner.onClose.add(close);
-    this.byOwner.set(owner, { server: own, close });
-    return own;
+    return this.children.findOwn(session) ?? (this.compile().hasIsolated ? this.children.openOwn(session) : this);
   }
 
   close(): void {
     this.isClosed = true;
-    for (const server of this.scriptServers.values()) server.close();
-    for (const own of this.byOwner.values()) own.close();
+    this.children.close();
     this.runtime.requirements.delete(this.requireGroups);
     this.runtime.watchers.delete(this.onRuntimeChange);
-    this.stopWatchingSummaries?.();
+    this.clientLists.close();
     this.ownExpansions?.close();
   }
 
@@ -333,20 +287,9 @@ export class GroupServer implements ServerEndpoint {
     return hasSameRules && group.servers.every((name, i) => this.catalogOf(name) === catalogs[i]);
   }
 
-  private expose(session: ClientSession | undefined, summaries: Summaries): ExposedLists {
-    const { plan } = this;
-    // 2026-07-28 forbids a list that varies by connection, and only a legacy session has a channel.
-    const expanded = (session?.channel && plan.helpers.has("expand_tool") && this.expansions.of(session)) || NO_TOOLS;
-    let exposed = this.exposed.get(expanded);
-    if (exposed?.plan !== plan || exposed.summaries !== summaries) {
-      exposed = {
-        plan,
-        summaries,
-        lists: { ...plan.compiled.lists, tools: listExposedTools(plan, summaries, expanded) },
-      };
-      this.exposed.set(expanded, exposed);
-    }
-    return exposed;
+  private findLists(session: ClientSession | undefined): ClientLists {
+    const own = session && this.children.findOwn(session);
+    return (own ?? this).clientLists;
   }
 
   /** After a reload there may be new backends, and a renewed lock may be newer than the lists that this process holds. */

@@ -21,7 +21,7 @@ export interface HelperHost {
   readonly router: Router;
   readonly expansions: Expansions;
   /** Tells clients that the list may have changed. */
-  announce(): void;
+  readonly announce: () => void;
   /** Serves the group `calledName` by itself, to the saved scripts of `groupName`. Throws if it is faulty. */
   serveToScripts(groupName: string, calledName: string, session: ClientSession): HelperHost;
 }
