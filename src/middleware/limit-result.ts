@@ -1,5 +1,5 @@
 import { isVisibleTo, pageOf, showsPages } from "../groups/apps.ts";
-import { resultLimit } from "../groups/exposure/plan.ts";
+import { findResultLimit } from "../groups/exposure/plan.ts";
 import type { CompiledGroup } from "../groups/group.ts";
 import type { Success } from "../protocol/outcome.ts";
 import { byteLength } from "../protocol/raw.ts";
@@ -28,7 +28,7 @@ function findPageData(
 
 /** `maxResultChars`: cuts a long result, and keeps the whole for `read_result`. */
 export const limitResult: Middleware = (route, { plan }) => {
-  const limit = resultLimit(plan, route);
+  const limit = findResultLimit(plan, route);
   const reader = plan.helpers.get("read_result")?.name;
   if (limit === undefined || reader === undefined) return undefined;
   return loadRule(async () => {

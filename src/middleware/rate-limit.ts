@@ -42,6 +42,16 @@ class SlidingWindow {
 /** Kept outside the chains, which a reload replaces. */
 const windowsByCaller = new WeakMap<Caller, Map<string, SlidingWindow>>();
 
+function findWindow(caller: Caller, key: string): SlidingWindow {
+  const windows = windowsByCaller.get(caller) ?? new Map<string, SlidingWindow>();
+  let window = windows.get(key);
+  if (!window) {
+    window = new SlidingWindow();
+    windowsByCaller.set(caller, windows.set(key, window));
+  }
+  return window;
+}
+
 /** The tool's limits, and a function that gives a call's window for each. Undefined when the tool has none. */
 function prepareLimits(
   route: ToolRoute,
@@ -51,12 +61,7 @@ function prepareLimits(
   if (limits.length === 0) return undefined;
   // One daemon serves several config folders.
   const keys = limits.map(({ key }) => config.location.dir + key);
-  const findWindows = ({ context: { session } }: ToolCall): SlidingWindow[] => {
-    const windows = windowsByCaller.get(session.caller) ?? new Map<string, SlidingWindow>();
-    if (windows.size === 0) windowsByCaller.set(session.caller, windows);
-    return keys.map((key) => windows.get(key) ?? (windows.set(key, new SlidingWindow()).get(key) as SlidingWindow));
-  };
-  return { limits, findWindows };
+  return { limits, findWindows: ({ context }) => keys.map((key) => findWindow(context.session.caller, key)) };
 }
 
 function explainLimit({ calls, seconds, subject }: AppliedLimit, waitMs: number): string {

@@ -57,7 +57,7 @@ function attempt(backend: Backend, call: Call, settle: Settle): void {
 /** Joins the backends' errors. If they all have one code, that code and the first error's data are kept. */
 function joinFailures(failures: FailedAttempt[]): Outcome {
   const [first] = failures;
-  const shared = failures.every((miss) => miss.code === first?.code) ? first : undefined;
+  const shared = failures.every(({ code }) => code === first?.code) ? first : undefined;
   const reasons = failures.map(({ server, message }) => `${server}: ${message}`);
   return failure(shared?.code ?? RPC.internal, `Every backend failed.\n${reasons.join("\n")}`, shared?.data);
 }

@@ -73,15 +73,10 @@ export class ReadRouter {
 
   private getPrompt(call: GroupCall, name: string, params: Members, settle: Settle): void {
     const { host } = this;
-    const missing = (): Outcome =>
+    const findServers = (): string[] => chainOf(host.compiled.prompts.get(name));
+    const explainMissing = (): Outcome =>
       invalidRequest(`Unknown prompt: ${name.slice(0, 200)}.${didYouMean(name, host.compiled.prompts.keys())}`);
-    this.tryServers(
-      call,
-      { topic: "prompts", key: name, params },
-      () => chainOf(host.compiled.prompts.get(name)),
-      missing,
-      settle,
-    );
+    this.sendWhenFound(call, { topic: "prompts", key: name, params }, findServers, explainMissing, settle);
   }
 
   private complete(call: GroupCall, settle: Settle): void {
@@ -96,26 +91,28 @@ export class ReadRouter {
       return this.getPrompt(call, name, withRef({ name, title }), orNothing);
     if (type !== "ref/resource" || typeof uri !== "string")
       return settle(invalidRequest("The ref names no prompt or resource."));
-    const servers = (): string[] => {
+    const findServers = (): string[] => {
       const chain = templateChain(this.host.compiled, uri);
       return chain.length > 0 ? chain : this.findServersForUri(call.context.session, uri);
     };
-    const missing = (): Outcome => invalidRequest(`Unknown resource template: ${uri.slice(0, 500)}`);
-    this.tryServers(call, { topic: "resources", key: uri, params: withRef({ uri }) }, servers, missing, orNothing);
+    const explainMissing = (): Outcome => invalidRequest(`Unknown resource template: ${uri.slice(0, 500)}`);
+    const wanted: OfferRequest = { topic: "resources", key: uri, params: withRef({ uri }) };
+    this.sendWhenFound(call, wanted, findServers, explainMissing, orNothing);
   }
 
-  private tryServers(
+  /** Waits for the lists that could offer what is wanted. */
+  private sendWhenFound(
     call: GroupCall,
     wanted: OfferRequest,
-    servers: () => string[],
-    missing: () => Outcome,
+    findServers: () => string[],
+    explainMissing: () => Outcome,
     settle: Settle,
   ): void {
-    const isFound = (): boolean => servers().length > 0;
+    const isFound = (): boolean => findServers().length > 0;
     this.lists.whenFound(wanted.topic, call.cancel, isFound, () => {
-      const chain = servers();
+      const chain = findServers();
       if (chain.length > 0) this.sendInTurn(call, wanted, chain, settle);
-      else settle(missing());
+      else settle(explainMissing());
     });
   }
 

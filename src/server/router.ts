@@ -169,8 +169,7 @@ export class Router {
   private send(call: ToolCall, settle: Settle): void {
     const { route, context } = call;
     if (!this.isCurrent(call)) {
-      // The refusal makes the old rules release what they hold, such as a rate limit's place. The call then starts
-      // over.
+      // The refusal makes the old rules release what they hold, such as a rate limit's place, before it starts over.
       call.isOutdated = true;
       return settle(refusal("The tool has changed."));
     }

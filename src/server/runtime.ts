@@ -69,9 +69,10 @@ export class Runtime {
     const { follow, sources = readSources(location) } = options;
     const runtime = new Runtime(await verifyConfig(resolveConfig(location, sources)), pool);
     runtime.sourcesInUse = runtime.lastRead = sources;
-    if (follow) runtime.followConfig();
-    if (follow) runtime.followLocks();
-    else runtime.loadLocks();
+    if (follow) {
+      runtime.followConfig();
+      runtime.followLocks();
+    } else runtime.loadLocks();
     return runtime;
   }
 

@@ -1,4 +1,4 @@
-import { helperTool } from "../groups/exposure/helpers.ts";
+import { createHelperTool } from "../groups/exposure/helpers.ts";
 import { planExposure } from "../groups/exposure/plan.ts";
 import { explainUnknownTool, qualifiedName } from "../groups/exposure/visibility.ts";
 import type { CompiledGroup } from "../groups/group.ts";
@@ -16,7 +16,7 @@ import { resourceNotFound } from "./read-router.ts";
 import type { Runtime } from "./runtime.ts";
 
 const TOOL: Tool = {
-  ...helperTool("get_tool_schema"),
+  ...createHelperTool("get_tool_schema"),
   description: "A tool's full description and schema, by its name or as <backend>/<tool>",
 };
 const LISTS: Lists = { tools: [TOOL], resources: [], resourceTemplates: [], prompts: [] };

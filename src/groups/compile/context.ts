@@ -1,5 +1,5 @@
 import type { Config, Diagnostic, GroupConfig, Place } from "../../config/model.ts";
-import { matchesPattern } from "../../config/patterns.ts";
+import { isPattern, matchesPattern } from "../../config/patterns.ts";
 import type { Catalog, Tool, Topic } from "../../protocol/catalog.ts";
 
 /** Limits locked groups to the definitions that the user accepted. */
@@ -32,8 +32,8 @@ export class CompileContext {
   /** The enabled backends that an entry's `serverName` means, which are noted as used for `topic`. */
   serversFor(serverName: string, topic: Topic): string[] {
     const { backends } = this.input.config;
-    const named = serverName.includes("*")
-      ? [...backends.keys()].filter((n) => matchesPattern(serverName, n))
+    const named = isPattern(serverName)
+      ? [...backends.keys()].filter((name) => matchesPattern(serverName, name))
       : [serverName];
     const enabled = named.filter((name) => backends.get(name)?.enabled);
     for (const name of enabled) this.servers[topic].add(name);

@@ -7,6 +7,9 @@ import type { Offer, TemplateOffer } from "../group.ts";
 import { createTemplateMatcher, isTemplate } from "../uri-template.ts";
 import type { CompileContext } from "./context.ts";
 
+/** The most items that a misspelt key is compared with. */
+const MAX_COMPARED = 1000;
+
 /** The offers of resources, templates or prompts by key, and the one item that is listed for each key. */
 class OfferIndex<Item extends JsonObject> {
   readonly offers = new Map<string, Offer[]>();
@@ -46,6 +49,11 @@ function findItem<Item extends JsonObject>(items: Item[] | undefined, field: str
   return index.get(key) as Item | undefined;
 }
 
+function suggestKey(items: JsonObject[], field: string, key: string): string {
+  const keys = items.slice(0, MAX_COMPARED).map((item) => item[field] as string);
+  return didYouMean(key, keys);
+}
+
 /** Gathers what the groups' resource and prompt entries offer, in order of priority. */
 export class Offers {
   readonly resources = new OfferIndex<Resource>("resources");
@@ -80,10 +88,11 @@ export class Offers {
 
   /** Makes the page of an MCP App readable without listing it. */
   addPage(uri: string, server: string): void {
-    if (!this.resources.offers.has(uri)) this.resources.add(this.offer(undefined, uri, server, true), {}, undefined);
+    if (!this.resources.offers.has(uri))
+      this.resources.add(this.createOffer(undefined, uri, server, true), {}, undefined);
   }
 
-  private offer(group: GroupConfig | undefined, key: string, server: string, fromWildcard: boolean): Offer {
+  private createOffer(group: GroupConfig | undefined, key: string, server: string, fromWildcard: boolean): Offer {
     return { key, server, group, fromWildcard, order: this.count++ };
   }
 
@@ -96,8 +105,8 @@ export class Offers {
   ): void {
     const isClaimed = this.claims
       .get(key)
-      ?.some((c) => c.topic === index.topic && matchesPattern(c.serverName, server));
-    if (!isClaimed) index.add(this.offer(group, key, server, true), {}, item);
+      ?.some(({ topic, serverName }) => topic === index.topic && matchesPattern(serverName, server));
+    if (!isClaimed) index.add(this.createOffer(group, key, server, true), {}, item);
   }
 
   private addResource(group: GroupConfig, { uri, overrides, place }: ResourceEntry, server: string): void {
@@ -108,7 +117,7 @@ export class Offers {
         this.addFromWildcard(group, this.templates, item.uriTemplate, server, item);
       return;
     }
-    const offer = this.offer(group, uri, server, false);
+    const offer = this.createOffer(group, uri, server, false);
     const listed = findItem(catalog?.resources, "uri", uri);
     if (isTemplate(uri) && !listed) {
       const item = findItem(catalog?.resourceTemplates, "uriTemplate", uri);
@@ -117,17 +126,8 @@ export class Offers {
     }
     this.resources.add(offer, overrides, listed, { uri, name: uri });
     if (catalog && !listed && !isTemplated(catalog, uri)) {
-      const meant = didYouMean(
-        uri,
-        catalog.resources.slice(0, 1000).map((item) => item.uri),
-      );
-      this.context.report(
-        "warning",
-        group,
-        place,
-        `Backend "${server}" lists no resource or template for ${uri}.${meant}`,
-        "uri",
-      );
+      const message = `Backend "${server}" lists no resource or template for ${uri}.`;
+      this.context.report("warning", group, place, message + suggestKey(catalog.resources, "uri", uri), "uri");
     }
   }
 
@@ -138,12 +138,9 @@ export class Offers {
       return;
     }
     const item = findItem(prompts, "name", name);
-    this.prompts.add(this.offer(group, name, server, false), overrides, item);
+    this.prompts.add(this.createOffer(group, name, server, false), overrides, item);
     if (!prompts || item) return;
-    const meant = didYouMean(
-      name,
-      prompts.slice(0, 1000).map((prompt) => prompt.name),
-    );
+    const meant = suggestKey(prompts, "name", name);
     this.context.report("error", group, place, `Backend "${server}" has no prompt "${name}".${meant}`, "name");
   }
 }

@@ -44,10 +44,10 @@ export function placePages(routes: ToolRoute[], offers: Offers): CompiledGroup["
 /** One backend's rows by its own name for each tool. A tool's shadowed rows count only when it has no others. */
 function indexRows(selected: SelectedTools, server: string): Map<string, (ToolRoute | UnavailableTool)[]> {
   const rows = new Map<string, (ToolRoute | UnavailableTool)[]>();
-  const own = ({ server: other }: { server: string }): boolean => other === server;
-  for (const row of [...selected.tools.values(), ...selected.unavailable.values()].filter(own))
+  const isOwn = (row: { server: string }): boolean => row.server === server;
+  for (const row of [...selected.tools.values(), ...selected.unavailable.values()].filter(isOwn))
     if (!rows.get(row.originalName)?.push(row)) rows.set(row.originalName, [row]);
-  for (const row of [...selected.shadowed, ...selected.unpickedAppTools].filter(own))
+  for (const row of [...selected.shadowed, ...selected.unpickedAppTools].filter(isOwn))
     if (!rows.has(row.originalName)) rows.set(row.originalName, [row]);
   return rows;
 }
@@ -84,14 +84,14 @@ export function routePageCalls(context: CompileContext, selected: SelectedTools)
       continue;
     }
     const rivals =
-      meant.length > 1 || holder ? meant.map(({ server }) => `${server}/${name}`) : rows.map((r) => r.name);
+      meant.length > 1 || holder ? meant.map(({ server }) => `${server}/${name}`) : rows.map((row) => row.name);
     if (holder && !isOwnName) rivals.push(`${holder.server}/${holder.originalName}`);
     const message =
       `A page's call to "${name}" could mean ${rivals.join(" or ")}. ` +
       'Serve each backend apart ("mcp-proxy install --per-backend"), or expose the tool once.';
     // The name is not blocked if the model calls a tool by it too.
-    const isModels = holder !== undefined && ("cause" in holder || isVisibleTo("model", holder.original));
-    if (!isModels) pageTools.set(name, { ...first, cause: "withheld", message: `${message} Nothing ran.` });
+    const isForModel = holder !== undefined && ("cause" in holder || isVisibleTo("model", holder.original));
+    if (!isForModel) pageTools.set(name, { ...first, cause: "withheld", message: `${message} Nothing ran.` });
     const page = withPages.find(({ server }) => server === first.server);
     if (page && meant.some(({ tool }) => !isVisibleTo("model", tool) || pageOf(tool)))
       context.report("warning", page.group, page.entry.place, message);

@@ -73,13 +73,8 @@ class Selection {
         const picks = (each: ToolEntry): boolean => matchesTool(each, server, tool.name);
         if (groups.some(({ tools }) => tools.some(picks)) || this.isExcluded(group, server, tool.name, [])) continue;
         // It is routed as if by a pattern, so a lock withholds it if it is new.
-        const result = this.route(
-          group,
-          { serverName: server, originalName: "*", place: entry.place },
-          server,
-          tool,
-          tool.name,
-        );
+        const pattern = { serverName: server, originalName: "*", place: entry.place };
+        const result = this.route(group, pattern, server, tool, tool.name);
         if (result) found.set(key, result);
       }
     }
@@ -127,12 +122,8 @@ class Selection {
       }
     }
     if (!mayMatch && !group.builtIn) {
-      context.report(
-        "warning",
-        group,
-        entry.place,
-        `The pattern ${entry.serverName}/${entry.originalName} matches no tool.`,
-      );
+      const message = `The pattern ${entry.serverName}/${entry.originalName} matches no tool.`;
+      context.report("warning", group, entry.place, message);
     }
   }
 
@@ -301,7 +292,8 @@ export function selectTools(context: CompileContext): SelectedTools {
   const seen = new Set(rows.map((row) => keyOf(row.server, row.originalName)));
   const leftOut = selection.leftOut.filter(({ cause, name, server, originalName }) => {
     const key = keyOf(server, originalName);
-    return cause === "merged" ? !tools.has(name) && !unavailable.has(name) : !seen.has(key) && seen.add(key);
+    if (cause === "merged") return !tools.has(name) && !unavailable.has(name);
+    return !seen.has(key) && seen.add(key);
   });
   warnOfDroppedServers(context, rows, leftOut);
   return { tools, shadowed, unavailable, leftOut, unpickedAppTools: selection.routeUnpickedAppTools() };

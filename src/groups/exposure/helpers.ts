@@ -114,7 +114,7 @@ export type Helper = keyof typeof DEFINITIONS;
 /** The routes of the helper tools on offer. */
 export type Helpers = ReadonlyMap<Helper, ToolRoute>;
 
-export function helperTool(id: Helper, name: string = id): Tool {
+export function createHelperTool(id: Helper, name: string = id): Tool {
   return { name, ...DEFINITIONS[id] } as Tool;
 }
 
@@ -140,8 +140,8 @@ export function nameServers({ serversByTopic: { tools: servers } }: CompiledGrou
 
 const NOWHERE: Place = { file: "", path: [], locate: () => "" };
 
-function helperRoute(id: Helper, name: string, group: GroupConfig, compiled: CompiledGroup): ToolRoute {
-  const definition = helperTool(id, name);
+function createHelperRoute(id: Helper, name: string, group: GroupConfig, compiled: CompiledGroup): ToolRoute {
+  const definition = createHelperTool(id, name);
   if (id === "list_tools") definition.description += `. Servers: ${nameServers(compiled)}`;
   const entry = { serverName: "", originalName: id, place: NOWHERE };
   return { name, server: "", originalName: id, group, original: definition, definition, entry, helper: id };
@@ -172,7 +172,7 @@ export function routeHelpers(compiled: CompiledGroup, mode: Exposure, extra: Hel
     for (const id of listHelperIds(group, position === 0 ? mode : "full", extra)) {
       let name: string = id;
       while (isTaken(name)) name = `proxy_${name}`;
-      if (!helpers.has(id)) helpers.set(id, helperRoute(id, name, group, compiled));
+      if (!helpers.has(id)) helpers.set(id, createHelperRoute(id, name, group, compiled));
     }
   }
   return helpers;

@@ -50,7 +50,7 @@ export function planExposure(compiled: CompiledGroup, options: ExposureOptions =
 }
 
 /** A result is cut only where the rest can be read. */
-export function resultLimit({ helpers }: ExposurePlan, route: ToolRoute): number | undefined {
+export function findResultLimit({ helpers }: ExposurePlan, route: ToolRoute): number | undefined {
   const canBeLong = !route.helper || route.helper === "run_script";
   return helpers.has("read_result") && canBeLong ? route.group.maxResultChars : undefined;
 }
@@ -58,7 +58,7 @@ export function resultLimit({ helpers }: ExposurePlan, route: ToolRoute): number
 /** A client checks results against `outputSchema`, so a tool whose results we may change has none. */
 export function withResultRules(plan: ExposurePlan, route: ToolRoute, tool: Tool = route.definition): Tool {
   const mayChange =
-    route.entry.resultMapping || route.group.redact.length > 0 || resultLimit(plan, route) !== undefined;
+    route.entry.resultMapping || route.group.redact.length > 0 || findResultLimit(plan, route) !== undefined;
   if (!tool.outputSchema || !mayChange) return tool;
   const { outputSchema: _, ...rest } = tool;
   return rest;

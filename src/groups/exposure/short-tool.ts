@@ -7,7 +7,7 @@ import { declaredParameters, shownName } from "../mapping/parameters.ts";
 import { compactSchema } from "../shorten/compact-schema.ts";
 import { extractWarnings, joinSentences, shortenDescription } from "../shorten/prose.ts";
 import { stubSchema } from "../shorten/stub-schema.ts";
-import { type Summaries, storedSummary } from "./summaries.ts";
+import { findStoredSummary, type Summaries } from "./summaries.ts";
 
 interface ShortDescription {
   /** What was shortened, which is the backend's description with its secrets masked and any `allow` rule added. */
@@ -28,10 +28,14 @@ export function takesSummary(route: ToolRoute): boolean {
   return route.entry.description === undefined && !isExempt(route);
 }
 
-export function shortDescription(route: ToolRoute, mode: "compact" | "stub", summaries: Summaries): string | undefined {
+export function getShortDescription(
+  route: ToolRoute,
+  mode: "compact" | "stub",
+  summaries: Summaries,
+): string | undefined {
   const { definition, original, group } = route;
   if (!takesSummary(route)) return definition.description;
-  const stored = storedSummary(route, summaries);
+  const stored = findStoredSummary(route, summaries);
   if (stored !== undefined) return addWarnings(stored, definition);
   if (group.compressionFallbackBehavior === "original") return definition.description;
   if (group.compressionFallbackBehavior === "blank") return "";
@@ -58,7 +62,7 @@ function listDescribedParameters({ inputSchema, argumentMapping }: ToolEntry): S
   return new Set(rules.flatMap((rule) => ("source" in rule && rule.description ? (shownName(rule) ?? []) : [])));
 }
 
-function shortSchema({ definition: { inputSchema }, entry }: ToolRoute, mode: "compact" | "stub"): JsonObject {
+function getShortSchema({ definition: { inputSchema }, entry }: ToolRoute, mode: "compact" | "stub"): JsonObject {
   // All the prose in an override is the user's, however deep it lies.
   if (mode === "compact" && entry.inputSchema) return inputSchema;
   const shorten = mode === "compact" ? compactSchema : stubSchema;
@@ -73,7 +77,7 @@ export function shortTool(route: ToolRoute, mode: Exposure, summaries: Summaries
   const form = mode === "compact" ? mode : "stub";
   return {
     ...route.definition,
-    description: shortDescription(route, form, summaries),
-    inputSchema: shortSchema(route, form),
+    description: getShortDescription(route, form, summaries),
+    inputSchema: getShortSchema(route, form),
   };
 }

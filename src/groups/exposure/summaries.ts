@@ -29,7 +29,7 @@ function keyOf({ server, original }: ToolRoute): string {
   return key;
 }
 
-export function storedSummary(route: ToolRoute, summaries: Summaries): string | undefined {
+export function findStoredSummary(route: ToolRoute, summaries: Summaries): string | undefined {
   return summaries.size > 0 ? summaries.get(keyOf(route)) : undefined;
 }
 

@@ -2,7 +2,7 @@ import { oneLine } from "../../system/printable.ts";
 import type { CompiledGroup, ToolRoute } from "../group.ts";
 import { createIndex, rankDocuments, type SearchIndex } from "../search/rank.ts";
 import { formatSignature } from "../shorten/signature.ts";
-import { shortDescription } from "./short-tool.ts";
+import { getShortDescription } from "./short-tool.ts";
 import type { Summaries } from "./summaries.ts";
 import { modelRoutes } from "./visibility.ts";
 
@@ -12,7 +12,7 @@ const indexes = new WeakMap<CompiledGroup, SearchIndex>();
 
 /** `name(required, optional?): summary`. */
 export function toolLine(route: ToolRoute, summaries: Summaries, name: string = route.name): string {
-  const summary = shortDescription(route, "stub", summaries);
+  const summary = getShortDescription(route, "stub", summaries);
   return oneLine(formatSignature({ ...route.definition, name }) + (summary ? `: ${summary}` : ""));
 }
 

@@ -26,8 +26,8 @@ export const FIELDS: SearchField[] = [
   { text: titleOf, weight: 1, dilution: 0.5 },
   { text: openingOf, weight: 1, dilution: 0.5 },
   { text: ({ tool }) => asString(tool.description).slice(0, MAX_DESCRIPTION), weight: 1, dilution: 0.75 },
-  { text: parameterNames, weight: 0.4, dilution: 0.5 },
-  { text: parameterProse, weight: 0.25, dilution: 0.5 },
+  { text: joinParameterNames, weight: 0.4, dilution: 0.5 },
+  { text: joinParameterProse, weight: 0.25, dilution: 0.5 },
 ];
 
 /** A tool's name without the server's, which is put in front to keep names apart. */
@@ -44,11 +44,11 @@ function openingOf({ tool }: SearchDocument): string {
   return start.split(/\.\s|。|\n\s*\n/, 1)[0] ?? "";
 }
 
-function parameterNames({ tool }: SearchDocument): string {
+function joinParameterNames({ tool }: SearchDocument): string {
   return Object.keys(asObject(tool.inputSchema.properties)).slice(0, MAX_PARAMETERS).join(" ");
 }
 
-function parameterProse({ tool }: SearchDocument): string {
+function joinParameterProse({ tool }: SearchDocument): string {
   let prose = "";
   for (const parameter of Object.values(asObject(tool.inputSchema.properties))) {
     if (prose.length > MAX_PARAMETER_PROSE) break;

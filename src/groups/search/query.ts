@@ -29,7 +29,7 @@ export function readQuery(query: string, vocabulary: Vocabulary): Concept[] {
     for (const [synonym, weight] of synonymsOf(term)) allow(term, vocabulary.idOf(synonym), weight);
     if (CREATING.has(part) && /^an?$/.test(parts[i + 1] ?? ""))
       allow(term, vocabulary.idOf(stem("create")), CREATING_WEIGHT);
-    for (const [id, weight] of vocabulary.similar(part)) allow(term, id, weight);
+    for (const [id, weight] of vocabulary.findSimilar(part)) allow(term, id, weight);
     for (const word of expandInitials(part)) allow(word, vocabulary.idOf(word), 1);
     // Names often run words together: "work space" finds `workspace`.
     for (const neighbour of [parts[i - 1] && parts[i - 1] + part, parts[i + 1] && part + parts[i + 1]]) {

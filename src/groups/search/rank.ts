@@ -76,7 +76,7 @@ export function createIndex(documents: SearchDocument[]): SearchIndex {
 
 /** The positions of the documents that match, the best first. */
 export function rankDocuments(index: SearchIndex, query: string, { limit, accept }: SearchOptions): number[] {
-  const scores = score(index, readQuery(query, index.vocabulary));
+  const scores = scoreDocuments(index, readQuery(query, index.vocabulary));
   const name = query.trim();
   for (const position of index.named.get(name.toLowerCase()) ?? []) {
     scores[position] = (scores[position] as number) + EXACT_NAME * (index.names[position] === name ? 2 : 1);
@@ -95,7 +95,7 @@ export function rankDocuments(index: SearchIndex, query: string, { limit, accept
   return keepBest(found);
 }
 
-function score({ postings, nameTerms }: SearchIndex, concepts: Concept[]): Float64Array {
+function scoreDocuments({ postings, nameTerms }: SearchIndex, concepts: Concept[]): Float64Array {
   const total = nameTerms.length;
   const rarity = (id: number): number => {
     const holders = postings[id]?.positions.length ?? 0;

@@ -1,4 +1,4 @@
-import { contentTerms } from "./words.ts";
+import { listContentTerms } from "./words.ts";
 
 /** Words that people and tool authors use for the same action or thing, whatever the product. */
 const SYNONYMS = [
@@ -82,13 +82,13 @@ export function synonymsOf(term: string): ReadonlyMap<string, number> {
 
 /** The terms that an abbreviation of several words stands for. */
 export function expandInitials(part: string): string[] {
-  return contentTerms(PHRASES.get(part.replace(/s$/, "")) ?? "");
+  return listContentTerms(PHRASES.get(part.replace(/s$/, "")) ?? "");
 }
 
 function buildSynonymTable(): Map<string, Map<string, number>> {
   const table = new Map<string, Map<string, number>>();
   const enter = (group: string, weight: number): void => {
-    const terms = contentTerms(group);
+    const terms = listContentTerms(group);
     for (const term of terms) {
       const others = table.get(term) ?? new Map<string, number>();
       for (const other of terms) if (other !== term) others.set(other, weight);

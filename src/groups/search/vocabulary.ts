@@ -33,7 +33,7 @@ export class Vocabulary {
   }
 
   /** The terms that overlap the word, each with its weight. An unknown word also matches terms that are a typo away. */
-  similar(word: string): [id: number, weight: number][] {
+  findSimilar(word: string): [id: number, weight: number][] {
     if (word.length < MIN_FRAGMENT - 1 || /\d/.test(word)) return [];
     const term = stem(word);
     const isKnown = this.#ids.has(term);
@@ -44,7 +44,7 @@ export class Vocabulary {
     }
     const found: [number, number][] = [];
     for (const spelling of candidates) {
-      const weight = !isKnown && isTypo(word, spelling) ? TYPO_WEIGHT : overlap(word, term, spelling, isKnown);
+      const weight = !isKnown && isTypo(word, spelling) ? TYPO_WEIGHT : weighOverlap(word, term, spelling, isKnown);
       if (weight > 0) found.push([this.#spellings.get(spelling) as number, weight]);
     }
     return found.sort((a, b) => b[1] - a[1]).slice(0, MAX_SIMILAR);
@@ -93,7 +93,7 @@ function isSwap(word: string, spelling: string): boolean {
 }
 
 /** The weight of a partial match: a compound, or an ending that the English stemmer does not know. */
-function overlap(word: string, term: string, spelling: string, isKnown: boolean): number {
+function weighOverlap(word: string, term: string, spelling: string, isKnown: boolean): number {
   let common = 0;
   while (common < word.length && word[common] === spelling[common]) common++;
   const shorter = Math.min(word.length, spelling.length);

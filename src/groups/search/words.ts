@@ -30,7 +30,7 @@ export function partsOf(word: string): string[] {
   return word
     .normalize("NFKC")
     .split(UNSPACED_RUN)
-    .flatMap((run, i) => (i % 2 === 1 ? characterPairs(run) : run.split(CASE_CHANGE).map(fold)))
+    .flatMap((run, i) => (i % 2 === 1 ? splitIntoPairs(run) : run.split(CASE_CHANGE).map(fold)))
     .filter((part) => part !== "" && part.length <= MAX_WORD);
 }
 
@@ -43,7 +43,7 @@ export function stem(part: string): string {
 }
 
 /** The stems of the words that carry a text's meaning. */
-export function contentTerms(text: string): string[] {
+export function listContentTerms(text: string): string[] {
   return splitWords(text)
     .flatMap(partsOf)
     .filter((part) => !isStopWord(part))
@@ -57,7 +57,7 @@ function fold(part: string): string {
     .replace(/[\u0300-\u036f]/g, "");
 }
 
-function characterPairs(run: string): string[] {
+function splitIntoPairs(run: string): string[] {
   return [...run].flatMap((character, i) => {
     const pair = i + 1 < run.length ? [run.slice(i, i + 2)] : [];
     // A Chinese character is often a word by itself.

@@ -65,11 +65,11 @@ export class Outline {
       const properties = asObject(holder.properties);
       if (!Object.hasOwn(properties, name)) continue;
       for (const schema of this.#conjuncts(asObject(properties[name]))) {
-        const own = listedValues(schema);
+        const own = findListedValues(schema);
         if (own) return own;
         const union = schema.anyOf ?? schema.oneOf;
         const lists = Array.isArray(union)
-          ? union.map((child) => (isObject(child) && !("$ref" in child) ? listedValues(child) : undefined))
+          ? union.map((child) => (isObject(child) && !("$ref" in child) ? findListedValues(child) : undefined))
           : [];
         if (lists.length > 0 && lists.every((list) => list !== undefined)) return [...new Set(lists.flat())];
       }
@@ -116,7 +116,7 @@ export class Outline {
 
   /** What a schema's own keywords allow one step further on, or with no step, in the value itself. */
   #ownBits(schema: JsonObject, step: PathStep | undefined, inner: (child: Json | undefined) => number): number {
-    const own = declaredBits(schema);
+    const own = readTypeBits(schema);
     if (step === undefined) return own;
     if ((own & (step === ITEM ? BITS.array : BITS.object)) === 0) return 0;
     if (step === ITEM) return schema.prefixItems ? ANYTHING : inner(schema.items);
@@ -140,15 +140,15 @@ export class Outline {
   }
 }
 
-function declaredBits(schema: JsonObject): number {
+function readTypeBits(schema: JsonObject): number {
   const union = (types: Json[]): number =>
     types.reduce<number>((sum, type) => sum | (isTypeName(type) ? BITS[type] : ANY_TYPE), 0);
   if (schema.type !== undefined) return union(Array.isArray(schema.type) ? schema.type : [schema.type]);
-  const values = listedValues(schema);
+  const values = findListedValues(schema);
   return values ? union(values.map(typeOf)) : ANY_TYPE;
 }
 
-function listedValues(schema: JsonObject): Json[] | undefined {
+function findListedValues(schema: JsonObject): Json[] | undefined {
   if (schema.const !== undefined) return [schema.const];
   return Array.isArray(schema.enum) ? schema.enum : undefined;
 }

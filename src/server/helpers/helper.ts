@@ -66,7 +66,7 @@ export function requireRoute({ compiled, isSearched }: ExposurePlan, name: strin
   throw refused(compiled.unavailable.get(name)?.message ?? explainUnknownTool(modelRoutes(compiled), name));
 }
 
-/** Like `routeNamed`, but first waits for the tool's backend to list it, as a call would. */
+/** Like `requireRoute`, but first waits for the tool's backend to list it, as a call would. */
 export async function awaitRoute(host: HelperHost, call: ToolCall, name: string): Promise<ToolRoute> {
   await new Promise((found, reject) => {
     const fail = (outcome: Outcome): void => reject(refused(messageOf(outcome)));

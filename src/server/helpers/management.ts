@@ -2,9 +2,9 @@ import type { ManagementHelper } from "../../groups/exposure/helpers.ts";
 import { takesSummary } from "../../groups/exposure/short-tool.ts";
 import {
   clearSummaries,
+  findStoredSummary,
   MAX_SUMMARY_LENGTH,
   saveSummaries,
-  storedSummary,
   summaryFile,
 } from "../../groups/exposure/summaries.ts";
 import { modelRoutes } from "../../groups/exposure/visibility.ts";
@@ -28,7 +28,7 @@ const DEFAULT_SAMPLED = 200;
 function listUnsummarised({ plan }: HelperHost): ToolRoute[] {
   const summaries = summaryFile().read();
   return modelRoutes(plan.compiled).filter(
-    (route) => route.original.description?.trim() && takesSummary(route) && !storedSummary(route, summaries),
+    (route) => route.original.description?.trim() && takesSummary(route) && !findStoredSummary(route, summaries),
   );
 }
 

@@ -2,7 +2,7 @@ import type { Backend } from "../../backend/backend.ts";
 import { findStateFor } from "../../backend/overall-state.ts";
 import { costByMode, countInTurns } from "../../groups/exposure/cost.ts";
 import { instructionsOf, listExposedTools } from "../../groups/exposure/plan.ts";
-import { storedSummary, summaryFile } from "../../groups/exposure/summaries.ts";
+import { findStoredSummary, summaryFile } from "../../groups/exposure/summaries.ts";
 import { modelRoutes } from "../../groups/exposure/visibility.ts";
 import type { ToolRoute } from "../../groups/group.ts";
 import { listTokens, toolTokens } from "../../groups/tokens.ts";
@@ -36,7 +36,7 @@ export const stats: HelperFunction<{ serverName?: string; detailLevel?: string }
   const usageByTool = new Map(usage.tools.map((tool) => [tool.name, tool]));
 
   const costsOf = (routes: ToolRoute[]): JsonObject => ({
-    summaries: routes.filter((route) => storedSummary(route, summaries)).length,
+    summaries: routes.filter((route) => findStoredSummary(route, summaries)).length,
     fullTokens: listTokens(routes.map((route) => route.definition)),
     shownTokens: routes.reduce((sum, route) => sum + (shown.get(route.name) ?? 0), 0),
   });

@@ -70,7 +70,7 @@ export class ScriptThread {
       this.worker.unref();
       this.timer = setTimeout(() => this.terminate(), KEEP_IDLE_MS).unref();
     } else this.terminate();
-    passTurn(caller);
+    releaseSlot(caller);
   }
 
   private receive(message: MessageFromWorker): void {
@@ -97,17 +97,17 @@ export class ScriptThread {
   }
 }
 
-/** Each caller has a limit of their own, because a script keeps its thread while it waits for a person. */
-function takeTurn(caller: Caller): boolean {
+/** Takes one of the threads that may be in use. Each caller has a limit too, because a script keeps its thread while it waits for a person. */
+function claimSlot(caller: Caller): boolean {
   const hasRoom =
     running.length < MAX_THREADS && running.filter((each) => each === caller).length < MAX_THREADS_PER_CALLER;
   if (hasRoom) running.push(caller);
   return hasRoom;
 }
 
-function passTurn(caller: Caller): void {
+function releaseSlot(caller: Caller): void {
   running.splice(running.indexOf(caller), 1);
-  const next = waiting.findIndex((each) => takeTurn(each.caller));
+  const next = waiting.findIndex((each) => claimSlot(each.caller));
   if (next >= 0) waiting.splice(next, 1)[0]?.proceed();
 }
 
@@ -118,14 +118,14 @@ async function compileEngine(): Promise<unknown> {
 
 /** Waits for a free thread. The caller must release it. */
 export async function acquireThread(caller: Caller): Promise<ScriptThread> {
-  if (!takeTurn(caller)) await new Promise<void>((proceed) => waiting.push({ caller, proceed }));
+  if (!claimSlot(caller)) await new Promise<void>((proceed) => waiting.push({ caller, proceed }));
   try {
     engine ??= compileEngine();
     const wasm = await engine;
     return idle.pop() ?? new ScriptThread(wasm);
   } catch (error) {
     engine = undefined;
-    passTurn(caller);
+    releaseSlot(caller);
     throw error;
   }
 }

@@ -1,7 +1,7 @@
 import type { ToolIdentity } from "../../groups/group.ts";
 import type { Runtime } from "../runtime.ts";
 import { readTallies } from "./store.ts";
-import { addTally, emptyTally, findProject, mergeTallies, quantile, type Tally } from "./tally.ts";
+import { addTally, createTally, estimateQuantile, findProject, mergeTallies, type Tally } from "./tally.ts";
 
 // Reads and sums the usage record. Unlike report.ts it needs no tokenizer, so a service can use it.
 
@@ -30,7 +30,7 @@ export function readRecordedTallies({ config, recorder }: Pick<Runtime, "config"
 }
 
 export function sumFigures(tallies: Tally[]): Figures {
-  const sum = tallies.reduce(addTally, emptyTally());
+  const sum = tallies.reduce(addTally, createTally());
   const { calls, failures, cancelled, maxBytes } = sum;
   const meanBytes = Math.round(sum.bytes / Math.max(1, calls - failures - cancelled));
   const times =
@@ -39,8 +39,8 @@ export function sumFigures(tallies: Tally[]): Figures {
     calls,
     failures,
     cancelled,
-    medianMs: quantile(sum, 0.5),
-    p95Ms: quantile(sum, 0.95),
+    medianMs: estimateQuantile(sum, 0.5),
+    p95Ms: estimateQuantile(sum, 0.95),
     meanBytes,
     maxBytes,
     ...times,

@@ -6,7 +6,7 @@ import { membersOf } from "../../protocol/split.ts";
 import { explain } from "../../system/error.ts";
 import { log } from "../../system/log.ts";
 import { appendTallies, foldTallies } from "./store.ts";
-import { BUCKETS, bucketOf, emptyTally, findProject, mergeTallies, type Tally } from "./tally.ts";
+import { BUCKETS, bucketOf, createTally, findProject, mergeTallies, type Tally } from "./tally.ts";
 
 /** A process that is killed loses the calls of at most this long. */
 const FLUSH_MS = 500;
@@ -78,7 +78,7 @@ export class Recorder {
   private open(route: ToolRoute | UnavailableTool): PendingTally {
     const { name, server, group, originalName } = route;
     const project = findProject(group, this.configDir);
-    const tally = emptyTally({ group: group.name, project, server, originalName, name });
+    const tally = createTally({ group: group.name, project, server, originalName, name });
     const pending = {
       tally,
       buckets: new Uint32Array(BUCKETS),
@@ -93,7 +93,7 @@ export class Recorder {
   private resetPending(): void {
     for (const [route, pending] of this.pending) {
       if (pending.tally.calls === 0) this.pending.delete(route);
-      pending.tally = emptyTally(pending.tally);
+      pending.tally = createTally(pending.tally);
       pending.buckets.fill(0);
     }
     if (this.pending.size > 0) return;

@@ -13,7 +13,7 @@ import { delay } from "../../system/clock.ts";
 import { errnoOf } from "../../system/error.ts";
 import { dataFolder } from "../../system/folders.ts";
 import { isObject } from "../../system/json.ts";
-import { emptyTally, mergeTallies, type Tally } from "./tally.ts";
+import { createTally, mergeTallies, type Tally } from "./tally.ts";
 
 // Processes append lines of tallies to one file, which needs no lock. When it has grown, it is sealed under a name of
 // its own and folded into the totals. The totals name the files they hold, so a kill at any step counts nothing twice.
@@ -34,7 +34,7 @@ function folderOf(configDir: string): string {
 }
 
 function isTally(line: unknown): line is Tally {
-  const { project: _, ...model } = emptyTally();
+  const { project: _, ...model } = createTally();
   return (
     isObject(line) &&
     Object.entries(model).every(([key, value]) => line[key] !== null && typeof line[key] === typeof value)

@@ -39,7 +39,7 @@ export function findProject({ dir }: Pick<GroupConfig, "dir">, configDir: string
 
 const NO_KEY: TallyKey = { group: "", server: "", originalName: "", name: "" };
 
-export function emptyTally({ group, project, server, originalName, name }: TallyKey = NO_KEY): Tally {
+export function createTally({ group, project, server, originalName, name }: TallyKey = NO_KEY): Tally {
   const sums = { calls: 0, failures: 0, cancelled: 0, ms: 0, bytes: 0, maxBytes: 0, first: 0, last: 0 };
   return { group, project, server, originalName, name, ...sums, latencies: {}, parameters: [] };
 }
@@ -49,7 +49,7 @@ export function bucketOf(ms: number): number {
 }
 
 /** The latency in ms that this share of the calls stayed within. */
-export function quantile({ latencies, calls }: Tally, share: number): number {
+export function estimateQuantile({ latencies, calls }: Tally, share: number): number {
   let seen = 0;
   for (const [bucket, count] of Object.entries(latencies)) {
     seen += count;
@@ -76,7 +76,7 @@ export function mergeTallies(tallies: Iterable<Tally>): Tally[] {
   const merged = new Map<string, Tally>();
   for (const tally of tallies) {
     const key = JSON.stringify([tally.group, tally.project, tally.server, tally.originalName, tally.name]);
-    merged.set(key, addTally(merged.get(key) ?? emptyTally(tally), tally));
+    merged.set(key, addTally(merged.get(key) ?? createTally(tally), tally));
   }
   return [...merged.values()];
 }

@@ -6,25 +6,25 @@ import { takeStart } from "../../../src/system/excerpt.ts";
 import { MAX_KEPT_FILES } from "../../../src/system/private-file.ts";
 import { afterTest } from "../../support/clean-up.ts";
 
-function newOwner() {
-  const owner = { audience: undefined, onClose: new Set<() => void>() };
+function createSession() {
+  const session = { onClose: new Set<() => void>() };
   const close = () => {
-    for (const step of owner.onClose) step();
+    for (const step of session.onClose) step();
   };
   afterTest(close);
-  return Object.assign(owner, { close });
+  return Object.assign(session, { close });
 }
 
 const nextOffset = (note = "") => Number(/next offset: (\d+)/.exec(note)?.[1] ?? Number.NaN);
 
 test("the start and the pages make up the text, and none splits a pair", async () => {
-  const owner = newOwner();
+  const session = createSession();
   const texts = fc.string({ unit: fc.constantFrom("a", "é", "😀", "\n"), maxLength: 30 });
   const property = fc.asyncProperty(texts, fc.integer({ min: 1, max: 7 }), async (text, limit) => {
-    const id = await keepText(owner, text, limit);
+    const id = await keepText(session, text, limit);
     const pieces = [takeStart(text, limit)];
     for (let offset = takeStart(text, limit).length; !Number.isNaN(offset); ) {
-      const [page = "", note] = await readResult(owner, { id, offset });
+      const [page = "", note] = await readResult(session, { id, offset });
       pieces.push(page);
       offset = nextOffset(note);
     }
@@ -35,24 +35,24 @@ test("the start and the pages make up the text, and none splits a pair", async (
 });
 
 test("a query finds every line, literally and in any case, across pages and reads", async () => {
-  const owner = newOwner();
+  const session = createSession();
   const filler = "x".repeat(2 ** 20 - 10);
   const text = `a (B) 1\n${filler}(b) 2\nno b\nlast (b) 3`;
-  const id = await keepText(owner, text, 50);
+  const id = await keepText(session, text, 50);
   const lines: string[] = [];
   for (let offset = 0; !Number.isNaN(offset); ) {
-    const [found = "", note] = await readResult(owner, { id, offset, query: "(b)" });
+    const [found = "", note] = await readResult(session, { id, offset, query: "(b)" });
     lines.push(...found.split("\n"));
     offset = nextOffset(note);
   }
   expect(lines.map((line) => line.slice(-5))).toEqual(["(B) 1", "(b) 2", "(b) 3"]);
   expect(lines[2]).toBe(`offset ${text.indexOf("last")}: last (b) 3`);
-  expect(await readResult(owner, { id, query: "absent" })).toEqual(["No match."]);
-  expect(() => readResult(owner, { id, offset: text.length + 1 })).toThrow("ends at");
+  expect(await readResult(session, { id, query: "absent" })).toEqual(["No match."]);
+  expect(() => readResult(session, { id, offset: text.length + 1 })).toThrow("ends at");
 });
 
-test("a result is its owner's alone, until the owner leaves or needs the room", async () => {
-  const [quiet, busy] = [newOwner(), newOwner()];
+test("a result is its session's alone, until that session ends or needs the room", async () => {
+  const [quiet, busy] = [createSession(), createSession()];
   const id = await keepText(quiet, "mine", 10);
   expect(() => findKeptText(busy, id)).toThrow("expired");
   const ids: string[] = [];
