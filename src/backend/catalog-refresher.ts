@@ -1,4 +1,4 @@
-import { delay, elapsedMs, timerMs, waitAtMost } from "../system/clock.ts";
+import { delay, elapsedMs, waitAtMost } from "../system/clock.ts";
 import type { Backend } from "./backend.ts";
 
 /** Checks wait until the client has had its first list and first result, which they would otherwise slow. */
@@ -14,7 +14,7 @@ const FIRST_RETRY_MS = 2000;
 /** Trying a remote server costs one request, and trying a program can cost seconds of CPU. */
 const LONGEST_RETRY_MS = { remote: 30_000, stdio: 300_000 };
 
-/** Fetches first lists, checks stale snapshots, retries failed starts and stops idle backends, in the background. */
+/** Fetches first lists, checks stale snapshots and retries failed starts, in the background. */
 export class CatalogRefresher {
   private readonly due = new Set<Backend>();
   private readonly triedAt = new WeakMap<Backend, number>();
@@ -38,23 +38,6 @@ export class CatalogRefresher {
       this.due.add(backend);
       if (this.checkers < CHECKS_AT_ONCE) void this.check();
     }
-  }
-
-  /** Stops a backend that has been without requests for its `idleTimeout`. */
-  watchIdleness(backend: Backend): void {
-    let timer: NodeJS.Timeout | undefined;
-    const review = (): void => {
-      clearTimeout(timer);
-      const { idleTimeout } = backend.config;
-      if (idleTimeout === undefined || backend.state.kind !== "ready") return;
-      const isNeeded = backend.isBusy || backend.subscribers.uris().length > 0;
-      // A cancelled request gets no answer to update `lastActive`, so it is updated here too.
-      if (isNeeded) backend.lastActive = elapsedMs();
-      const left = timerMs(idleTimeout) - (elapsedMs() - backend.lastActive);
-      if (isNeeded || left > 0) timer = setTimeout(review, Math.max(left, 50)).unref();
-      else void backend.stop(`it was idle for ${idleTimeout} s`);
-    };
-    backend.watchers.add(review);
   }
 
   private isStale(backend: Backend): boolean {

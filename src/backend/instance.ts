@@ -67,7 +67,7 @@ export class BackendInstance {
       notification: (notification, during) => {
         if (!this.changes?.handle(notification)) this.questions.notification(notification, during);
       },
-      gaveUp: (context) => this.questions.noteCancellation(context),
+      gaveUp: (context) => this.questions.attribution.noteCancellation(context),
       renewed: () => {
         this.logLevel = SEVERITIES.length;
         this.changes?.renew();
@@ -181,8 +181,9 @@ export class BackendInstance {
   private async loadTasks({ capabilities }: ListingSource): Promise<void> {
     if (!capabilities.tasks && !asObject(capabilities.extensions)[TASKS_EXTENSION]) return;
     const { sendToolCall } = await import("./tasks.ts");
-    const { connection, questions, host } = this;
+    const { connection, host } = this;
+    const { attribution } = this.questions;
     this.sendToolCall = (call, settle) =>
-      sendToolCall({ connection, questions, config: host.config, capabilities }, call, settle);
+      sendToolCall({ connection, attribution, config: host.config, capabilities }, call, settle);
   }
 }

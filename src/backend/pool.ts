@@ -7,6 +7,7 @@ import type { Json } from "../system/json.ts";
 import { Backend, type PoolContext } from "./backend.ts";
 import { CatalogRefresher } from "./catalog-refresher.ts";
 import { ANY_CLIENT, type ClientProfile } from "./client-profile.ts";
+import { stopWhenIdle } from "./idle-timeout.ts";
 import type { BackendInstance } from "./instance.ts";
 import { identifyProcess, identifyRoots } from "./launch-identity.ts";
 import type { OpenTransport } from "./transport.ts";
@@ -202,7 +203,7 @@ export class Pool implements PoolContext {
 
   private adopt(backend: Backend): Backend {
     this.all.add(backend);
-    this.refresher.watchIdleness(backend);
+    stopWhenIdle(backend);
     backend.watchers.add(
       () => this.isFlowing || backend.whileReady((instance) => instance.connection.setFlowing(false)),
     );

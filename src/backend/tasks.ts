@@ -10,8 +10,8 @@ import { membersOf } from "../protocol/split.ts";
 import { timerMs } from "../system/clock.ts";
 import { type ErrorCode, ProxyError } from "../system/error.ts";
 import { asObject, type JsonObject } from "../system/json.ts";
+import type { Attribution } from "./attribution.ts";
 import type { Connection, RunningTask } from "./connection.ts";
-import type { Questions } from "./questions.ts";
 import { askAll, readQuestions } from "./rounds.ts";
 
 // A backend may answer a tool call with a task to poll. The task is run here, below the pipeline, so that clients and
@@ -29,7 +29,7 @@ const STATUS_STEP = 0.001;
 /** The running backend that a task belongs to. */
 export interface TaskHost {
   readonly connection: Connection;
-  readonly questions: Questions;
+  readonly attribution: Attribution;
   readonly config: { name: string; callTimeout: number; forwardRoots: boolean };
   /** The capabilities that the backend declared. */
   readonly capabilities: JsonObject;
@@ -92,7 +92,7 @@ class TaskPoller implements RunningTask {
   /** Stops following the task, and asks the backend to stop it. */
   abandon(outcome?: Outcome): void {
     if (!this.release()) return;
-    this.host.questions.noteCancellation(this.call.context);
+    this.host.attribution.noteCancellation(this.call.context);
     this.host.connection.send(this.createRequest("tasks/cancel", new Cancellation()), () => {});
     if (outcome) this.settle(outcome);
   }
