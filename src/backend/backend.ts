@@ -1,9 +1,9 @@
 import type { BackendConfig } from "../config/model.ts";
-import type { Call, ClientChannel, Handler, RequestContext, Settle } from "../protocol/call.ts";
+import type { Call, ClientChannel, RequestContext, Settle } from "../protocol/call.ts";
 import type { Catalog } from "../protocol/catalog.ts";
 import type { Era } from "../protocol/eras.ts";
 import { isLocal, localCall } from "../protocol/local-call.ts";
-import { faultOutcome, type Outcome } from "../protocol/outcome.ts";
+import { type Failure, faultOutcome, type InputRequired, type Outcome } from "../protocol/outcome.ts";
 import { elapsedMs } from "../system/clock.ts";
 import { ProxyError } from "../system/error.ts";
 import { CatalogCache } from "./catalog-cache.ts";
@@ -46,9 +46,13 @@ export class Backend implements InstanceHost {
   secrets: CommandSecrets | undefined;
   private readonly supervisor: Supervisor;
   private readonly waiting = new StartQueue();
+  /** The calls whose last round asked for input, and which are sent again with the client's answers. */
+  private readonly betweenRounds = new Set<Call>();
   private ownCache: CatalogCache | undefined;
   /** True from a restart for a caller's era or capabilities until the next call is sent. */
   private wasReopened = false;
+  /** Why it was stopped for good, if it was. */
+  private endReason: string | undefined;
   private hasRestoredFailure = false;
   private lastRestart: { at: number; state: BackendState } | undefined;
 
@@ -115,10 +119,11 @@ export class Backend implements InstanceHost {
     return this.supervisor.instance?.isUsed === true;
   }
 
-  /** The clients' requests that are waiting or in flight. */
+  /** The clients' requests that are waiting, in flight or between two rounds. */
   get contexts(): RequestContext[] {
-    const contexts = [...this.waiting.contexts(), ...(this.supervisor.instance?.connection.contexts() ?? [])];
-    return contexts.filter((context) => !isLocal(context));
+    const inFlight = this.supervisor.instance?.connection.contexts() ?? [];
+    const betweenRounds = Array.from(this.betweenRounds, (call) => call.context);
+    return [...this.waiting.contexts(), ...inFlight, ...betweenRounds].filter((context) => !isLocal(context));
   }
 
   get isBusy(): boolean {
@@ -177,8 +182,7 @@ export class Backend implements InstanceHost {
   isReadyFor(context: RequestContext, tool?: string): boolean {
     const { instance, state } = this.supervisor;
     if (!instance || state.kind !== "ready") return false;
-    // An unused process is restarted for its caller only once, because the next one can miss the roots too and would
-    // loop.
+    // An unused process is restarted for its caller only once, since the next one may miss the roots too.
     if (!instance.isUsed && !this.wasReopened) {
       const isOutdated = !this.poolContext.isShared && instance.hasOutdatedProfile(context);
       if (isOutdated || instance.isWrongEraFor(context)) {
@@ -204,6 +208,7 @@ export class Backend implements InstanceHost {
     // A client's call skips a remote server's back-off, because a try costs only one request.
     if ("url" in config.launch && !isLocal(call.context)) this.supervisor.skipBackOff();
     const wait = this.supervisor.backOffLeftMs;
+    if (this.endReason) return refuse(`Backend "${config.name}" was stopped: ${this.endReason}.`);
     if (state.kind === "disabled") return refuse(`Backend "${config.name}" is disabled.`);
     if (this.lacksHeaders && state.kind === "failed") return refuse(state.error);
     if (state.kind === "failed" && wait > LONGEST_WAITED_BACK_OFF_MS) {
@@ -275,6 +280,7 @@ export class Backend implements InstanceHost {
 
   /** Resolves when no process of it is left and its snapshot is on disk. */
   async stop(why: string, forGood = false): Promise<void> {
+    if (forGood) this.endReason = why;
     this.ended(this.supervisor.stop(why, forGood));
     await Promise.all([this.supervisor.whenClosed(), this.ownCache?.file.settled()]);
   }
@@ -293,14 +299,14 @@ export class Backend implements InstanceHost {
 
   admitWaitingCalls(): void {
     if (this.supervisor.state.kind !== "ready") return;
-    this.waiting.admitAll(({ call, proceed, fail, tool }) => this.whenReady(call, proceed, fail, tool));
+    this.waiting.drain(({ call, proceed, fail, tool }) => this.whenReady(call, proceed, fail, tool));
   }
 
   noteRoots(roots: unknown): void {
     this.cache.noteRoots(roots);
   }
 
-  waitingContexts(): Iterable<RequestContext> {
+  waitingContexts(): RequestContext[] {
     return this.waiting.contexts();
   }
 
@@ -313,8 +319,22 @@ export class Backend implements InstanceHost {
       if (outcome.kind !== "error" || !outcome.fault) this.supervisor.resetFailures();
       if (outcome.kind === "result") return settle(outcome);
       if (outcome.kind === "error") instance.questions.noteError(outcome.error, call.context);
-      const sendNext: Handler = (next, done) => this.whenReady(next, () => this.sendRound(next, done), done);
-      continueCall(call, this.config.name, outcome, sendNext, settle);
+      this.awaitInput(call, outcome, settle);
+    });
+  }
+
+  /** Keeps the backend busy while the client answers, so that it is not stopped as idle or replaced before the next round. */
+  private awaitInput(call: Call, answer: InputRequired | Failure, settle: Settle): void {
+    const leave = (): void => void this.betweenRounds.delete(call);
+    const resend = (next: Call): void => {
+      leave();
+      this.whenReady(next, () => this.sendRound(next, settle), settle);
+    };
+    this.betweenRounds.add(call);
+    call.cancel.onCancel(leave);
+    continueCall(call, this.config.name, answer, resend, (outcome) => {
+      leave();
+      settle(outcome);
     });
   }
 
@@ -337,9 +357,8 @@ export class Backend implements InstanceHost {
     this.secrets = undefined;
     const outcome = faultOutcome(error);
     // When the second process fails, its waiting tool calls are routed again, and so reach the first process.
-    if (this.isSecondProcess && this.isDown)
-      this.waiting.admitAll(({ tool, proceed, fail }) => (tool ? proceed() : fail(outcome)));
-    else this.waiting.failAll(outcome);
+    const mayReroute = this.isSecondProcess && this.isDown;
+    this.waiting.drain(({ tool, proceed, fail }) => (mayReroute && tool ? proceed() : fail(outcome)));
     this.announce();
   }
 

@@ -1,4 +1,4 @@
-import type { Call, Handler, InputRound, Settle } from "../protocol/call.ts";
+import type { Call, InputRound, Settle } from "../protocol/call.ts";
 import { RPC } from "../protocol/eras.ts";
 import { type Failure, failure, type InputRequired } from "../protocol/outcome.ts";
 import {
@@ -19,6 +19,8 @@ import { membersOf } from "../protocol/split.ts";
 const MAX_ROUNDS = 32;
 /** The pause after a round that has no question and only asks us to come back. */
 const EMPTY_ROUND_MS = 250;
+
+type Resend = (call: Call) => void;
 
 export function refuseRequestState(): Failure {
   return failure(RPC.invalidParams, "This requestState is unknown, used or expired. Start the request again.");
@@ -90,30 +92,31 @@ export function askAll(
   }
 }
 
-function answerRound(call: Call, round: InputRound, send: Handler, settle: Settle): void {
+function answerRound(call: Call, round: InputRound, resend: Resend, settle: Settle): void {
   const params = withoutRound(call.params);
   const state = round.result.get("requestState");
   if (state !== undefined) params.set("requestState", state);
   const isRelayed = call.context.relayRound?.(round, (retry) => {
     const responses = retry.get("inputResponses");
-    send({ ...call, params: responses === undefined ? params : params.set("inputResponses", responses) }, settle);
+    if (responses !== undefined) params.set("inputResponses", responses);
+    resend({ ...call, params });
   });
   if (isRelayed) return;
-  const resend = (answers: Members): void => {
+  const answered = (answers: Members): void => {
     if (answers.size > 0) params.set("inputResponses", joinMembers(answers));
-    send({ ...call, params, rounds: (call.rounds ?? 0) + 1 }, settle);
+    resend({ ...call, params, rounds: (call.rounds ?? 0) + 1 });
   };
-  askAll(call, readQuestions(round.result), resend, settle);
+  askAll(call, readQuestions(round.result), answered, settle);
 }
 
 /** Resends the call once the user has opened the backend's URLs. This error means that nothing ran. */
-function elicitThenResend(call: Call, elicitations: Question[], send: Handler, settle: Settle): void {
-  const resend = (answers: Members): void => {
+function elicitThenResend(call: Call, elicitations: Question[], resend: Resend, settle: Settle): void {
+  const answered = (answers: Members): void => {
     const isAccepted = [...answers.values()].every((answer) => membersOf(answer)?.get("action") === '"accept"');
-    if (isAccepted) send({ ...call, rounds: (call.rounds ?? 0) + 1 }, settle);
+    if (isAccepted) resend({ ...call, rounds: (call.rounds ?? 0) + 1 });
     else settle(failure(RPC.internal, "The request needs a step at a URL, which the user did not accept."));
   };
-  askAll(call, new Map(elicitations.map((question, i) => [String(i), question])), resend, settle);
+  askAll(call, new Map(elicitations.map((question, i) => [String(i), question])), answered, settle);
 }
 
 /** Gets the input that a backend's answer asks for and sends the call again. Any other error settles the call. */
@@ -121,12 +124,12 @@ export function continueCall(
   call: Call,
   server: string,
   answer: InputRequired | Failure,
-  send: Handler,
+  resend: Resend,
   settle: Settle,
 ): void {
-  if (answer.kind === "input") return answerRound(call, { server, result: answer.result }, send, settle);
+  if (answer.kind === "input") return answerRound(call, { server, result: answer.result }, resend, settle);
   // A legacy client knows the error that asks for URL elicitations, and retries by itself.
   const elicitations = call.context.era === "modern" ? urlElicitationsOf(answer.error) : [];
-  if (elicitations.length > 0) elicitThenResend(call, elicitations, send, settle);
+  if (elicitations.length > 0) elicitThenResend(call, elicitations, resend, settle);
   else settle(answer);
 }

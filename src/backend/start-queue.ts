@@ -1,5 +1,5 @@
 import type { Call, RequestContext, Settle } from "../protocol/call.ts";
-import { internalFailure, type Outcome } from "../protocol/outcome.ts";
+import { internalFailure } from "../protocol/outcome.ts";
 
 const MAX_QUEUED = 10_000;
 
@@ -28,25 +28,17 @@ export class StartQueue {
     request.call.cancel.abort = () => this.queued.delete(request);
   }
 
-  /** An exception fails only the request that caused it, so that none is left waiting behind it. */
-  admitAll(admit: (request: QueuedRequest) => void): void {
-    for (const request of this.takeAll()) {
+  /** Empties the queue into `act`. An exception fails only the request that caused it, so that none is left waiting. */
+  drain(act: (request: QueuedRequest) => void): void {
+    const requests = [...this.queued];
+    this.queued.clear();
+    for (const { call } of requests) call.cancel.abort = undefined;
+    for (const request of requests) {
       try {
-        if (!request.call.cancel.isCancelled) admit(request);
+        if (!request.call.cancel.isCancelled) act(request);
       } catch (error) {
         request.fail(internalFailure(error));
       }
     }
-  }
-
-  failAll(outcome: Outcome): void {
-    for (const { fail } of this.takeAll()) fail(outcome);
-  }
-
-  private takeAll(): QueuedRequest[] {
-    const requests = [...this.queued];
-    this.queued.clear();
-    for (const { call } of requests) call.cancel.abort = undefined;
-    return requests;
   }
 }

@@ -254,10 +254,42 @@ describe("a saved config", () => {
   });
 });
 
-test("a question that nobody answers does not keep a disabled backend running", async () => {
-  const space = single();
-  const client = await space.serve(["g"], { era: "modern", answers: { elicitation: () => ({ action: "accept" }) } });
-  expect((await client.send("tools/call", { name: "elicit" }).reply).result.resultType).toBe("input_required");
-  space.configure({ mcpServers: { a: { ...space.backend("a"), enabled: false } } });
-  await until(() => !space.starts("a").some(isAlive));
+describe.each(["legacy", "modern"])("a %s backend whose question is open", (era) => {
+  const accept = { action: "accept" };
+
+  /** Resolves once the client has the question. `answer` then finishes the call. */
+  async function ask(space, clientEra) {
+    const { promise, resolve } = Promise.withResolvers();
+    const client = await space.serve(["g"], { era: clientEra, answers: { elicitation: () => promise } });
+    const call = client.call("elicit");
+    await until(() => client.questions.length === 1);
+    return { client, answer: () => resolve(accept) ?? call };
+  }
+
+  test.each(["legacy", "modern"])("finishes a %s client's call after an edit", async (clientEra) => {
+    const space = single({ era });
+    const { client, answer } = await ask(space, clientEra);
+    const old = space.starts("a").at(-1);
+    space.configure({ mcpServers: { a: space.backend("a", { era, tools: ["echo"] }) } });
+    await until(async () => (await client.toolNames()).length === 1);
+    expect(JSON.parse(textOf(await answer()))).toEqual(accept);
+    await until(() => !isAlive(old));
+  });
+
+  test("does not run on when it is disabled and nobody answers", async () => {
+    const space = single({ era });
+    const { answer } = await ask(space, "modern");
+    space.configure({ mcpServers: { a: { ...space.backend("a", { era }), enabled: false } } });
+    await until(() => !space.starts("a").some(isAlive));
+    expect(textOf(await answer())).toContain("was stopped: it is no longer needed");
+  });
+
+  test("stops when idle once the call is cancelled", async () => {
+    const space = single({ era }, { idleTimeout: 0.1 });
+    const client = await space.serve(["g"], { answers: { elicitation: () => new Promise(() => {}) } });
+    const { id } = client.send("tools/call", { name: "elicit" });
+    await until(() => client.questions.length === 1);
+    client.cancel(id);
+    expect(await until(() => !space.starts("a").some(isAlive))).toBe(true);
+  });
 });
