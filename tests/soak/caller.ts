@@ -1,5 +1,6 @@
 import type { Json } from "../support/client.ts";
 import { TOKEN } from "../support/service.ts";
+import { isExcused } from "./excuses.ts";
 import type { Ending, Ledger } from "./ledger.ts";
 import { Peer } from "./peer.ts";
 import { BACKENDS, LENT_BACKENDS, PEOPLE, SCRIPT, type Stage } from "./stage.ts";
@@ -49,8 +50,6 @@ const SCRIPTS: Record<string, string[]> = {
   saved: ["hidden", "approved", "declined"],
   cancelled_script: ["plain", "cancel"],
 };
-/** What a call to a backend that is being disturbed may end in. */
-const EXCUSED = /^Backend "\w+"|cannot tell which client|requestState is unknown/;
 
 interface SoakCall {
   nonce: string;
@@ -151,7 +150,8 @@ export class Caller {
       const { text, hasFailed } = answer;
       ending = !hasFailed ? "answered" : text.startsWith(`The "${REFUSED_BY[kind]}" rule`) ? "refused" : "failed";
       const mayRun = kind === "limited" || !REFUSED_BY[kind];
-      const mayFail = kind !== "read" && backend !== "steady" && EXCUSED.test(text);
+      const [transport, era, , person] = this.role;
+      const mayFail = hasFailed && isExcused({ kind, backend, transport, era, person }, text);
       if (ending !== "refused" && !(hasFailed ? mayFail : mayRun && isOwnResult(call, text)))
         this.report(`${nonce} (${kind}, ${backend}) got: ${text.slice(0, 300)}`);
     }
