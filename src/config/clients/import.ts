@@ -125,9 +125,9 @@ function makeCandidate(
 function listSecrets({ env, headers, oauth }: JsonObject): string[] {
   const isSecret = (name: string, value: string): boolean =>
     !/(?<!\$)\$\{/.test(value) && (isSecretName(name) || holdsCredential(name, value));
-  return [env, headers, oauth]
+  return [env, headers, { clientSecret: asObject(oauth).clientSecret }]
     .flatMap((members) => Object.entries(asObject(members)))
-    .flatMap(([name, value]) => (isSecret(name, String(value)) ? name : []));
+    .flatMap(([name, value]) => (value !== undefined && isSecret(name, String(value)) ? name : []));
 }
 
 /** Looks in the named clients and files, or everywhere when there are no names. Nothing is written or started. */

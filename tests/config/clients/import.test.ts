@@ -123,10 +123,11 @@ test("a project's folder gets no entry that holds a secret", () => {
   const space = new Scratch();
   const [a, b] = ["abc", "${env:KEY}"].map((value) => ({ command: "x", env: { API_KEY: value } }));
   const [c, d] = [`ghp_${"A1b2".repeat(9)}`, "octo-org"].map((value) => ({ command: "x", env: { GITHUB: value } }));
-  space.write("home/.cursor/mcp.json", { mcpServers: { a, b, c, d } });
+  const [e, f] = [{ clientSecret: "s" }, { clientId: "Iv23li7Kq2mZp9vTw4" }].map((oauth) => ({ url: "u", oauth }));
+  space.write("home/.cursor/mcp.json", { mcpServers: { a, b, c, d, e, f } });
   const location = { ...space.location, projectDir: space.path(".mcp-proxy") };
   const { candidates } = findImports([], location, { backends: {}, groups: {} });
-  expect(candidates.map(({ status }) => status)).toEqual(["unusable", "new", "unusable", "new"]);
+  expect(candidates.map(({ status }) => status)).toEqual(["unusable", "new", "unusable", "new", "unusable", "new"]);
 });
 
 describe("other proxies", () => {
