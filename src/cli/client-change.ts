@@ -3,15 +3,13 @@ import type { ClientFile, ClientScope } from "../config/clients/files.ts";
 import type { ChangePreview } from "../config/clients/preview.ts";
 import { CLIENT_IDS } from "../config/clients/table.ts";
 import { oneLine, plainText } from "../system/printable.ts";
-import type { GlobalOptions } from "./location.ts";
-import { paint, print } from "./output.ts";
+import { paint, print, type ReportOptions } from "./output.ts";
 
 /** The flags that `install` and `uninstall` share. */
-export interface ClientOptions extends GlobalOptions {
+export interface ClientOptions extends ReportOptions {
   client: string;
   scope?: ClientScope;
   dryRun?: boolean;
-  json?: boolean;
 }
 
 export function addClientOptions(command: Command, defaultScope: string): Command {

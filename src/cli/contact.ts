@@ -65,8 +65,7 @@ export async function contactBackends(
     showProgress(
       `Contacting backends, ${total - queue.length - active.size} of ${total} done: ${[...active].join(", ")}`,
     );
-  const contact = async (backend: Backend | undefined): Promise<void> => {
-    if (!backend) return;
+  const contact = async (backend: Backend): Promise<void> => {
     const { name } = backend.config;
     active.add(name);
     show();
@@ -78,9 +77,11 @@ export async function contactBackends(
     onDone?.(name, failures.get(name));
     show();
     void backend.stop("it was started only to be listed");
-    await contact(queue.shift());
   };
-  await Promise.all(Array.from({ length: AT_ONCE }, () => contact(queue.shift())));
+  const emptyQueue = async (): Promise<void> => {
+    for (let backend = queue.shift(); backend; backend = queue.shift()) await contact(backend);
+  };
+  await Promise.all(Array.from({ length: AT_ONCE }, emptyQueue));
   if (total > 0) showProgress("");
   return failures;
 }

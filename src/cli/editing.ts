@@ -1,3 +1,4 @@
+import type { Command } from "commander";
 import type { Edit } from "../config/edits.ts";
 import type { GroupEditPlan, OfferRef, ToolRef } from "../config/group-edits.ts";
 import { resolveConfig } from "../config/load.ts";
@@ -8,6 +9,8 @@ import { layersOf, readSources } from "../config/sources.ts";
 import { ProxyError } from "../system/error.ts";
 import type { JsonObject } from "../system/json.ts";
 import { oneLine } from "../system/printable.ts";
+import { collectRepeated } from "./action.ts";
+import type { GlobalOptions } from "./location.ts";
 import { paint, print } from "./output.ts";
 
 /** The folder that commands edit: the project's when there is one. */
@@ -48,6 +51,10 @@ export async function loadForEditing(location: ConfigLocation): Promise<Config> 
   return resolveConfig(location, sources);
 }
 
+function checkServer(name: string, servers: ReadonlySet<string>): void {
+  if (!isPattern(name) && !servers.has(name)) throw unknownName("backend", name, servers);
+}
+
 /** Reads `<server>/<tool>`. Either part may hold slashes, so the longest of the `servers` that fits is the server. */
 export function parseToolRef(text: string, servers: ReadonlySet<string>): ToolRef {
   const slashes = Array.from(text.matchAll(/\//g), ({ index }) => index);
@@ -63,13 +70,24 @@ export function parseToolRef(text: string, servers: ReadonlySet<string>): ToolRe
     throw new ProxyError("usage", `"${text}" is not of the form <server>/<tool>.`, {
       hint: "Put a pattern in quotes, such as 'github/list_*'.",
     });
+  checkServer(serverAt(slash), servers);
   return { serverName: serverAt(slash), originalName: text.slice(slash + 1) };
 }
 
 /** The flags with which `add` and `remove` name resources and prompts. */
-export interface OfferFlags {
+export interface OfferFlags extends GlobalOptions {
   resource?: string[];
   prompt?: string[];
+}
+
+export function addOfferOptions(command: Command): Command {
+  return command
+    .option(
+      "--resource <server/uri>",
+      "a resource's URI or template, or * for all of a backend's (repeatable)",
+      collectRepeated,
+    )
+    .option("--prompt <server/name>", "a prompt, or * for all of a backend's (repeatable)", collectRepeated);
 }
 
 /** Reads each `<server>/<uri>` and `<server>/<prompt>`. A URI has slashes of its own, so the first one ends an unknown server. */
@@ -82,12 +100,8 @@ export function parseOfferRefs(flags: OfferFlags, servers: ReadonlySet<string>):
       const form = `<server>/<${kind === "prompt" ? "name" : "uri"}>`;
       if (!serverName || !key || (kind === "prompt" ? /.\*|\*./ : /.\*$/).test(key))
         throw new ProxyError("usage", `--${kind} takes ${form} or '<server>/*', and not "${text}".`);
-      checkServer({ serverName, originalName: key }, servers);
+      checkServer(serverName, servers);
       return { kind, serverName, key };
     }),
   );
-}
-
-export function checkServer(ref: ToolRef, servers: ReadonlySet<string>): void {
-  if (!isPattern(ref.serverName) && !servers.has(ref.serverName)) throw unknownName("backend", ref.serverName, servers);
 }

@@ -18,11 +18,12 @@ import { registerSecret } from "../system/secrets.ts";
 import { collectRepeated } from "./action.ts";
 import { expandHeaders } from "./backend-arguments.ts";
 import { contactBackends } from "./contact.ts";
+import { editedFolder } from "./editing.ts";
 import { print, printJson, type ReportOptions } from "./output.ts";
 
 /** What `lock` and `diff` cover when no group is named: with a project, only the project's groups. */
-export function groupsInScope({ groups, location }: Config): GroupConfig[] {
-  return [...groups.values()].filter((group) => group.dir === (location.projectDir ?? location.dir));
+export function listGroupsInScope({ groups, location }: Config): GroupConfig[] {
+  return [...groups.values()].filter((group) => group.dir === editedFolder(location));
 }
 
 /** The flags that `lock` and `diff` share. */

@@ -18,6 +18,12 @@ export function print(...lines: (string | string[])[]): void {
   process.stdout.write(`${lines.flat().join("\n")}\n`);
 }
 
+/** A table under bold headings. For `align`, see `formatTable`, which is slow to load. */
+export async function formatHeadedTable(headings: string[], rows: string[][], align?: string): Promise<string[]> {
+  const { formatTable } = await import("../system/columns.ts");
+  return formatTable([headings.map((cell) => paint("bold", cell)), ...rows], align);
+}
+
 /** For `exactNumbers`, see `Catalog.exactNumbers`. */
 export function printJson(value: unknown, exactNumbers: Record<string, string> = {}): void {
   print(printableJson(replaceNumbers(JSON.stringify(value, redactMember, 2), (number) => exactNumbers[number])));

@@ -46,8 +46,10 @@ export async function serveGroups(groups: string[], options: ServeFlags & { shar
     throw new ProxyError("usage", "--shared is for stdio. The clients of one HTTP service share its backends anyway.");
   try {
     const location = resolveLocation(options);
-    if (options.shared)
+    if (options.shared) {
+      refuseHttpFlags(options);
       return await (await import("./serve-shared.ts")).serveShared(location, groups, toServerOptions(options));
+    }
     await serveRuntime(await Runtime.open(location, new Pool(isHttp(options)), { follow: true }), groups, options);
   } catch (error) {
     if (!isHttp(options)) await (await import("./refuse-client.ts")).refuseClient(error);
@@ -58,9 +60,9 @@ export async function serveGroups(groups: string[], options: ServeFlags & { shar
 /** Serves groups until the client leaves or a signal comes, then ends every backend and exits. */
 export async function serveRuntime(runtime: Runtime, groups: string[], options: ServeFlags): Promise<void> {
   const { config, pool } = runtime;
-  joinAncestry(
-    JSON.stringify([config.location.dir, groups, config.files.length || [...config.backends.values()][0]?.display]),
-  );
+  // `wrap` has no files, and is told apart by what it wraps.
+  const source = config.files.length || [...config.backends.values()][0]?.display;
+  joinAncestry(JSON.stringify([config.location.dir, groups, source]));
   if (isHttp(options)) return (await import("./serve-http.ts")).serveOverHttp(runtime, groups, options);
   refuseHttpFlags(options);
   const endpoint = new GroupServer(runtime, groups, toServerOptions(options));

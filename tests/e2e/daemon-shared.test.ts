@@ -122,7 +122,8 @@ test("it follows edits, takes an exposure, refuses junk and fails on an unknown 
     status: 1,
     stderr: expect.stringMatching(/no group "h"/),
   });
-  expect((await space.run(["serve", "g", "--shared", "--transport", "http"])).status).toBe(2);
+  for (const flag of ["--transport=http", "--port=8000"])
+    expect((await space.run(["serve", "g", "--shared", flag])).status).toBe(2);
 });
 
 test("the daemon does not become its own backend", async () => {

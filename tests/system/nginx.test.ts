@@ -1,15 +1,12 @@
 import { expect, test } from "bun:test";
-import { readFileSync } from "node:fs";
-import { join } from "node:path";
-import { afterTest } from "../support/clean-up.ts";
 import { type Json, textOf } from "../support/client.ts";
 import { HttpClient, type HttpClientOptions, send } from "../support/http-client.ts";
-import { ROOT, Running } from "../support/processes.ts";
 import { freePort, startService, TOKEN } from "../support/service.ts";
 import { until } from "../support/until.ts";
 import { Workspace } from "../support/workspace.ts";
 import { signIn, startProvider } from "../team/sign-in.ts";
 import { startIssuer } from "../team/team.ts";
+import { startNginx } from "./nginx.ts";
 
 const TOOLS = ["echo", "slow", "hang", "elicit", "inspect"];
 /** Every test client has one address, so a header stands in for it. */
@@ -29,14 +26,9 @@ async function startFleet() {
   const space = new Workspace();
   const port = await freePort();
   const ports: Record<string, number> = { 8001: a.port, 8002: b.port, 8080: port };
-  const shipped = readFileSync(join(ROOT, "deploy/nginx.conf"), "utf8").replace(/(?<=:)80\d\d/g, (old) =>
-    String(ports[old]),
+  startNginx(space, (shipped) =>
+    shipped.replace(/(?<=:)80\d\d/g, (old) => String(ports[old])).replace("$remote_addr", "$http_x_address"),
   );
-  const folders = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map((kind) => `${kind}_temp_path ${kind};`);
-  const main = `daemon off; master_process off; pid nginx.pid; error_log stderr; events {}
-    http { access_log off; ${folders.join(" ")} ${shipped.replace("$remote_addr", "$http_x_address")} }`;
-  const nginx = new Running("nginx", ["-e", "stderr", "-p", space.dir, "-c", space.write("nginx.conf", main)]);
-  afterTest(() => nginx.stop());
   const origin = `http://127.0.0.1:${port}`;
   await until(async () => (await fetch(`${origin}/healthz`)).ok, "nginx");
   const client = (address: string, options: HttpClientOptions = {}, path = "/mcp") =>

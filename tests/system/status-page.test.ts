@@ -1,17 +1,16 @@
 import { expect, test } from "bun:test";
-import { readFileSync } from "node:fs";
-import { join } from "node:path";
 import { type BrowserContextOptions, chromium, type Page } from "playwright-core";
 import { protectedServer } from "../backend/oauth/mock-issuer.ts";
 import { selfSigned } from "../backend/remote/certificate.ts";
 import { legacyServer, listen } from "../backend/remote/mock-http.ts";
 import { afterTest } from "../support/clean-up.ts";
-import { isAlive, NODE, ROOT, Running } from "../support/processes.ts";
+import { isAlive, NODE } from "../support/processes.ts";
 import { everythingOf } from "../support/served.ts";
 import { freePort, startService } from "../support/service.ts";
 import { syntheticCatalog } from "../support/synthetic-catalog.ts";
 import { until } from "../support/until.ts";
 import { Workspace } from "../support/workspace.ts";
+import { startNginx } from "./nginx.ts";
 
 const MARKUP = `</script><img src=x onerror="document.title='run'"> & more`;
 const OFFLINE = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"];
@@ -246,14 +245,9 @@ test("behind nginx with TLS, a pasted link gives a secure cookie, and Restart wo
   const [service, port] = await Promise.all([startService(space, ["serve", "g"]), freePort()]);
   const { cert, key } = selfSigned("localhost");
   const tls = `ssl; ssl_certificate ${space.write("cert.pem", cert)}; ssl_certificate_key ${space.write("key.pem", key)}`;
-  const shipped = readFileSync(join(ROOT, "deploy/nginx.conf"), "utf8")
-    .replace(/:800[12]\b/g, `:${service.port}`)
-    .replace(":8080", `:${port} ${tls}`);
-  const folders = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map((kind) => `${kind}_temp_path ${kind};`);
-  const main = `daemon off; master_process off; pid nginx.pid; error_log stderr; events {}
-    http { access_log off; ${folders.join(" ")} ${shipped} }`;
-  const nginx = new Running("nginx", ["-e", "stderr", "-p", space.dir, "-c", space.write("nginx.conf", main)]);
-  afterTest(() => nginx.stop());
+  startNginx(space, (shipped) =>
+    shipped.replace(/:800[12]\b/g, `:${service.port}`).replace(":8080", `:${port} ${tls}`),
+  );
   await until(() => fetch(`http://127.0.0.1:${port}`), "nginx");
 
   const page = await openBrowser({ ignoreHTTPSErrors: true, viewport: { width: 360, height: 600 } });

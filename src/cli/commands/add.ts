@@ -3,16 +3,17 @@ import { SnapshotFile } from "../../backend/snapshot.ts";
 import { isExact } from "../../config/entries.ts";
 import { addTools, refText, type ToolRef, writtenGroup } from "../../config/group-edits.ts";
 import { loadConfig } from "../../config/load.ts";
-import type { BackendConfig, Config } from "../../config/model.ts";
+import type { Config } from "../../config/model.ts";
 import { matchesPattern, matchesTool } from "../../config/patterns.ts";
 import { groupsFile } from "../../config/sources.ts";
 import { isNamedBy } from "../../groups/compile/patterns.ts";
 import { declaredParameters } from "../../groups/mapping/parameters.ts";
+import type { Catalog } from "../../protocol/catalog.ts";
 import { ProxyError } from "../../system/error.ts";
 import { didYouMean } from "../../system/nearest.ts";
-import { collectRepeated, formatExamples, toAction } from "../action.ts";
+import { formatExamples, toAction } from "../action.ts";
 import {
-  checkServer,
+  addOfferOptions,
   editedFolder,
   loadForEditing,
   type OfferFlags,
@@ -20,20 +21,17 @@ import {
   parseToolRef,
   saveEditPlan,
 } from "../editing.ts";
-import { type GlobalOptions, resolveLocation } from "../location.ts";
+import { resolveLocation } from "../location.ts";
 import { printWarning } from "../output.ts";
 
 export function declareAdd(program: Command): void {
-  program
-    .command("add")
+  addOfferOptions(program.command("add"))
     .summary("add tools, resources or prompts to a group")
     .description(
       "Add tools, resources or prompts to a group, which is made if it is new. With --project, the project's groups.json is edited.",
     )
     .argument("<group>")
     .argument("[server/tool...]", "a backend's name, a slash and a tool's name; * matches any text in either")
-    .option("--resource <server/uri>", "a resource's URI or template, or * for all (repeatable)", collectRepeated)
-    .option("--prompt <server/name>", "a prompt, or * for all (repeatable)", collectRepeated)
     .addHelpText(
       "after",
       formatExamples(
@@ -46,28 +44,33 @@ export function declareAdd(program: Command): void {
     .action(toAction(run));
 }
 
-function readSnapshotNames(
-  backend: BackendConfig | undefined,
-  list: "tools" | "prompts" = "tools",
-): string[] | undefined {
-  return backend && new SnapshotFile(backend).read()?.catalog[list].map(({ name }) => name);
+/** Reads each backend's snapshot once. */
+function createSnapshotReader({ backends }: Config): (server: string) => Catalog | undefined {
+  const catalogs = new Map<string, Catalog | undefined>();
+  return (server) => {
+    const backend = backends.get(server);
+    if (backend && !catalogs.has(server)) catalogs.set(server, new SnapshotFile(backend).read()?.catalog);
+    return catalogs.get(server);
+  };
 }
 
 /** An unlisted tool is only a warning, because the backend may have gained it since the snapshot. */
-function warnIfUnlisted({ serverName, originalName }: ToolRef, listed: string[] | undefined, kind = "tool"): void {
-  if (!listed || listed.some((tool) => matchesPattern(originalName, tool))) return;
-  printWarning(`When last asked, "${serverName}" had no ${kind} "${originalName}".${didYouMean(originalName, listed)}`);
+function warnIfUnlisted(server: string, kind: string, name: string, listed: { name: string }[] | undefined): void {
+  const names = listed?.map((each) => each.name);
+  if (!names || names.some((each) => matchesPattern(name, each))) return;
+  printWarning(`When last asked, "${server}" had no ${kind} "${name}".${didYouMean(name, names)}`);
 }
 
 /** A tool's own entry takes only those of a pattern's `allow` rules that fit its parameters, so these must be known. */
 async function listRuledBackends(config: Config, group: string, refs: ToolRef[]): Promise<void> {
   const entries = config.groups.get(group)?.tools ?? [];
+  const readSnapshot = createSnapshotReader(config);
   const unlisted = refs
     .filter(isExact)
     .filter(({ serverName, originalName }) => {
       const matching = entries.filter((entry) => matchesTool(entry, serverName, originalName));
       const isRuled = !matching.some(isExact) && matching.some(({ allow }) => allow);
-      return isRuled && !readSnapshotNames(config.backends.get(serverName))?.includes(originalName);
+      return isRuled && !readSnapshot(serverName)?.findTool(originalName);
     })
     .map(({ serverName }) => serverName);
   if (unlisted.length === 0) return;
@@ -81,7 +84,7 @@ async function listRuledBackends(config: Config, group: string, refs: ToolRef[])
     });
 }
 
-async function run(name: string, tools: string[], options: GlobalOptions & OfferFlags): Promise<void> {
+async function run(name: string, tools: string[], options: OfferFlags): Promise<void> {
   if (!name.trim()) throw new ProxyError("usage", "A group needs a name.");
   const location = resolveLocation(options);
   const config = await loadForEditing(location);
@@ -91,12 +94,12 @@ async function run(name: string, tools: string[], options: GlobalOptions & Offer
       hint: "The group comes first: mcp-proxy add <group> <server/tool...>",
     });
   const refs = tools.map((tool) => parseToolRef(tool, servers));
-  for (const ref of refs) checkServer(ref, servers);
   const offers = parseOfferRefs(options, servers);
   if (refs.length + offers.length === 0)
     throw new ProxyError("usage", "Name a <server/tool>, a --resource or a --prompt to add.");
 
   await listRuledBackends(config, name, refs);
+  const readSnapshot = createSnapshotReader(config);
   const { detachTool } = await import("../../config/detach-tool.ts");
   await saveEditPlan(groupsFile(editedFolder(location)), (root, text) => {
     const replaced = location.projectDir && !writtenGroup(root, name) ? config.groups.get(name) : undefined;
@@ -106,30 +109,21 @@ async function run(name: string, tools: string[], options: GlobalOptions & Offer
       printWarning(`With --project, this new group takes the place of your own "${name}".`);
     return addTools(root, name, refs, offers, (ref) =>
       detachTool(text, root, name, ref, () => {
-        const backend = config.backends.get(ref.serverName);
-        const tool = backend && new SnapshotFile(backend).read()?.catalog.findTool(ref.originalName);
+        const tool = readSnapshot(ref.serverName)?.findTool(ref.originalName);
         return tool && declaredParameters(tool.inputSchema);
       }),
     );
   });
 
   const exclusions = loadConfig(location).groups.get(name)?.excludeTools ?? [];
-  const lists = new Map<string, string[] | undefined>();
-  const listedBy = (server: string): string[] | undefined => {
-    if (!lists.has(server)) lists.set(server, readSnapshotNames(config.backends.get(server)));
-    return lists.get(server);
-  };
   for (const ref of refs) {
-    const exclusion = exclusions.find((pattern) =>
-      isNamedBy([pattern], ref.originalName, ref.serverName, ref.originalName),
-    );
+    const { serverName, originalName } = ref;
+    const exclusion = exclusions.find((pattern) => isNamedBy([pattern], originalName, serverName, originalName));
     if (exclusion) printWarning(`${refText(ref)} stays hidden by "${exclusion}" in "excludeTools".`);
-    else if (config.backends.get(ref.serverName)?.enabled === false)
+    else if (config.backends.get(serverName)?.enabled === false)
       printWarning(`${refText(ref)} stays hidden while its backend is disabled.`);
-    else warnIfUnlisted(ref, listedBy(ref.serverName));
+    else warnIfUnlisted(serverName, "tool", originalName, readSnapshot(serverName)?.tools);
   }
-  for (const { serverName, key } of offers.filter(({ kind }) => kind === "prompt")) {
-    const backend = config.backends.get(serverName);
-    warnIfUnlisted({ serverName, originalName: key }, readSnapshotNames(backend, "prompts"), "prompt");
-  }
+  for (const { kind, serverName, key } of offers)
+    if (kind === "prompt") warnIfUnlisted(serverName, kind, key, readSnapshot(serverName)?.prompts);
 }

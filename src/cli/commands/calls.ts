@@ -113,13 +113,10 @@ async function run(
   // One more is read, so that the newest calls are not taken for all of them.
   const calls = await readCalls(location.dir, { ...query, count: query.count + 1 });
   const earlier = calls.length > query.count ? calls.shift() : undefined;
-  if (earlier && options.lines === undefined && !options.json)
-    print(
-      paint(
-        "dim",
-        `These are the newest ${DEFAULT_COUNT} calls. -n shows more${options.failed ? "" : ", and --failed only the failures"}.`,
-      ),
-    );
+  if (earlier && options.lines === undefined && !options.json) {
+    const advice = options.failed ? "-n shows more" : "-n shows more, and --failed only the failures";
+    print(paint("dim", `These are the newest ${DEFAULT_COUNT} calls. ${advice}.`));
+  }
   for (const call of calls) print(format(call));
   if (calls.length === 0 && !earlier && auditLog && !options.json)
     print(`No ${options.failed ? "failed " : ""}calls are logged yet.`);

@@ -10,8 +10,9 @@ import { ProxyError } from "../../system/error.ts";
 import { oneLine, plainText, plural } from "../../system/printable.ts";
 import { toAction } from "../action.ts";
 import { requireReadable, withRuntime } from "../contact.ts";
+import { editedFolder } from "../editing.ts";
 import { resolveLocation } from "../location.ts";
-import { createHeaderOption, groupsInScope, type LockOptions, refreshGroupBackends } from "../locking.ts";
+import { createHeaderOption, type LockOptions, listGroupsInScope, refreshGroupBackends } from "../locking.ts";
 import { paint, print, printJson, printWarning } from "../output.ts";
 
 export function declareDiff(program: Command): void {
@@ -52,9 +53,9 @@ async function run(names: string[], options: LockOptions): Promise<void> {
   return withRuntime(resolveLocation(options), async (runtime) => {
     const { config } = runtime;
     requireReadable(config);
-    const named = names.length > 0 ? selectGroups(config, names) : groupsInScope(config);
+    const named = names.length > 0 ? selectGroups(config, names) : listGroupsInScope(config);
     const groups = addScriptGroups(config, named).filter((group) => readLock(group.dir).has(group.name));
-    const dir = config.location.projectDir ?? config.location.dir;
+    const dir = editedFolder(config.location);
     const orphans = findOrphanedLocks(config, dir, readLock(dir)).filter(
       ({ successors }) => names.length === 0 || successors.some(({ name }) => names.includes(name)),
     );

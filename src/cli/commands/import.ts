@@ -7,8 +7,8 @@ import { backendsFile, groupsFile } from "../../config/sources.ts";
 import { oneLine, plural, printable } from "../../system/printable.ts";
 import { formatExamples, toAction } from "../action.ts";
 import { editedFolder, saveEdits } from "../editing.ts";
-import { type GlobalOptions, resolveLocation } from "../location.ts";
-import { paint, print, printJson } from "../output.ts";
+import { resolveLocation } from "../location.ts";
+import { paint, print, printJson, type ReportOptions } from "../output.ts";
 
 export function declareImport(program: Command): void {
   program
@@ -22,9 +22,8 @@ export function declareImport(program: Command): void {
     .action(toAction(run));
 }
 
-interface ImportFlags extends GlobalOptions {
+interface ImportFlags extends ReportOptions {
   dryRun?: boolean;
-  json?: boolean;
 }
 
 type PlannedImport = ImportPlan & { chosen: ImportCandidate[]; edits: ImportEdits };

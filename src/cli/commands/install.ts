@@ -53,18 +53,8 @@ async function prepare(runtime: Runtime, groups: string[], options: InstallFlags
   const { scope, replace = false, perBackend, exposure, force, dryRun, token: given } = options;
   const service = options.url === undefined ? undefined : { url: serviceUrl(options.url, groups), token: MASK };
   const client = clientById(options.client);
-  const choices: InstallChoices = {
-    config,
-    groups,
-    client,
-    scope,
-    replace,
-    perBackend,
-    exposure,
-    force,
-    dryRun,
-    service,
-  };
+  const flags = { scope, replace, perBackend, exposure, force, dryRun };
+  const choices: InstallChoices = { config, groups, client, service, ...flags };
   const draft = reviewInstall(choices, runtime);
   const { placement, entries } = draft.plan;
   const needsToken = entries.some(({ section }) => section.target.scope !== "project");
@@ -134,19 +124,9 @@ async function run(names: string[], options: InstallFlags): Promise<void> {
 
   const replaced = losses.filter((_, i) => plan.placement.replaced.some((entry) => entry === plan.direct[i]));
   if (options.json) {
-    const change = {
-      changed: !isUnchanged,
-      entries,
-      replaced,
-      gains,
-      obstacles,
-      passed,
-      backup,
-      diff,
-      warnings,
-      advice,
-    };
-    return printJson({ client: client.id, file: target.path, scope: target.scope, dryRun, ...change });
+    const where = { client: client.id, file: target.path, scope: target.scope };
+    const effects = { entries, replaced, gains, obstacles, passed };
+    return printJson({ ...where, dryRun, changed: !isUnchanged, ...effects, backup, diff, warnings, advice });
   }
   if (!isUnchanged) printChange(plan);
   await printEffects(review, replaced);

@@ -4,7 +4,7 @@ import { oneLine } from "../../system/printable.ts";
 import { toAction } from "../action.ts";
 import { requireReadable, withRuntime } from "../contact.ts";
 import { resolveLocation } from "../location.ts";
-import { paint, print, printJson, printWarning, type ReportOptions } from "../output.ts";
+import { formatHeadedTable, paint, print, printJson, printWarning, type ReportOptions } from "../output.ts";
 
 export function declareListBackends(program: Command): void {
   program
@@ -26,8 +26,8 @@ function describeStatus({ config, cache }: Backend): string {
 }
 
 async function run(options: ReportOptions): Promise<void> {
-  const { clipLine, formatTable } = await import("../../system/columns.ts");
-  return withRuntime(resolveLocation(options), (runtime) => {
+  const { clipLine } = await import("../../system/columns.ts");
+  return withRuntime(resolveLocation(options), async (runtime) => {
     requireReadable(runtime.config);
     const backends = [...runtime.backends.values()].map((backend) => {
       const { name, enabled, display, perCaller } = backend.config;
@@ -46,12 +46,7 @@ async function run(options: ReportOptions): Promise<void> {
       String(tools ?? "-"),
       clipLine(oneLine(launch), LAUNCH_WIDTH),
     ]);
-    print(
-      formatTable(
-        [["Backend", "Status", "Tools", "Command or URL"].map((cell) => paint("bold", cell)), ...rows],
-        "llr",
-      ),
-    );
+    print(await formatHeadedTable(["Backend", "Status", "Tools", "Command or URL"], rows, "llr"));
     for (const { name, fault } of backends) if (fault) printWarning(`Backend "${name}": ${fault}`);
   });
 }

@@ -7,7 +7,7 @@ import { oneLine, plural } from "../../system/printable.ts";
 import { toAction } from "../action.ts";
 import { requireReadable } from "../contact.ts";
 import { resolveLocation } from "../location.ts";
-import { paint, print, printJson, printWarning, type ReportOptions } from "../output.ts";
+import { formatHeadedTable, paint, print, printJson, printWarning, type ReportOptions } from "../output.ts";
 
 export function declareListGroups(program: Command): void {
   program
@@ -20,40 +20,25 @@ export function declareListGroups(program: Command): void {
 
 const DESCRIPTION_WIDTH = 60;
 
-function summarize({
-  name,
-  description,
-  exposure,
-  builtIn,
-  tools,
-  resources,
-  prompts,
-  faults,
-}: GroupConfig): GroupSummary {
-  const patterns = tools.filter((entry) => !isExact(entry)).length;
-  const counts = { tools: tools.length - patterns, patterns, resources: resources.length, prompts: prompts.length };
-  return {
-    name,
-    description,
-    exposure,
-    builtIn,
-    ...counts,
-    faults: faults.length + tools.filter((entry) => entry.fault).length,
-  };
-}
-
 type GroupSummary = Pick<GroupConfig, "name" | "description" | "exposure" | "builtIn"> &
   Record<"tools" | "patterns" | "resources" | "prompts" | "faults", number>;
 
+function summarize(group: GroupConfig): GroupSummary {
+  const { name, description, exposure, builtIn, tools, resources, prompts } = group;
+  const patterns = tools.filter((entry) => !isExact(entry)).length;
+  const counts = { tools: tools.length - patterns, patterns, resources: resources.length, prompts: prompts.length };
+  const faults = group.faults.length + tools.filter((entry) => entry.fault).length;
+  return { name, description, exposure, builtIn, ...counts, faults };
+}
+
 function describeContents({ tools, patterns, resources, prompts, builtIn }: GroupSummary): string {
+  if (builtIn) return "built in";
   const counts = Object.entries({ tool: tools, pattern: patterns, resource: resources, prompt: prompts });
-  return builtIn
-    ? "built in"
-    : counts.flatMap(([noun, count]) => (count > 0 ? plural(count, noun) : [])).join(", ") || "empty";
+  return counts.flatMap(([noun, count]) => (count > 0 ? plural(count, noun) : [])).join(", ") || "empty";
 }
 
 async function run(options: ReportOptions): Promise<void> {
-  const { clipLine, formatTable } = await import("../../system/columns.ts");
+  const { clipLine } = await import("../../system/columns.ts");
   const config = await verifyConfig(loadConfig(resolveLocation(options)));
   requireReadable(config);
   const groups = [...config.groups.values()].map(summarize);
@@ -64,6 +49,6 @@ async function run(options: ReportOptions): Promise<void> {
     group.exposure,
     clipLine(oneLine(group.description ?? ""), DESCRIPTION_WIDTH),
   ]);
-  print(formatTable([["Group", "Holds", "Exposure", "Description"].map((cell) => paint("bold", cell)), ...rows]));
+  print(await formatHeadedTable(["Group", "Holds", "Exposure", "Description"], rows));
   if (groups.some((group) => group.faults > 0)) printWarning('"mcp-proxy validate" explains the faults.');
 }

@@ -11,7 +11,7 @@ import { oneLine, plural } from "../../system/printable.ts";
 import { toAction } from "../action.ts";
 import { requireReadable, withRuntime } from "../contact.ts";
 import { resolveLocation } from "../location.ts";
-import { createHeaderOption, groupsInScope, type LockOptions, moveFrom, refreshGroupBackends } from "../locking.ts";
+import { createHeaderOption, type LockOptions, listGroupsInScope, moveFrom, refreshGroupBackends } from "../locking.ts";
 import { print, printJson, printWarning, type ReportOptions } from "../output.ts";
 
 export function declareLock(program: Command): void {
@@ -31,7 +31,7 @@ export function declareLock(program: Command): void {
 
 /** The built-in group is locked only by name, when it is locked already, or when there is no other. */
 function listDefaultGroups(config: Config): GroupConfig[] {
-  const groups = groupsInScope(config);
+  const groups = listGroupsInScope(config);
   return groups.filter((group) => !group.builtIn || groups.length === 1 || readLock(group.dir).has(group.name));
 }
 

@@ -13,9 +13,9 @@ import { groupsFile } from "../../config/sources.ts";
 import { ProxyError } from "../../system/error.ts";
 import type { JsonObject } from "../../system/json.ts";
 import { didYouMean } from "../../system/nearest.ts";
-import { collectRepeated, formatExamples, toAction } from "../action.ts";
+import { formatExamples, toAction } from "../action.ts";
 import {
-  checkServer,
+  addOfferOptions,
   editedFolder,
   loadForEditing,
   type OfferFlags,
@@ -23,11 +23,10 @@ import {
   parseToolRef,
   saveEditPlan,
 } from "../editing.ts";
-import { type GlobalOptions, resolveLocation } from "../location.ts";
+import { resolveLocation } from "../location.ts";
 
 export function declareRemove(program: Command): void {
-  program
-    .command("remove")
+  addOfferOptions(program.command("remove"))
     .summary("remove tools, resources or prompts from a group, or the whole group")
     .description(
       "Remove tools, resources or prompts from a group, or the whole group when none is named. A tool that one of " +
@@ -35,8 +34,6 @@ export function declareRemove(program: Command): void {
     )
     .argument("<group>")
     .argument("[server/tool...]", "a pattern removes the entry written just so, or else every entry that it matches")
-    .option("--resource <server/uri>", "a resource's entry, or * for all of a backend's (repeatable)", collectRepeated)
-    .option("--prompt <server/name>", "a prompt's entry, or * for all of a backend's (repeatable)", collectRepeated)
     .addHelpText(
       "after",
       formatExamples(
@@ -62,7 +59,6 @@ function planRemoval(
   const servers = new Set([...config.backends.keys(), ...named.map((entry) => entry.serverName)].filter(Boolean));
   const written = new Map(entries.map((entry) => [refText(entry), entry]));
   const refs = tools.map((tool) => written.get(tool) ?? parseToolRef(tool, servers));
-  for (const ref of refs) checkServer(ref, servers);
 
   const { unmatched, ...plan } = removeTools(root, name, refs, parseOfferRefs(flags, servers));
   const [missing] = unmatched;
@@ -76,7 +72,7 @@ function planRemoval(
   });
 }
 
-async function run(name: string, tools: string[], options: GlobalOptions & OfferFlags): Promise<void> {
+async function run(name: string, tools: string[], options: OfferFlags): Promise<void> {
   const location = resolveLocation(options);
   const config = await loadForEditing(location);
   const group = config.groups.get(name);

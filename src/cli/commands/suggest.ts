@@ -12,7 +12,15 @@ import { formatExamples, toAction } from "../action.ts";
 import { compileLive, withRuntime } from "../contact.ts";
 import { saveEdits } from "../editing.ts";
 import { resolveLocation } from "../location.ts";
-import { outputWidth, paint, print, printJson, printWarning, type ReportOptions } from "../output.ts";
+import {
+  formatHeadedTable,
+  outputWidth,
+  paint,
+  print,
+  printJson,
+  printWarning,
+  type ReportOptions,
+} from "../output.ts";
 
 export function declareSuggest(program: Command): void {
   program
@@ -36,11 +44,9 @@ function describeEvidence({ calls, firstCalled, lastCalled }: UsageReport): stri
   return `${plural(calls, "call")} over ${plural(days, "day")}, since ${firstCalled.slice(0, 10)}`;
 }
 
-async function describe(
-  { kept, dropped, tokensBefore, tokensAfter }: Suggestion,
-  report: UsageReport,
-): Promise<string[]> {
-  const { clipLine, formatTable } = await import("../../system/columns.ts");
+async function formatSuggestion(suggestion: Suggestion, report: UsageReport): Promise<string[]> {
+  const { kept, dropped, tokensBefore, tokensAfter } = suggestion;
+  const { clipLine } = await import("../../system/columns.ts");
   const { formatPercent } = await import("../../reports/usage.ts");
   const rows = kept.map(({ route, calls, omitted, tokens }) => [
     oneLine(route.name),
@@ -48,20 +54,13 @@ async function describe(
     `~${withCommas(tokens)}`,
     oneLine(omitted.join(", ")) + (omitted.length > 0 && calls < FEW_CALLS ? paint("yellow", " (few calls)") : ""),
   ]);
+  const drop = oneLine(`Drop ${plural(dropped.length, "tool")} never called: ${dropped.join(", ")}`);
   const saved = tokensBefore - tokensAfter;
   return [
     `Evidence: ${describeEvidence(report)}.`,
     "",
-    ...formatTable([["Keep", "calls", "tokens", "omit"].map((cell) => paint("bold", cell)), ...rows], "lrrl"),
-    ...(dropped.length > 0
-      ? [
-          "",
-          clipLine(
-            oneLine(`Drop ${plural(dropped.length, "tool")} never called: ${dropped.join(", ")}`),
-            3 * outputWidth(),
-          ),
-        ]
-      : []),
+    ...(await formatHeadedTable(["Keep", "calls", "tokens", "omit"], rows, "lrrl")),
+    ...(dropped.length > 0 ? ["", clipLine(drop, 3 * outputWidth())] : []),
     "",
     `~${withCommas(tokensBefore)} -> ~${withCommas(tokensAfter)} tokens: saves ~${withCommas(saved)} (${formatPercent(saved, tokensBefore)}).`,
   ];
@@ -82,6 +81,20 @@ function checkTarget(config: Config, target: string): void {
     throw new ProxyError("config", `There is a group "${target}" already.`, { hint: "Give --write a new name." });
 }
 
+function warnOfLeftOut({ untouched }: Suggestion, { unlisted }: UsageReport): void {
+  for (const { server, originalName } of unlisted) {
+    if (untouched.some((entry) => entry.serverName === server && entry.originalName === originalName)) continue;
+    printWarning(`${server}/${originalName} was called, but the group does not list it now, so it is left out.`);
+  }
+}
+
+function toProposal({ kept, dropped, tokensBefore, tokensAfter }: Suggestion, written: string | undefined): object {
+  const keep = kept.map(({ route: { name, server, original }, ...rest }) => {
+    return { name, server, originalName: original.name, ...rest };
+  });
+  return { keep, drop: dropped, tokensBefore, tokensAfter, written };
+}
+
 async function run(group: string, options: ReportOptions & { write?: string }): Promise<void> {
   const { buildUsageReport } = await import("../../server/usage/report.ts");
   const { MIN_CALLS, suggest } = await import("../../reports/suggest.ts");
@@ -95,44 +108,21 @@ async function run(group: string, options: ReportOptions & { write?: string }): 
     const suggestion = suggest(compiled, report);
     if (suggestion && target !== undefined) await write(suggestion, target, basis);
     if (!suggestion && target !== undefined) process.exitCode = 1;
-    for (const tool of suggestion ? report.unlisted : []) {
-      const isKept = suggestion?.untouched.some(
-        (entry) => entry.serverName === tool.server && entry.originalName === tool.originalName,
-      );
-      if (!isKept)
-        printWarning(
-          `${tool.server}/${tool.originalName} was called, but the group does not list it now, so it is left out.`,
-        );
-    }
+    if (suggestion) warnOfLeftOut(suggestion, report);
 
     if (options.json) {
       const { calls, firstCalled, lastCalled } = report;
-      const keep = suggestion?.kept.map(({ route, ...rest }) => ({
-        name: route.name,
-        server: route.server,
-        originalName: route.original.name,
-        ...rest,
-      }));
-      const proposal = suggestion && {
-        keep,
-        drop: suggestion.dropped,
-        tokensBefore: suggestion.tokensBefore,
-        tokensAfter: suggestion.tokensAfter,
-        written: target,
-      };
-      printJson({ group, evidence: { calls, firstCalled, lastCalled, needed: MIN_CALLS }, proposal: proposal ?? null });
+      const proposal = suggestion ? toProposal(suggestion, target) : null;
+      printJson({ group, evidence: { calls, firstCalled, lastCalled, needed: MIN_CALLS }, proposal });
     } else if (!suggestion) {
-      print(
-        oneLine(
-          `Too little evidence for "${group}": ${describeEvidence(report)}. A suggestion takes at least ${MIN_CALLS} calls to the tools it lists.`,
-        ),
-      );
+      const needed = `A suggestion takes at least ${MIN_CALLS} calls to the tools it lists.`;
+      print(oneLine(`Too little evidence for "${group}": ${describeEvidence(report)}. ${needed}`));
     } else {
       const next =
         target === undefined
           ? `Save it with: mcp-proxy suggest ${quote(group)} --write <new group>`
           : `Saved as "${target}". Serve it with: mcp-proxy serve ${quote(target)}`;
-      print(await describe(suggestion, report), oneLine(next));
+      print(await formatSuggestion(suggestion, report), oneLine(next));
     }
   });
 }

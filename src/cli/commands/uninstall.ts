@@ -29,17 +29,8 @@ async function run(groups: string[], options: ClientOptions): Promise<void> {
     );
   if (options.json) {
     const { dryRun = false } = options;
-    printJson({
-      client: client.id,
-      file: target.path,
-      dryRun,
-      changed,
-      entries: names,
-      restored,
-      blocked,
-      backup,
-      diff,
-    });
+    const effects = { entries: names, restored, blocked };
+    printJson({ client: client.id, file: target.path, dryRun, changed, ...effects, backup, diff });
   } else if (changed) {
     printChange(plan);
     const back = restored.length > 0 ? `, and put back ${restored.join(", ")}` : "";

@@ -12,7 +12,7 @@ import { oneLine } from "../../system/printable.ts";
 import { collectRepeated, formatExamples, toAction } from "../action.ts";
 import { loadForEditing, saveEdits } from "../editing.ts";
 import { type GlobalOptions, resolveLocation } from "../location.ts";
-import { paint, print, printJson, printWarning, type ReportOptions } from "../output.ts";
+import { formatHeadedTable, print, printJson, printWarning, type ReportOptions } from "../output.ts";
 
 export function declareUser(program: Command): void {
   const user = program
@@ -92,6 +92,6 @@ async function listUsers(options: ReportOptions): Promise<void> {
     ...Object.entries(oidc?.groups ?? {}).map(([theirs, ours]) => [`${theirs} at ${oidc?.issuer}`, ours.join(", ")]),
   ];
   if (rows.length === 0) return print('There are no users. "mcp-proxy user add <name> --group <group>" adds one.');
-  const { formatTable } = await import("../../system/columns.ts");
-  print(formatTable([["User", "Groups"].map((cell) => paint("bold", cell)), ...rows.map((row) => row.map(oneLine))]));
+  const cells = rows.map((row) => row.map(oneLine));
+  print(await formatHeadedTable(["User", "Groups"], cells));
 }

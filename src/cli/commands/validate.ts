@@ -11,7 +11,7 @@ import { oneLine, plainText, plural, withCommas } from "../../system/printable.t
 import { formatExamples, parseCount, toAction } from "../action.ts";
 import { contactBackends, selectBackends, withRuntime } from "../contact.ts";
 import { resolveLocation } from "../location.ts";
-import { groupsInScope } from "../locking.ts";
+import { listGroupsInScope } from "../locking.ts";
 import { paint, print, printJson, type ReportOptions } from "../output.ts";
 
 export function declareValidate(program: Command): void {
@@ -102,7 +102,7 @@ async function checkAll(runtime: Runtime, { live, maxTokens }: ValidateFlags, re
   for (const group of config.groups.values()) report([...reviewEntries(group), ...reviewScripts(group)]);
   await checkBackends(runtime, contacted, report);
   report(reviewInstalled(config, runtime));
-  const inScope = groupsInScope(config);
+  const inScope = listGroupsInScope(config);
   for (const group of config.groups.values()) {
     if (group.faults.length > 0) continue;
     const { compiled } = new GroupServer(runtime, [group.name]);

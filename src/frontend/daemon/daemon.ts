@@ -125,7 +125,7 @@ export class Daemon {
 
   private async answer(request: DaemonRequest, socket: Socket): Promise<void> {
     if (request.kind === "yield") this.isSuperseded = true;
-    if (request.kind === "status") sendLine(socket, this.status());
+    if (request.kind === "status") sendLine(socket, this.readStatus());
     if (request.kind !== "serve" && request.kind !== "command") return;
     if (!request.target) throw new ProxyError("unavailable", "mcp-proxy has been upgraded. Restart this client.");
     this.callers.set(socket, request.kind);
@@ -156,7 +156,7 @@ export class Daemon {
     endpoint.close();
   }
 
-  private status(): DaemonStatus {
+  private readStatus(): DaemonStatus {
     const { pid, version, socket } = this.record;
     return {
       pid,

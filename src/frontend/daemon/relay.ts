@@ -20,14 +20,17 @@ const NEWLINE = Buffer.from("\n");
 const UPGRADE_HINT = "If mcp-proxy has been upgraded since this client started it, restart the client.";
 const LOST = "The shared daemon ended before it answered. The request may have run, and was not sent again.";
 
+/** A client's message, and the bytes that it came as. */
+type ClientLine = [Message, Buffer[]];
+
 /** Carries one client's bytes to the daemon and back, and on to the next daemon when that one ends. */
 export class Relay {
   private readonly state = new SessionState();
   private socket: Socket | undefined;
   /** Set while a daemon is being found: what the client has sent meanwhile. */
-  private queue: [Message, Buffer[]][] | undefined;
+  private queue: ClientLine[] | undefined;
   /** What was last written to the socket. */
-  private last: [Message, Buffer[]] | undefined;
+  private last: ClientLine | undefined;
   /** Drops the current socket, and fails the requests that were in flight on it. */
   private disconnect = (): void => {};
   private attaching: Promise<void> = Promise.resolve();
@@ -108,7 +111,7 @@ export class Relay {
     );
   }
 
-  private attach(mayStart: boolean, queue: [Message, Buffer[]][]): void {
+  private attach(mayStart: boolean, queue: ClientLine[]): void {
     const { location } = this.options;
     const attempt = async (): Promise<void> => {
       let connection = await findDaemon(location.dir);
@@ -118,7 +121,10 @@ export class Relay {
     };
     const flush = (why: string): void => {
       this.queue = undefined;
-      if (this.socket) return void queue.map(([message, line]) => this.fromClient(message, line));
+      if (this.socket) {
+        for (const [message, line] of queue) this.fromClient(message, line);
+        return;
+      }
       for (const [message] of queue) this.state.fromClient(message);
       this.send(this.state.abandon(`${why}\nThe request was not sent.`), this.input, this.output);
       this.reconnectLater(false);

@@ -1,4 +1,4 @@
-// These come from subpaths because, with the package's index, Bun splits its helpers out of the start-up bundle.
+// jose is imported by subpath because, with the package's index, Bun splits its helpers out of the start-up bundle.
 
 import type { JSONWebKeySet, JWK, JWTVerifyResult } from "jose";
 import {

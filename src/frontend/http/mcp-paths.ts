@@ -41,7 +41,8 @@ export class McpPaths {
   readonly merged: McpPath;
   readonly groups = new Map<string, McpPath>();
   private readonly schemas: McpPath;
-  private readonly shares = new Map<string, McpPath>();
+  /** The paths of single backends that have been asked for. */
+  private readonly byServer = new Map<string, McpPath>();
   /** The merged groups with no exposure applied. */
   readonly groupServer: GroupServer;
   private config: Config;
@@ -66,7 +67,7 @@ export class McpPaths {
   }
 
   get all(): McpPath[] {
-    return [this.merged, this.schemas, ...this.groups.values(), ...this.shares.values()];
+    return [this.merged, this.schemas, ...this.groups.values(), ...this.byServer.values()];
   }
 
   find(path: string): McpPath | undefined {
@@ -76,7 +77,7 @@ export class McpPaths {
     const [, kind, segment] = /^\/(groups|servers)\/(.+)\/mcp$/.exec(path) ?? [];
     const name = segment && decodeSegment(segment);
     if (!name) return undefined;
-    return kind === "groups" ? this.groups.get(name) : (this.shares.get(name) ?? this.addShare(name));
+    return kind === "groups" ? this.groups.get(name) : (this.byServer.get(name) ?? this.addServerPath(name));
   }
 
   /** The same paths on another runtime. */
@@ -99,19 +100,19 @@ export class McpPaths {
     );
   }
 
-  private addShare(server: string): McpPath | undefined {
+  private addServerPath(server: string): McpPath | undefined {
     if (!this.servers.includes(server)) return undefined;
     const mcpPath = this.createPath(`/servers/${server}/mcp`, this.groupNames, server);
-    this.shares.set(server, mcpPath);
+    this.byServer.set(server, mcpPath);
     return mcpPath;
   }
 
   private readonly prune = (): void => {
     if (this.config === this.runtime.config) return;
     this.config = this.runtime.config;
-    for (const [server, mcpPath] of this.shares) {
+    for (const [server, mcpPath] of this.byServer) {
       if (this.servers.includes(server)) continue;
-      this.shares.delete(server);
+      this.byServer.delete(server);
       mcpPath.close();
     }
   };

@@ -22,10 +22,10 @@ function runClosingSteps({ onClose }: ClientSession): void {
   onClose.clear();
 }
 
+/** The caller and the session that spans the person's clients refer to each other. */
 function createCaller(name: string): Required<Caller> {
-  const caller = { name, door: "http" } as { -readonly [Key in keyof Caller]-?: Caller[Key] };
-  caller.personSession = { caller, channel: undefined, onClose: new Set() };
-  return caller;
+  const caller: Caller = { name, door: "http" };
+  return Object.assign(caller, { personSession: { caller, channel: undefined, onClose: new Set<() => void>() } });
 }
 
 function isMeantFor({ claims, audiences }: VerifiedToken, oidc: OidcConfig): boolean {

@@ -6,7 +6,7 @@
 
 import type { ServerResponse } from "node:http";
 import type { OidcConfig } from "../../config/users.ts";
-import { refuse, refuseMethod, sendResponse } from "./refuse.ts";
+import { isRead, refuse, refuseMethod, sendResponse } from "./refuse.ts";
 
 const METADATA_PATH = "/.well-known/oauth-protected-resource";
 const RESOURCE_PATH = /^\/(mcp|sse|(schemas|(groups|servers)\/.+)\/mcp)$/;
@@ -63,7 +63,7 @@ export function serveMetadata(res: ServerResponse, oidc: OidcConfig | undefined,
   const isRoot = path === METADATA_PATH || path === prefix;
   const resourcePath = isRoot ? "/mcp" : path.startsWith(prefix) ? path.slice(prefix.length) : "";
   if (!oidc || !RESOURCE_PATH.test(resourcePath)) return refuse(res, 404, "Nothing is served at this path.");
-  if (res.req.method !== "GET" && res.req.method !== "HEAD") return refuseMethod(res, "GET");
+  if (!isRead(res.req)) return refuseMethod(res, "GET");
   const metadata = {
     resource: findResource(oidc, resourcePath),
     authorization_servers: [oidc.issuer],

@@ -1,4 +1,4 @@
-import type { OutgoingHttpHeaders, ServerResponse } from "node:http";
+import type { IncomingMessage, OutgoingHttpHeaders, ServerResponse } from "node:http";
 import { RPC } from "../../protocol/eras.ts";
 import { formatErrorResponse, type Id } from "../../protocol/message.ts";
 import { encode, type Raw, toBuffer } from "../../protocol/raw.ts";
@@ -35,6 +35,10 @@ export function refuseWith(res: ServerResponse, status: number, error: Raw, id?:
 /** Refuses a request before it runs, with a reason that both MCP clients and people can read. */
 export function refuse(res: ServerResponse, status: number, message: string): void {
   refuseWith(res, status, encode({ code: status < 500 ? RPC.invalidRequest : RPC.internal, message }));
+}
+
+export function isRead({ method }: IncomingMessage): boolean {
+  return method === "GET" || method === "HEAD";
 }
 
 export function refuseMethod(res: ServerResponse, allowed: string, hint = ""): void {

@@ -7,8 +7,7 @@ import type { HttpContext } from "./context.ts";
 import { ACCESS_ENDED } from "./credential.ts";
 import type { HttpSession } from "./http-session.ts";
 import type { Replay } from "./replays.ts";
-import type { OpenResponses } from "./response-stream.ts";
-import { ResponseStream } from "./response-stream.ts";
+import { type OpenResponses, ResponseStream } from "./response-stream.ts";
 
 /** The errors that 2026-07-28 gives an HTTP status. */
 const MODERN_STATUS = new Map<number | undefined, number>([

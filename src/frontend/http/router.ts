@@ -8,12 +8,13 @@ import type { HeaderSets } from "./header-sets.ts";
 import type { Hosts } from "./hosts.ts";
 import type { McpPaths, PeoplePaths } from "./mcp-paths.ts";
 import { formatChallenge, isIssuedFor, serveMetadata } from "./protected-resource.ts";
-import { failRequest, refuse, refuseMethod, refuseTooManyRequests, sendResponse } from "./refuse.ts";
+import { failRequest, isRead, refuse, refuseMethod, refuseTooManyRequests, sendResponse } from "./refuse.ts";
 import { MESSAGES_PATH, openSse, postSse } from "./sse.ts";
 import { serveStreamable } from "./streamable.ts";
 
 const PATHS =
   "/mcp, /sse, /groups/<group>/mcp, /servers/<backend>/mcp, /schemas/mcp, /status, /metrics, /healthz and /readyz";
+const METRICS_HEADERS = { "Content-Type": "text/plain; version=0.0.4; charset=utf-8" };
 
 export interface HttpRoutes {
   hosts: Hosts;
@@ -42,18 +43,15 @@ function isStatusPath(path: string): boolean {
 }
 
 /** Lets a page of an accepted origin be a client. Cookies are not allowed, so such a page needs a token. */
-function allowOrigin(
-  { method, headers }: IncomingMessage,
-  res: ServerResponse,
-  origin: string,
-): "preflight" | undefined {
+function allowOrigin(res: ServerResponse, origin: string): void {
   res.setHeader("Access-Control-Allow-Origin", origin).setHeader("Vary", "Origin");
   res.setHeader("Access-Control-Expose-Headers", "Mcp-Session-Id, WWW-Authenticate");
-  if (method !== "OPTIONS") return undefined;
+}
+
+function answerPreflight(res: ServerResponse): void {
   res.setHeader("Access-Control-Allow-Methods", "GET, POST, DELETE");
-  res.setHeader("Access-Control-Allow-Headers", headers["access-control-request-headers"] ?? "");
+  res.setHeader("Access-Control-Allow-Headers", res.req.headers["access-control-request-headers"] ?? "");
   res.writeHead(204).end();
-  return "preflight";
 }
 
 function askForToken({ access: { people } }: HttpRoutes, res: ServerResponse, path: string): void {
@@ -108,22 +106,28 @@ function serveGroupToken(routes: HttpRoutes, res: ServerResponse, path: string, 
   else refuse(res, 403, `This token opens only /groups/${encodeURIComponent(group)}/mcp.`);
 }
 
-function serve(routes: HttpRoutes, res: ServerResponse, path: string, credential: Credential | undefined): void {
+function serveMainToken(routes: HttpRoutes, res: ServerResponse, path: string, credential: Credential): void {
+  if (path === "/metrics") {
+    if (!isRead(res.req)) return refuseMethod(res, "GET");
+    return sendResponse(res, 200, METRICS_HEADERS, routes.metrics.render());
+  }
+  if (!serveMcp(routes, res, path, credential, routes.mcpPaths))
+    refuse(res, 404, `Nothing is served at this path. The paths are ${PATHS}.`);
+}
+
+/** The status page also takes a link or a cookie in place of the main token. */
+function serveStatus(routes: HttpRoutes, res: ServerResponse, path: string, hasMainToken: boolean): void {
   const { req } = res;
+  const challenge = formatChallenge(routes.access.people?.oidc, path, Boolean(req.headers.authorization));
+  routes.status.serve(res, path, readQuery(req), hasMainToken, challenge).catch((error) => failRequest(res, error));
+}
+
+function serve(routes: HttpRoutes, res: ServerResponse, path: string, credential: Credential | undefined): void {
   if (credential?.holder.kind === "person") servePerson(routes, res, path, credential);
   else if (credential?.holder.kind === "group") serveGroupToken(routes, res, path, credential);
-  // The status page also takes a link or a cookie in place of a token.
-  else if (isStatusPath(path)) {
-    const challenge = formatChallenge(routes.access.people?.oidc, path, Boolean(req.headers.authorization));
-    routes.status
-      .serve(res, path, readQuery(req), credential !== undefined, challenge)
-      .catch((error) => failRequest(res, error));
-  } else if (!credential) askForToken(routes, res, path);
-  else if (path !== "/metrics") {
-    if (!serveMcp(routes, res, path, credential, routes.mcpPaths))
-      refuse(res, 404, `Nothing is served at this path. The paths are ${PATHS}.`);
-  } else if (req.method !== "GET" && req.method !== "HEAD") refuseMethod(res, "GET");
-  else sendResponse(res, 200, { "Content-Type": "text/plain; version=0.0.4; charset=utf-8" }, routes.metrics.render());
+  else if (isStatusPath(path)) serveStatus(routes, res, path, credential !== undefined);
+  else if (credential) serveMainToken(routes, res, path, credential);
+  else askForToken(routes, res, path);
 }
 
 /** A 401 would make the client discard a token that may be good. deploy/nginx.conf relies on this Retry-After. */
@@ -140,10 +144,11 @@ function dispatch(routes: HttpRoutes, req: IncomingMessage, res: ServerResponse)
   // Health probes may use any host name, and the answer reveals nothing.
   if (path === "/healthz" || path === "/readyz") return routes.status.serveProbe(res, path);
   if (!hosts.acceptsHost(req)) return refuse(res, 403, "This Host is not accepted. --allow-host adds one.");
-  if (origin !== undefined) {
-    if (!hosts.acceptsOrigin(req, origin))
-      return refuse(res, 403, "This Origin is not accepted. --allow-host adds one.");
-    if (!isStatusPath(path) && allowOrigin(req, res, origin)) return;
+  if (origin !== undefined && !hosts.acceptsOrigin(req, origin))
+    return refuse(res, 403, "This Origin is not accepted. --allow-host adds one.");
+  if (origin !== undefined && !isStatusPath(path)) {
+    allowOrigin(res, origin);
+    if (req.method === "OPTIONS") return answerPreflight(res);
   }
   if (path.startsWith("/.well-known/")) return serveMetadata(res, access.people?.oidc, path);
   if (isBrowserAtRoot(req, path)) return redirectToStatus(res);

@@ -1,3 +1,4 @@
+import type { Raw } from "../../protocol/raw.ts";
 import { readMessage, refuseInvalid } from "./body.ts";
 import type { HttpContext } from "./context.ts";
 import { refuse, refuseMethod } from "./refuse.ts";
@@ -32,6 +33,10 @@ export function postSse(context: HttpContext, query: URLSearchParams): void {
     const isInvalid = message.kind === "invalid";
     if (isInvalid) refuseInvalid(res, message);
     else accept(res);
-    connection.receive(message, { send, finish: (answer) => answer === undefined || isInvalid || send(answer) });
+    // An invalid message has had its error in this response, so it gets none on the stream.
+    const finish = (answer?: Raw): void => {
+      if (answer !== undefined && !isInvalid) send(answer);
+    };
+    connection.receive(message, { send, finish });
   });
 }

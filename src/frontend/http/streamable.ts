@@ -49,12 +49,12 @@ function resumeSession(context: HttpContext): HttpSession | undefined {
 function post(context: HttpContext, message: Message): void {
   const { req, res, service } = context;
   if (message.kind === "invalid") {
+    if (!req.headers["mcp-session-id"]) return refuseInvalid(res, message);
     // A broken answer to a question of ours must still end that question.
-    const id = req.headers["mcp-session-id"];
-    if (!id) return refuseInvalid(res, message);
-    const connection = resumeSession(context)?.connection;
-    connection?.receive(message, UNANSWERED);
-    return connection && refuseInvalid(res, message);
+    const session = resumeSession(context);
+    if (!session) return;
+    session.connection.receive(message, UNANSWERED);
+    return refuseInvalid(res, message);
   }
   if (message.kind === "request") {
     const meta = membersOf(message.params.get("_meta"));

@@ -1,6 +1,6 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import type { ServiceState } from "../http/context.ts";
-import { refuse, refuseMethod, refuseWhileDraining, sendResponse } from "../http/refuse.ts";
+import { isRead, refuse, refuseMethod, refuseWhileDraining, sendResponse } from "../http/refuse.ts";
 import type { Health } from "./health.ts";
 import type { StatusModel } from "./model.ts";
 import { PAGE_HEADERS, renderLockedPage, renderStatusPage } from "./page.ts";
@@ -11,10 +11,6 @@ const PROBE_HEADERS = { "Content-Type": "text/plain", "Cache-Control": "no-store
 
 function answerJson(res: ServerResponse, status: number, value: object): void {
   sendResponse(res, status, JSON_HEADERS, JSON.stringify(value));
-}
-
-function isRead({ method }: IncomingMessage): boolean {
-  return method === "GET" || method === "HEAD";
 }
 
 /** True for a person who opens the service's bare address. An MCP client that does so asks for an event stream. */
