@@ -201,7 +201,7 @@ export class Backend implements InstanceHost {
   }
 
   /** Starts the backend if need be, then calls `proceed` or `fail`, unless the call is cancelled first. */
-  whenReady(call: Call, proceed: () => void, fail: Settle, tool?: string): void {
+  whenReady(call: Call, proceed: () => void, fail: (outcome: Failure) => void, tool?: string): void {
     if (this.isReadyFor(call.context, tool)) return proceed();
     const { state, config } = this;
     const refuse = (message: string): void => fail(faultOutcome(new ProxyError("unavailable", message)));
@@ -248,9 +248,7 @@ export class Backend implements InstanceHost {
     if (this.state.kind === "ready") await this.lists?.refresh();
     else {
       await new Promise<void>((proceed, reject) => {
-        this.whenReady(localCall("tools/list"), proceed, (outcome) =>
-          reject(outcome.kind === "error" && outcome.fault),
-        );
+        this.whenReady(localCall("tools/list"), proceed, ({ fault }) => reject(fault));
       });
     }
     await this.lists?.whenSettled();
@@ -300,10 +298,6 @@ export class Backend implements InstanceHost {
   admitWaitingCalls(): void {
     if (this.supervisor.state.kind !== "ready") return;
     this.waiting.drain(({ call, proceed, fail, tool }) => this.whenReady(call, proceed, fail, tool));
-  }
-
-  noteRoots(roots: unknown): void {
-    this.cache.noteRoots(roots);
   }
 
   waitingContexts(): RequestContext[] {

@@ -12,7 +12,7 @@ import { asObject, isObject, type Json, type JsonObject } from "../system/json.t
 import type { Connection } from "./connection.ts";
 
 const FIRST_RETRY_MS = 500;
-const LAST_RETRY_MS = 60_000;
+const LONGEST_RETRY_MS = 60_000;
 /** A `subscriptions/listen` that stayed open this long resets the back-off. */
 const STEADY_MS = 5000;
 /** A backend that has neither acknowledged nor refused a listen by then is taken to be listening. */
@@ -155,6 +155,6 @@ export class ChangeListener {
       if ("kind" in (await this.listen())) return;
       for (const topic of TOPICS) this.events.listChanged(topic);
     }, this.retryMs).unref();
-    this.retryMs = Math.min(this.retryMs * 2, LAST_RETRY_MS);
+    this.retryMs = Math.min(this.retryMs * 2, LONGEST_RETRY_MS);
   }
 }

@@ -7,6 +7,7 @@ import { timerMs, waitAtMost } from "../system/clock.ts";
 import { errnoOf, explain, ProxyError } from "../system/error.ts";
 import { printable } from "../system/printable.ts";
 import { MASK, registerSecret } from "../system/secrets.ts";
+import { OUTPUT_HEADING } from "./advice.ts";
 import { afterLastOutput, endGroup, guardGroup } from "./process-group.ts";
 
 /** More than Linux lets a variable hold. */
@@ -84,7 +85,7 @@ async function readSecret(words: string[], context: SecretCommands, seconds: num
     const shown = printable(value.trim() ? stderr.replaceAll(value.trim(), MASK) : stderr)
       .trim()
       .slice(-SHOWN_CHARACTERS);
-    const hint = shown ? `It printed:\n${shown}` : undefined;
+    const hint = shown ? OUTPUT_HEADING + shown : undefined;
     throw new ProxyError("unavailable", `The secret command (${formatMasked(words)}) ${problem}.`, { hint });
   }
   if (!registered.has(value)) {

@@ -18,7 +18,7 @@ export interface FetchedList {
   items: Lists[ListName];
   problems: string[];
   exactNumbers: Record<string, string>;
-  /** The lowest of its pages', if it has any. */
+  /** The lowest `ttlMs` of its pages. Undefined when the backend has no such list. */
   ttlMs: number | undefined;
 }
 

@@ -6,11 +6,11 @@ import { ProxyError } from "../system/error.ts";
 import { asObject, type Json, type JsonObject } from "../system/json.ts";
 import { PRODUCT } from "../system/product.ts";
 import type { Connection } from "./connection.ts";
+import { MODERN_ERRORS } from "./modern.ts";
 
 /** Some legacy servers never answer a request that they do not know. */
 const PROBE_SECONDS = 1.5;
 const REMOTE_PROBE_SECONDS = 5;
-const MODERN_ERRORS: number[] = [RPC.unsupportedVersion, RPC.headerMismatch, RPC.missingCapability];
 
 /** What earlier handshakes have shown. `legacy: true` means the latest legacy revision. */
 export type EraSupport = Partial<Record<Era, boolean>>;
@@ -26,7 +26,7 @@ export interface HandshakeResult {
 export type HandshakeAttempt = Era | "probe" | "remote probe";
 
 /** A backend's refusal of one era. The other can still be tried. */
-interface HandshakeError {
+interface HandshakeRefusal {
   refused: string;
   /** True when the refusal shows that the backend belongs to this era, which makes it the error to report. */
   isDecisive?: boolean;
@@ -40,7 +40,7 @@ function readHandshake(result: Members, version: string | undefined): HandshakeR
   };
 }
 
-function readRefusal(outcome: Outcome): HandshakeError {
+function readRefusal(outcome: Outcome): HandshakeRefusal {
   if (outcome.kind !== "error") return { refused: "its answer names no protocol revision" };
   const { fault } = outcome;
   if (fault && fault.code !== "rejected" && fault.code !== "timeout") throw fault;
@@ -55,7 +55,7 @@ function readOfferedVersions(outcome: Outcome): Json[] {
 }
 
 /** https://modelcontextprotocol.io/specification/2026-07-28/basic/transports/stdio#backward-compatibility */
-async function discover(connection: Connection, seconds: number): Promise<HandshakeResult | HandshakeError> {
+async function discover(connection: Connection, seconds: number): Promise<HandshakeResult | HandshakeRefusal> {
   connection.era = "modern";
   let outcome = await connection.ask("server/discover", {}, seconds);
   // Replicas in the middle of an upgrade can refuse our version and list it all the same.
@@ -71,7 +71,7 @@ async function discover(connection: Connection, seconds: number): Promise<Handsh
  * `server/discover` crashes some older servers for all their users. So a remote server first gets a modern request of a
  * method that every revision has, and is sent `server/discover` only if its answer is a modern one.
  */
-async function probeRemote(connection: Connection): Promise<HandshakeResult | HandshakeError> {
+async function probeRemote(connection: Connection): Promise<HandshakeResult | HandshakeRefusal> {
   connection.era = "modern";
   const outcome = await connection.ask("tools/list", {}, REMOTE_PROBE_SECONDS);
   const isModern =
@@ -93,7 +93,10 @@ function listFallbackVersions(refusal: Outcome, asked: string): string[] {
   return mayBeAboutVersion ? others : [];
 }
 
-async function initialize(connection: Connection, protocolVersion: string): Promise<HandshakeResult | HandshakeError> {
+async function initialize(
+  connection: Connection,
+  protocolVersion: string,
+): Promise<HandshakeResult | HandshakeRefusal> {
   connection.era = "legacy";
   const ask = (version: string): Promise<Outcome> =>
     connection.ask(
@@ -151,13 +154,13 @@ export async function performHandshake(
   attempts: HandshakeAttempt[],
   legacyVersion: string,
 ): Promise<HandshakeResult> {
-  const tries: Record<HandshakeAttempt, () => Promise<HandshakeResult | HandshakeError>> = {
+  const tries: Record<HandshakeAttempt, () => Promise<HandshakeResult | HandshakeRefusal>> = {
     legacy: () => initialize(connection, legacyVersion),
     modern: () => discover(connection, Infinity),
     probe: () => discover(connection, PROBE_SECONDS),
     "remote probe": () => probeRemote(connection),
   };
-  let reason: HandshakeError | undefined;
+  let reason: HandshakeRefusal | undefined;
   for (const attempt of attempts) {
     const answer = await tries[attempt]();
     if (!("refused" in answer)) {

@@ -97,8 +97,7 @@ export function identifyLaunch(config: BackendConfig): LaunchIdentity {
 export function identifyProcess(config: BackendConfig): string {
   const { name, enabled, isolate, protocol, launch, source, secretCommands } = config;
   const { owner, folder, session } = identifyLaunch(config);
-  // Secret commands' variables count too: with another `AWS_PROFILE`, say, the same command prints another account's
-  // secret.
+  // Secret commands' variables count too: with another `AWS_PROFILE`, a command prints another account's secret.
   const vault = secretCommands && [secretCommands.cwd, sortVariables(secretCommands.env)];
   // A remote backend is not shared between config folders, because each folder has its own logins.
   return [

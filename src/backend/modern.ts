@@ -8,6 +8,9 @@ import { asObject, type JsonObject } from "../system/json.ts";
 import { PRODUCT } from "../system/product.ts";
 import { filterCapabilities } from "./client-profile.ts";
 
+/** The error codes that only the modern era has. */
+export const MODERN_ERRORS: number[] = [RPC.headerMismatch, RPC.missingCapability, RPC.unsupportedVersion];
+
 const VERSION = encode(MODERN_VERSION);
 /** The valid form of each cache hint. An invalid one is dropped, since the client would refuse the result. */
 const CACHE_HINTS = new Map([

@@ -41,8 +41,7 @@ function updateReaper(): void {
     });
     reaper.on("exit", (_code, signal) => {
       reaper = undefined;
-      // Only a killed reaper is restarted at once. One that failed by itself would fail again, so it waits for the next
-      // change.
+      // A reaper that failed by itself would fail again, so only a killed one is restarted before the next change.
       if (signal === "SIGKILL" && groups.size > 0) updateReaper();
     });
     reaper.unref();

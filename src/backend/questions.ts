@@ -19,6 +19,7 @@ import {
 import { decode, decodeString, type Members, type Raw } from "../protocol/raw.ts";
 import { membersOf } from "../protocol/split.ts";
 import { Attribution, preferWorking } from "./attribution.ts";
+import type { CatalogCache } from "./catalog-cache.ts";
 import { isAboutChanges } from "./changes.ts";
 import type { Connection } from "./connection.ts";
 
@@ -32,8 +33,7 @@ export interface QuestionTargets {
   readonly dedicatedChannel: ClientChannel | undefined;
   /** True for a process that any number of clients use. */
   readonly isShared: boolean;
-  /** Called with the roots that the backend is about to be given. */
-  noteRoots(roots: unknown): void;
+  readonly cache: CatalogCache;
 }
 
 /** Lower for a call that wants more logs. */
@@ -50,6 +50,7 @@ export class Questions {
   readonly attribution: Attribution;
   /** By the backend's id, the function that withdraws each question. */
   private readonly open = new Map<Id, () => void>();
+  /** The calls that have carried a question. */
   private readonly asked = new WeakSet<ClientChannel>();
   private readonly urlElicitations = new Map<string | undefined, ClientChannel>();
 
@@ -97,7 +98,7 @@ export class Questions {
     if (params.has("elicitationId")) this.expectCompletion(params.get("elicitationId"), channel);
     const answered = new Promise<void>((done) => {
       this.deliver(id, question, channel, askers, (outcome) => {
-        if (isRoots && outcome.kind === "result") this.targets.noteRoots(decode(outcome.result.get("roots")));
+        if (isRoots && outcome.kind === "result") this.targets.cache.noteRoots(decode(outcome.result.get("roots")));
         reply(outcome);
         done();
       });

@@ -52,7 +52,7 @@ function repairMembers(schema: JsonObject): void {
   }
 }
 
-function repairTool(tool: JsonObject, source: ListOrigin): string | undefined {
+function repairTool(tool: JsonObject, origin: ListOrigin): string | undefined {
   dropMistyped(tool, { outputSchema: isObject, execution: isObject });
   if (isObject(tool.annotations)) dropMistyped(tool.annotations, HINTS);
   // The proxy starts a task only for a tool that requires one.
@@ -69,11 +69,11 @@ function repairTool(tool: JsonObject, source: ListOrigin): string | undefined {
   tool.inputSchema = input;
   if (isObject(tool.outputSchema)) {
     repairMembers(tool.outputSchema);
-    if (source.era === "legacy") tool.outputSchema.type ??= "object";
-    const fitsEra = source.era === "modern" || tool.outputSchema.type === "object";
+    if (origin.era === "legacy") tool.outputSchema.type ??= "object";
+    const fitsEra = origin.era === "modern" || tool.outputSchema.type === "object";
     if (!fitsEra || !isCompilable(tool.outputSchema)) delete tool.outputSchema;
   }
-  return source.isRemote ? findHeaderProblem(input) : undefined;
+  return origin.isRemote ? findHeaderProblem(input) : undefined;
 }
 
 function repairResource(resource: JsonObject): undefined {
@@ -90,7 +90,7 @@ function repairPrompt(prompt: JsonObject): undefined {
   prompt.arguments = named;
 }
 
-const KINDS: Record<ListName, { key: string; repair(item: JsonObject, source: ListOrigin): string | undefined }> = {
+const KINDS: Record<ListName, { key: string; repair(item: JsonObject, origin: ListOrigin): string | undefined }> = {
   tools: { key: "name", repair: repairTool },
   resources: { key: "uri", repair: repairResource },
   resourceTemplates: { key: "uriTemplate", repair: repairResource },
@@ -101,7 +101,7 @@ const KINDS: Record<ListName, { key: string; repair(item: JsonObject, source: Li
 export function repairList<Name extends ListName>(
   name: Name,
   items: Json[],
-  source: ListOrigin,
+  origin: ListOrigin,
 ): { kept: Lists[Name]; problems: string[] } {
   const { key, repair } = KINDS[name];
   const kept = new Map<string, JsonObject>();
@@ -118,7 +118,7 @@ export function repairList<Name extends ListName>(
     if (kept.has(id)) problem = "it is listed twice, and the first is used";
     else if (Object.values(item).some((field) => isTooDeep(field)))
       problem = `it nests deeper than ${MAX_DEPTH} levels`;
-    else problem = repair(item, source);
+    else problem = repair(item, origin);
     if (problem) problems.push(`"${id}" is left out: ${problem}.`);
     else kept.set(id, item);
   }

@@ -1,5 +1,5 @@
-import type { Call, RequestContext, Settle } from "../protocol/call.ts";
-import { internalFailure } from "../protocol/outcome.ts";
+import type { Call, RequestContext } from "../protocol/call.ts";
+import { type Failure, internalFailure } from "../protocol/outcome.ts";
 
 const MAX_QUEUED = 10_000;
 
@@ -8,7 +8,7 @@ interface QueuedRequest {
   /** The backend's tool that the call is for. */
   tool: string | undefined;
   proceed(): void;
-  fail: Settle;
+  fail(outcome: Failure): void;
 }
 
 /** The calls that wait for a backend to start, or to list their tool. Each leaves once: admitted, failed or cancelled. */

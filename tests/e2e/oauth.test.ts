@@ -266,6 +266,17 @@ describe("a running proxy", () => {
     expect(issuer.refreshes()).toHaveLength(refreshes);
   });
 
+  test("keeps a login through refreshes that cannot be saved", async () => {
+    const { space, issuer, login } = await setUp();
+    await login();
+    const client = await space.serve(["all"], { maxFileBlocks: 0 });
+    for (const refreshes of [1, 2]) {
+      issuer.access.clear();
+      expect([await echo(client), issuer.refreshes().length]).toEqual(["{}", refreshes]);
+    }
+    expect(client.process.stderr).toContain("kept in memory");
+  });
+
   test("opens a new session, without the old cookies, after a new login", async () => {
     const { server, client, login } = await loggedIn();
     await login();

@@ -27,7 +27,7 @@ function sharesLegacyProcess(call: FailedCall) {
 
 const EXCUSES: Record<string, Excuse> = {
   kill: {
-    says: /^Backend "[\w-]+" (stopped|failed to start \(.*\)): it (was killed by SIGKILL|closed its (in|out)put)/,
+    says: /^Backend "\w+" (stopped|failed to start \(.*\)): it (was killed by SIGKILL|closed its (in|out)put)/,
     fits: isDisturbed,
   },
   "pause, or a busy machine": {

@@ -1,5 +1,5 @@
 import { pipeline, type Readable } from "node:stream";
-import type { HttpResponse } from "../http/http-client.ts";
+import type { HttpResponse } from "./http-client.ts";
 
 export function isSuccess({ status }: HttpResponse): boolean {
   return status >= 200 && status < 300;

@@ -91,13 +91,17 @@ export class RemoteEndpoint {
         );
       }
       // The server refused the request without running it, so it can go again with other credentials.
-      const refusal = tokenSource ? discard(reply) : await HttpStatusError.read(reply, CREDENTIALS_HINT);
+      let refusal: HttpStatusError | undefined;
+      if (tokenSource) discard(reply);
+      else refusal = await HttpStatusError.read(reply, CREDENTIALS_HINT);
       const newer = mayReplaceToken ? await tokenSource?.replace(token, challenge) : undefined;
       mayReplaceToken = false;
-      token = newer ?? token;
-      if (newer !== undefined) continue;
-      if (!mayRenew || reply.status !== 401 || !(await this.renewSecrets(address)))
-        throw refusal ?? (await tokenSource?.askForLogin(challenge));
+      if (newer !== undefined) {
+        token = newer;
+        continue;
+      }
+      const hasNewSecrets = mayRenew && reply.status === 401 && (await this.renewSecrets(address));
+      if (!hasNewSecrets) throw refusal ?? (await tokenSource?.askForLogin(challenge));
       mayRenew = false;
     }
   }

@@ -8,12 +8,12 @@ import { oneLine } from "../../system/printable.ts";
 import { MASK } from "../../system/secrets.ts";
 import { readMediaType, readStart } from "../http/body.ts";
 import { ConnectError, type HttpResponse } from "../http/http-client.ts";
+import { MODERN_ERRORS } from "../modern.ts";
 
 const MAX_TEXT_BYTES = 64 << 10;
 /** The status already says that the request failed, so a body that never ends is not waited for. */
 const ERROR_BODY_MS = 2000;
 const EXCERPT_LENGTH = 200;
-const MODERN_ERRORS: number[] = [RPC.headerMismatch, RPC.missingCapability, RPC.unsupportedVersion];
 const GATEWAY_STATUSES = [502, 503, 504];
 const GATEWAY_HINT = "The server is down, overloaded or too slow for its gateway. Check it, or try again later.";
 

@@ -18,7 +18,7 @@ const ACKNOWLEDGE_MS = 3000;
 
 /**
  * Serves `subscriptions/listen`: acknowledges what can be honoured, then sends only that, tagged. While it lasts,
- * `endings` holds a function that ends it gracefully.
+ * `listens` holds a function that ends it gracefully.
  * https://modelcontextprotocol.io/specification/2026-07-28/basic/patterns/subscriptions
  */
 export function serveListen(
@@ -27,7 +27,7 @@ export function serveListen(
   id: Id,
   params: Members,
   settle: Settle,
-  endings: Set<() => void>,
+  listens: Set<() => void>,
 ): void {
   const filter = decode(params.get("notifications"));
   const wanted = isObject(filter) ? (filter.resourceSubscriptions ?? []) : undefined;
@@ -52,7 +52,7 @@ export function serveListen(
     subscriptions.set(uri, endpoint.subscribe(uri, exchange, updated));
 
   const stop = (): void => {
-    endings.delete(end);
+    listens.delete(end);
     watch.close();
     for (const subscription of subscriptions.values()) subscription.end();
   };
@@ -61,7 +61,7 @@ export function serveListen(
     settle({ kind: "result", result: tagged(new Map()) });
   };
   exchange.cancellation.abort = stop;
-  endings.add(end);
+  listens.add(end);
 
   const accepted = new Set(subscriptions.keys());
   const answers = [...subscriptions].map(async ([uri, subscription]) => {

@@ -1,3 +1,4 @@
+import { MODERN_ERRORS } from "../../backend/modern.ts";
 import type { InputRound, Settle } from "../../protocol/call.ts";
 import { META, RPC } from "../../protocol/eras.ts";
 import { dropMeta, setMeta } from "../../protocol/meta.ts";
@@ -26,12 +27,7 @@ import type { ClientMeta } from "./modern-meta.ts";
 const MAY_ASK = new Set(["tools/call", "resources/read", "prompts/get"]);
 const ENDED = "The request ended before the client answered.";
 /** Codes that the modern era reserves. From a legacy backend they mean something else, so they are not passed on. */
-const RESERVED_CODES: number[] = [
-  RPC.headerMismatch,
-  RPC.missingCapability,
-  RPC.unsupportedVersion,
-  RPC.urlElicitationRequired,
-];
+const RESERVED_CODES = [...MODERN_ERRORS, RPC.urlElicitationRequired];
 
 export const heldCalls = new HeldCalls<ModernExchange>();
 
@@ -49,10 +45,9 @@ function describeServer(endpoint: { name: string }): { info: string; meta: strin
 }
 
 function isCacheable(method: string): boolean {
-  return (
-    method !== "tools/call" &&
-    (method === "resources/read" || method === "server/discover" || listNameOf(method) !== undefined)
-  );
+  // The common case skips the search of the lists.
+  if (method === "tools/call") return false;
+  return method === "resources/read" || method === "server/discover" || listNameOf(method) !== undefined;
 }
 
 /** A modern client's request. When there are questions, the call is held until the client retries with answers. */
@@ -61,7 +56,7 @@ export class ModernExchange extends Exchange {
   /** Set while the client has a modern backend's round to answer. */
   private resumeRound: ((params: Members) => void) | undefined;
   private questions: Map<string, { question: Question; answer: Settle; isSent?: boolean }> | undefined;
-  private asked = 0;
+  private questionCount = 0;
   /** True from an `input_required` answer until the client's retry. */
   private isHeld = false;
   private missing: JsonObject | undefined;
@@ -90,7 +85,7 @@ export class ModernExchange extends Exchange {
       answer(undeliverable(hasEnded ? ENDED : `The client cannot be asked anything during ${this.method}.`));
       return () => {};
     }
-    const key = `input-${++this.asked}`;
+    const key = `input-${++this.questionCount}`;
     this.questions ??= new Map();
     this.questions.set(key, { question, answer });
     // Questions that the backend sent together go to the client together.
