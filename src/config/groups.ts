@@ -14,7 +14,7 @@ export const ALL = "all";
 /** What every group of a config is read with. */
 export interface GroupContext extends EntryContext, ScriptsContext {
   /** The group keys at the root of each file. Later ones override earlier ones. */
-  roots: WrittenKeys<typeof groupSchema>[];
+  roots: (WrittenKeys<typeof groupSchema> & { dir?: string })[];
   rootFaults: Diagnostic[];
   userDir: string;
   /** The groups that are served, and those that saved scripts call. Absent when any group may be used. */
@@ -35,7 +35,10 @@ function resolveGroupSettings(
   return {
     ...omitKeys(withDefaults(groupSchema, ...levels), groupRuleKeys),
     rules: pickKeys(group, groupRuleKeys),
-    rootRules: roots.map((root) => pickKeys(root, groupRuleKeys)).filter((rules) => Object.keys(rules).length > 0),
+    rootRules: roots.flatMap((root) => {
+      const rules = pickKeys(root, groupRuleKeys);
+      return Object.keys(rules).length > 0 ? { ...rules, dir: root.dir } : [];
+    }),
     redact: [...new Set(levels.flatMap((level) => level.redact ?? []))],
     excludeTools: levels.flatMap((level) => level.excludeTools ?? []),
     noCompressTools: levels.flatMap((level) => level.noCompressTools ?? []),

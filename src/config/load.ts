@@ -144,7 +144,10 @@ function buildConfig(location: ConfigLocation, sources: Sources): Config {
   const groupContext: GroupContext = {
     roots: [
       { excludeTools: [...backends.values()].flatMap(listExclusions) },
-      ...roots.map((root) => pickKeys(root.settings, { ...sharedGroupKeys, ...groupRuleKeys })),
+      ...roots.map(({ settings, document }) => ({
+        ...pickKeys(settings, { ...sharedGroupKeys, ...groupRuleKeys }),
+        dir: dirname(document.file),
+      })),
     ],
     rootFaults: faults,
     groupNames: new Set([ALL, ...groupRoots.flatMap((root) => Object.keys(root.settings.groups ?? {}))]),

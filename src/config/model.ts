@@ -226,7 +226,7 @@ export interface GroupConfig
   /** The group's own rules on calls. */
   rules: GroupRules;
   /** The rules at the root of each groups.json that has any, the user's first. They apply as well as the group's own. */
-  rootRules: GroupRules[];
+  rootRules: (GroupRules & { dir?: string })[];
   /** Every level's `redact` together: `secrets`, and valid `/expression/flags`. Empty when nothing is redacted. */
   redact: string[];
   excludeTools: string[];

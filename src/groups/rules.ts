@@ -68,12 +68,11 @@ export function listRateLimits(route: ToolRoute): AppliedLimit[] {
   const ofEntries = listEntries(route).flatMap((entry) => entry.rateLimit ?? []);
   // Saved scripts can lead back to a group, which must still count the call once.
   const groups = new Map([group, ...(group.outerGroups ?? [])].map((each) => [each.name, each]));
-  const ofRoots = group.rootRules.flatMap((rules) => rules.rateLimit ?? []);
   return [
     ...ofEntries.flatMap((limit, i) =>
       apply(limit, "this tool", group.dir, group.name, server, originalName, route.entry.name ?? "", i),
     ),
     ...[...groups.values()].flatMap(({ rules, name, dir }) => apply(rules.rateLimit, `group "${name}"`, dir, name)),
-    ...ofRoots.flatMap((limit, i) => apply(limit, "all groups", i)),
+    ...group.rootRules.flatMap(({ rateLimit, dir = "" }) => apply(rateLimit, "all groups", dir)),
   ];
 }

@@ -141,3 +141,16 @@ test("a group with rules stays the user's when the project takes its name while 
   expect([client.questions.length, listSent()]).toEqual([1, ["ok"]]);
   expect(await readLog()).toEqual(["run_script ok", "echo ok", "echo refused"]);
 });
+
+test("in one daemon, projects share the user's root limit and each has its own", async () => {
+  const groups = { g: { tools: [pick("echo")] } };
+  const { space } = createProject({ rateLimit: limit(2), groups }, {});
+  const call = async (folder) => {
+    space.write(`${folder}/groups.json`, { rateLimit: limit(1) });
+    const { stdout, stderr } = await space.cli(["--project-dir", folder, "-g", "g", "call", "echo", "text=ran"]);
+    return /^ran|allows \d/.exec(stdout || stderr)?.[0];
+  };
+  const answers = [];
+  for (const folder of ["north", "north", "south", "west"]) answers.push(await call(folder));
+  expect(answers).toEqual(["ran", "allows 1", "ran", "allows 2"]);
+});
