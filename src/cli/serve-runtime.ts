@@ -50,7 +50,9 @@ export async function serveGroups(groups: string[], options: ServeFlags & { shar
       refuseHttpFlags(options);
       return await (await import("./serve-shared.ts")).serveShared(location, groups, toServerOptions(options));
     }
-    await serveRuntime(await Runtime.open(location, new Pool(isHttp(options)), { follow: true }), groups, options);
+    const pool = new Pool(isHttp(options));
+    const runtime = await Runtime.open({ ...location, servedGroups: groups }, pool, { follow: true });
+    await serveRuntime(runtime, groups, options);
   } catch (error) {
     if (!isHttp(options)) await (await import("./refuse-client.ts")).refuseClient(error);
     throw error;

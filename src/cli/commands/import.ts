@@ -32,7 +32,7 @@ async function planImport(sources: string[], location: ConfigLocation): Promise<
   const { planImportEdits } = await import("../../config/clients/import-edits.ts");
   const { findImports, readRoots } = await import("../../config/clients/import.ts");
   const roots = readRoots(editedFolder(location));
-  const plan = await findImports(sources, location, roots);
+  const plan = findImports(sources, location, roots);
   const chosen = plan.candidates.filter(({ status }) => status === "new");
   return { ...plan, chosen, edits: planImportEdits(plan, chosen, roots) };
 }

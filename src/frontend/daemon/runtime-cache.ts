@@ -117,7 +117,8 @@ export class RuntimeCache {
   }
 
   private async open(key: string, options: ServeOptions, roots: Roots, sources?: Sources): Promise<CachedRuntime> {
-    const runtime = await Runtime.open(options.location, this.poolFor(roots), { follow: true, sources });
+    const location = { ...options.location, servedGroups: options.groups };
+    const runtime = await Runtime.open(location, this.poolFor(roots), { follow: true, sources });
     try {
       const cached = { key, runtime, users: 0, leftAt: 0, isOutdated: false };
       // This is added before the endpoint's own requirement, which throws when a group is removed, so that the runtime
