@@ -8,13 +8,12 @@ import {
   isValidValue,
   listCallerHeaders,
   listMissingHeaders,
-  listSecretParts,
 } from "../frontend/http/caller-headers.ts";
 import { GroupServer } from "../server/group-server.ts";
 import type { Runtime } from "../server/runtime.ts";
 import { ProxyError } from "../system/error.ts";
 import { oneLine, plural } from "../system/printable.ts";
-import { registerSecret } from "../system/secrets.ts";
+import { registerCallerSecret } from "../system/secrets.ts";
 import { collectRepeated } from "./action.ts";
 import { expandHeaders } from "./backend-arguments.ts";
 import { contactBackends } from "./contact.ts";
@@ -43,7 +42,7 @@ function readHeaderValues(config: Config, lines: string[]): HeaderValues {
     if (!taken.has(markHeader(name))) throw new ProxyError("usage", `No enabled backend uses \${header:${name}}.`);
     if (!isValidValue(value))
       throw new ProxyError("usage", `${name} needs a value of at most 8 KiB of printable ASCII.`);
-    for (const part of listSecretParts(value)) registerSecret(part);
+    registerCallerSecret(value);
     values.set(markHeader(name), value);
   }
   return values;

@@ -165,6 +165,11 @@ function register(values: JudgedValue[]): void {
   for (const { text, isCredential } of values) (isCredential ? registerSecret : registerSetting)(text);
 }
 
+/** Whether a word is shaped like a vendor's key. */
+export function hasKeyShape(word: string): boolean {
+  return !word.includes(" ") && KEY_SHAPE.test(word);
+}
+
 /** Whether the value of a variable or a header is a credential, or has one in it. */
 export function holdsCredential(name: string, value: string): boolean {
   return pickCredentials(judgeValue(name, value)).length > 0;

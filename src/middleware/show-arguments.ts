@@ -1,6 +1,5 @@
 import { declaredParameters } from "../groups/mapping/parameters.ts";
 import { maskJson } from "../groups/redact/mask-json.ts";
-import type { Caller } from "../protocol/call.ts";
 import {
   byteLength,
   decodeString,
@@ -14,7 +13,7 @@ import {
 import { itemsOf, membersOf } from "../protocol/split.ts";
 import { takeStart } from "../system/excerpt.ts";
 import { withCommas } from "../system/printable.ts";
-import { findSecrets, redact } from "../system/secrets.ts";
+import { findSecretsOf } from "../system/secrets.ts";
 import type { GroupCall } from "./rule.ts";
 
 // Arguments as a person is shown them, in the audit log and in a confirmation.
@@ -25,22 +24,6 @@ const MIN_SHARE = 256;
 const MAX_KEY_BYTES = 128;
 /** Deeper values are cut as text. */
 const MAX_DEPTH = 4;
-
-/** Masks the secrets in what is shown of one caller's call. */
-interface CallMasking {
-  maskText(text: string, caller: Caller): string;
-  maskArguments(args: Raw, caller: Caller): Raw;
-}
-
-export let callMasking: CallMasking = {
-  maskText: redact,
-  maskArguments: (args) => maskJson(args, "data", findSecrets),
-};
-
-/** For the HTTP service, whose callers have secrets of their own. */
-export function setCallMasking(masking: CallMasking): void {
-  callMasking = masking;
-}
 
 /** A JSON string of at most `limit` bytes, with the start of the value and its size. */
 function cutToString(raw: Raw, limit: number): Raw {
@@ -114,7 +97,8 @@ function cutArguments(args: Raw, { route }: GroupCall): Raw {
 
 /** The call's arguments as one line of JSON in at most 64 KiB, with no secret and no constant's variable filled in. */
 export function showArguments(call: GroupCall): string {
-  const masked = callMasking.maskArguments(cutArguments(restoreVariables(call), call), call.context.session.caller);
+  const { secrets } = call.context.session.caller;
+  const masked = maskJson(cutArguments(restoreVariables(call), call), "data", (text) => findSecretsOf(secrets, text));
   // A mask can be longer than its secret, so the size is checked again.
   return toLatin1(cutArguments(masked, call)).replace(/[\r\n]/g, " ");
 }

@@ -1,4 +1,5 @@
 import type { JsonObject } from "../system/json.ts";
+import type { CallerSecret } from "../system/secrets.ts";
 import type { Cancellation } from "./cancellation.ts";
 import type { Tool } from "./catalog.ts";
 import type { Era } from "./eras.ts";
@@ -12,6 +13,8 @@ export interface Caller {
   readonly door: "stdio" | "http" | "daemon" | "shell" | "admin" | "internal";
   /** Set for a person of the HTTP service. It spans all their sessions and tokens, and owns their `isolate` processes. */
   readonly personSession?: ClientSession;
+  /** The values for `${header:…}` that this caller has sent, while they are in use. */
+  secrets?: Set<CallerSecret>;
 }
 
 /** The state that a client's requests share: a legacy session, a stdio connection, or a modern HTTP client's token. */

@@ -4,6 +4,8 @@ import { MIN_INDEXED_LENGTH, type Span, SubstringIndex } from "./substring-index
 // Which outputs are masked of what. config/credentials.ts decides which configured values are which.
 //
 //   A secret is a credential. `redact` masks it in all that we write ourselves: errors, refusals, reports, locks, logs.
+//   A caller's secret is one that a caller of the HTTP service sent, and so can be any text that they want hidden. `redact`
+//   masks it too, but the record of a call masks only its own caller's (`findSecretsOf`).
 //   A setting is any other configured value. Only logs mask it (`redactSettings`), in case it is a secret after all.
 //
 // Values of fewer than 8 characters ("true", a port) are never masked, because they would blank out ordinary words.
@@ -16,6 +18,7 @@ const PIECES = new RegExp(`.{1,512}(?:.{1,${MIN_INDEXED_LENGTH - 1}}$)?`, "gs");
 export const MASK = "[redacted]";
 
 const secrets = new SubstringIndex();
+const callerSecrets = new SubstringIndex();
 const settings = new SubstringIndex();
 const publicWords = new Set<string>();
 
@@ -35,23 +38,45 @@ function listSpellings(value: string): string[] {
   return [...new Set([value, encodeURIComponent(Buffer.from(value).toString()), ...dialects, ...value.split(/\r?\n/)])];
 }
 
-function addSpellings(index: SubstringIndex, value: string): string[] {
-  if (value.length < MIN_INDEXED_LENGTH) return [];
-  const pieces = listSpellings(value.slice(0, MAX_SECRET_LENGTH))
+/** Returns a function that undoes this. A value that was added several times stays until each addition is undone. */
+function addSpellings(index: SubstringIndex, value: string): () => void {
+  const pieces = (value.length < MIN_INDEXED_LENGTH ? [] : listSpellings(value.slice(0, MAX_SECRET_LENGTH)))
     .filter((spelling) => spelling.length >= MIN_INDEXED_LENGTH)
     .flatMap((spelling) => spelling.match(PIECES) ?? []);
   for (const piece of pieces) index.add(piece);
-  return pieces;
+  return () => {
+    for (const piece of pieces.splice(0)) index.remove(piece);
+  };
+}
+
+/** Makes `redact` mask this value everywhere in the process, until the returned function is called. */
+export function registerSecret(secret: string): () => void {
+  return addSpellings(secrets, secret);
+}
+
+export interface CallerSecret {
+  find(text: string): Span[];
+  forget(): void;
 }
 
 /**
- * Makes `redact` mask this value everywhere in the process, until the returned function is called. A value that was
- * registered several times stays masked until every registration is undone.
+ * Registers the value of a caller's header, which their own calls show as `mask`. A token that `isKey` recognises can hide
+ * nothing but itself, so it is masked in everyone's calls.
  */
-export function registerSecret(secret: string): () => void {
-  const pieces = addSpellings(secrets, secret);
-  return () => {
-    for (const piece of pieces.splice(0)) secrets.remove(piece);
+export function registerCallerSecret(value: string, mask = MASK, isKey?: (token: string) => boolean): CallerSecret {
+  // In "Bearer abc", the token may be printed without its scheme.
+  const token = value.replace(/^\S+ +(?=\S+$)/, "");
+  const own = new SubstringIndex();
+  const undo = [...new Set([value, token])].flatMap((text) => [
+    addSpellings(own, text),
+    addSpellings(callerSecrets, text),
+  ]);
+  if (isKey?.(token)) undo.push(registerSecret(token));
+  return {
+    find: (text) => own.find(text).map(([start, end]) => [start, end, mask]),
+    forget(): void {
+      for (const step of undo) step();
+    },
   };
 }
 
@@ -74,16 +99,28 @@ function findPrivate(index: SubstringIndex, text: string): Span[] {
 
 /** Where the known credentials are in the text, in each of their spellings. */
 export function findSecrets(text: string): Span[] {
-  return findPrivate(secrets, text);
+  const sent = findPrivate(callerSecrets, text);
+  return sent.length === 0 ? findPrivate(secrets, text) : [...sent, ...findPrivate(secrets, text)];
+}
+
+/** Where the service's secrets are in the text, and those of one caller. Nobody else can have anything masked there. */
+export function findSecretsOf(own: Iterable<CallerSecret> | undefined, text: string): Span[] {
+  const spans = findPrivate(secrets, text);
+  return own ? [...[...own].flatMap((secret) => secret.find(text)), ...spans] : spans;
+}
+
+/** `redact` for what is shown of everyone's calls together, in which no caller may blank anything out. */
+export function redactServiceSecrets(text: string): string {
+  return maskSpans(text, findPrivate(secrets, text));
 }
 
 /** Overlapping spans become one mask, so that none leaves a part of another showing. An earlier mask is left whole. */
 export function maskSpans(text: string, spans: Span[]): string {
   let masked = "";
   let done = 0;
-  for (const [start, end] of spans.sort((a, b) => a[0] - b[0])) {
+  for (const [start, end, mask = MASK] of spans.sort((a, b) => a[0] - b[0])) {
     if (start === end || text.slice(Math.max(0, end - MASK.length), start + MASK.length).includes(MASK)) continue;
-    if (start >= done) masked += text.slice(done, start) + MASK;
+    if (start >= done) masked += text.slice(done, start) + mask;
     done = Math.max(done, end);
   }
   return masked + text.slice(done);
@@ -123,7 +160,7 @@ export function isMaskedFormOf(masked: string, text: string): boolean {
   if (!masked.includes(MASK)) return false;
   if (masked === redact(text)) return true;
   const ends = new Map<number, number[]>();
-  for (const [start, end] of [...secrets.find(text), ...settings.find(text)])
+  for (const [start, end] of [secrets, callerSecrets, settings].flatMap((index) => index.find(text)))
     ends.set(start, [...(ends.get(start) ?? []), end]);
   const [first = "", ...rest] = masked.split(MASK);
   let positions = text.startsWith(first) ? [first.length] : [];
@@ -136,7 +173,7 @@ export function isMaskedFormOf(masked: string, text: string): boolean {
 
 /** Every credential, in each of its spellings. To mask them, `redact` is faster than a search for these. */
 export function knownSecrets(): string[] {
-  return [...secrets.values()];
+  return [...secrets.values(), ...callerSecrets.values()];
 }
 
 /** Every other configured value, in each of its spellings. */

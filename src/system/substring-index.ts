@@ -6,7 +6,8 @@ const STRIDE = MIN_INDEXED_LENGTH - GRAM + 1;
 const FILTER_BITS = 16;
 const ELLIPSIS = "…";
 
-export type Span = [start: number, end: number];
+/** A part of a text, and what to show in its place if that is not the usual mask. */
+export type Span = [start: number, end: number, mask?: string];
 
 function hashGram(text: string, at: number): number {
   const packed =

@@ -83,7 +83,7 @@ test("the service's secrets and keys of a known shape stay masked, whatever is s
   await south.call("leads", { whole: SERVICE_KEY, overlapped: `key=${SERVICE_KEY}`, vendorKey });
   expect((await readLog())[0].arguments).toEqual({
     whole: "[redacted]",
-    overlapped: `${VARIABLE}[redacted]`,
+    overlapped: VARIABLE,
     vendorKey: "[redacted]",
   });
 });

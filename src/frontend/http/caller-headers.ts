@@ -14,12 +14,6 @@ export function isValidValue(value: string): boolean {
   return VALID_VALUE.test(value);
 }
 
-/** The parts of a value to mask. In "Bearer abc", the token may be printed without its scheme. */
-export function listSecretParts(value: string): string[] {
-  const token = /^\S+ +(\S+)$/.exec(value)?.[1];
-  return token ? [value, token] : [value];
-}
-
 /** The headers that enabled backends take from their caller: each one's name, by its marker. */
 export function listCallerHeaders({ backends }: Config): Map<string, string> {
   const enabled = [...backends.values()].filter((backend) => backend.enabled);

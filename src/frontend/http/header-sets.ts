@@ -2,14 +2,16 @@
 // one else reaches it, so its lists, instructions and subscriptions are theirs alone.
 
 import type { ServerResponse } from "node:http";
+import { hasKeyShape } from "../../config/credentials.ts";
 import type { Config } from "../../config/model.ts";
+import type { Caller } from "../../protocol/call.ts";
 import { Runtime } from "../../server/runtime.ts";
 import { elapsedMs } from "../../system/clock.ts";
 import { explain } from "../../system/error.ts";
 import { log } from "../../system/log.ts";
+import { type CallerSecret, registerCallerSecret } from "../../system/secrets.ts";
 import { fillHeaders, type HeaderValues, isValidValue, listCallerHeaders } from "./caller-headers.ts";
 import type { TokenHolder } from "./credential.ts";
-import { HeaderSecret } from "./header-secrets.ts";
 import type { McpPaths } from "./mcp-paths.ts";
 import { refuse } from "./refuse.ts";
 
@@ -28,7 +30,8 @@ class HeaderSet {
   private openResponses = 0;
   /** The copy of each set of paths that has been used with these values. */
   private readonly copies = new Map<McpPaths, McpPaths>();
-  private readonly secrets: HeaderSecret[];
+  private readonly secrets: CallerSecret[];
+  private readonly senders = new Set<Caller>();
 
   constructor(
     parent: Runtime,
@@ -36,7 +39,9 @@ class HeaderSet {
     readonly openedBy: TokenHolder,
   ) {
     const names = listCallerHeaders(parent.config);
-    this.secrets = Array.from(values, ([marker, value]) => new HeaderSecret(names.get(marker) as string, value));
+    this.secrets = Array.from(values, ([marker, value]) =>
+      registerCallerSecret(value, `\${header:${names.get(marker)}}`, hasKeyShape),
+    );
     this.runtime = new Runtime(fillHeaders(parent.config, values), parent.pool, parent);
   }
 
@@ -52,7 +57,9 @@ class HeaderSet {
 
   /** The set counts as busy until the response has ended. */
   enter(res: ServerResponse, { caller }: TokenHolder, paths: McpPaths): McpPaths {
-    for (const secret of this.secrets) secret.addSender(caller);
+    this.senders.add(caller);
+    caller.secrets ??= new Set();
+    for (const secret of this.secrets) caller.secrets.add(secret);
     const copy = this.copies.get(paths) ?? paths.copyTo(this.runtime);
     this.copies.set(paths, copy);
     this.openResponses++;
@@ -66,7 +73,14 @@ class HeaderSet {
   close(): void {
     for (const paths of this.copies.values()) paths.close();
     void this.runtime.close();
-    for (const secret of this.secrets) setTimeout(() => secret.forget(), FORGET_MS).unref();
+    setTimeout(() => this.forgetSecrets(), FORGET_MS).unref();
+  }
+
+  private forgetSecrets(): void {
+    for (const secret of this.secrets) {
+      secret.forget();
+      for (const sender of this.senders) sender.secrets?.delete(secret);
+    }
   }
 }
 

@@ -22,8 +22,10 @@ function runClosingSteps({ onClose }: ClientSession): void {
   onClose.clear();
 }
 
+type PersonCaller = Caller & { personSession: ClientSession };
+
 /** The caller and the session that spans the person's clients refer to each other. */
-function createCaller(name: string): Required<Caller> {
+function createCaller(name: string): PersonCaller {
   const caller: Caller = { name, door: "http" };
   return Object.assign(caller, { personSession: { caller, channel: undefined, onClose: new Set<() => void>() } });
 }
@@ -42,7 +44,7 @@ function mapGroups(claims: JsonObject, { groupsClaim, groups }: OidcConfig): str
 
 /** One person, across their sessions and tokens. */
 class Person extends TokenHolder {
-  declare readonly caller: Required<Caller>;
+  declare readonly caller: PersonCaller;
   /** The newest token. */
   credential: Credential | undefined;
   private groups: readonly string[] = [];

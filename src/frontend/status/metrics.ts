@@ -1,7 +1,7 @@
 import { isFailure, type Outcome } from "../../protocol/outcome.ts";
 import { PRODUCT } from "../../system/product.ts";
+import { redactServiceSecrets } from "../../system/secrets.ts";
 import type { ServiceState } from "../http/context.ts";
-import { redactCommonSecrets } from "../http/header-secrets.ts";
 import { type BackendHealth, FAULT_KINDS, type Health, type LackingTool, needsLogin } from "./health.ts";
 
 // https://prometheus.io/docs/instrumenting/exposition_formats/#text-based-format
@@ -52,7 +52,7 @@ function labelOutcome(outcome: Outcome | undefined): OutcomeLabel {
 
 function formatLabels(labels: Labels): string {
   const pairs = Object.entries(labels).map(
-    ([name, value]) => `${name}="${redactCommonSecrets(value).replace(/["\\]/g, "\\$&").replaceAll("\n", "\\n")}"`,
+    ([name, value]) => `${name}="${redactServiceSecrets(value).replace(/["\\]/g, "\\$&").replaceAll("\n", "\\n")}"`,
   );
   return pairs.length > 0 ? `{${pairs.join(",")}}` : "";
 }

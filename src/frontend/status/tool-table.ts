@@ -5,7 +5,7 @@ import { describeCallRules, describeReshaping } from "../../reports/tool-rules.t
 import { groupTalliesByTool, sumFigures } from "../../server/usage/figures.ts";
 import type { Tally } from "../../server/usage/tally.ts";
 import { takeStart } from "../../system/excerpt.ts";
-import { redactCommonSecrets } from "../http/header-secrets.ts";
+import { redactServiceSecrets } from "../../system/secrets.ts";
 import type { ServedCosts } from "./costs.ts";
 import type { LackingTool } from "./health.ts";
 
@@ -47,7 +47,7 @@ export interface ToolSources {
 /** One line of text from a backend, an agent or the config, short enough for a table. */
 export function toCell(text: string): string {
   const line = showInvisible(
-    redactCommonSecrets(text)
+    redactServiceSecrets(text)
       .replace(/[ \t\r\n]+/g, " ")
       .trim(),
   );

@@ -57,9 +57,11 @@ export function findSpellings(text: string, find: SpanFinder, layers = MAX_LAYER
   const inner = unescaped.length < text.length ? findSpellings(unescaped, find, layers - 1) : undefined;
   if (!inner || spans.length + inner.length === 0) return spans;
   const offsets = mapOffsets(text, unescaped.length);
+  const move = (all: Span[], to: (at: number) => number): Span[] =>
+    all.map(([start, end, mask]) => (mask ? [to(start), to(end), mask] : [to(start), to(end)]));
   // In JSON, the "n" of `\nann@example.com` is no part of the address, and masking it would break the JSON.
-  const outer = spans.length > 0 && isJson(text) ? spans.map((span) => span.map((at) => roundUp(offsets, at))) : spans;
-  return [...outer, ...inner.map((span) => span.map((at) => offsets[at]))] as Span[];
+  const outer = spans.length > 0 && isJson(text) ? move(spans, (at) => roundUp(offsets, at)) : spans;
+  return [...outer, ...move(inner, (at) => offsets[at] as number)];
 }
 
 /** Finds the matches of `/expression/flags` items. They can run for ever, so this is for the worker thread only. */

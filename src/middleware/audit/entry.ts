@@ -3,9 +3,9 @@ import { isFailure, messageOf, type Outcome } from "../../protocol/outcome.ts";
 import { encode, type Raw } from "../../protocol/raw.ts";
 import { elapsedMs } from "../../system/clock.ts";
 import { takeStart } from "../../system/excerpt.ts";
-import { redact } from "../../system/secrets.ts";
+import { findSecretsOf, maskSpans, redact } from "../../system/secrets.ts";
 import type { GroupCall } from "../rule.ts";
-import { callMasking, showArguments } from "../show-arguments.ts";
+import { showArguments } from "../show-arguments.ts";
 import { AUDIT_FORMAT } from "./log-files.ts";
 
 const MAX_TEXT = 2000;
@@ -23,7 +23,7 @@ function encodeName(key: string, name: string | undefined): string {
 /** For text that a caller or a backend wrote. */
 function encodeText(key: string, text: string, { context }: GroupCall): string {
   const start = text.length > MAX_TEXT ? `${takeStart(text, MAX_TEXT)}…` : text;
-  return encodeName(key, callMasking.maskText(start, context.session.caller));
+  return encodeName(key, maskSpans(start, findSecretsOf(context.session.caller.secrets, start)));
 }
 
 /** A local client's name is its own claim, so it is marked, and cannot pass for a person who signed in. */
