@@ -10,7 +10,7 @@ import { quit, save } from "./dialogs/save.ts";
 import { UnreadableFileScreen } from "./screens/unreadable-file.tsx";
 import { Workspace } from "./screens/workspace/workspace.tsx";
 import { Admin, type AdminTerminal } from "./state/admin.ts";
-import { followDisk, undoOrRedo } from "./state/disk.ts";
+import { followDisk } from "./state/disk.ts";
 import { isListing } from "./state/servers.ts";
 import { AdminSession } from "./state/session.ts";
 
@@ -117,8 +117,8 @@ export async function createAdmin(location: ConfigLocation, terminal: AdminTermi
   delayOptimizer();
   const admin = new Admin(await AdminSession.open(location), terminal);
   admin.commonActions = {
-    undo: () => undoOrRedo(admin, "undo"),
-    redo: () => undoOrRedo(admin, "redo"),
+    undo: () => admin.undoOrRedo("undo"),
+    redo: () => admin.undoOrRedo("redo"),
     save: () => save(admin),
     install: () => save(admin, async () => (await import("./dialogs/install.tsx")).openInstall(admin)),
     help: () => admin.open("dialog", <HelpDialog bindings={admin.bindings} />),

@@ -21,7 +21,11 @@ function setAllowRule(parameter: string, json: string | undefined): EntryPlan {
 function readValues(text: string, parameter: ToolParameter): string {
   const isList = parameter.types.includes("array");
   const each = isList
-    ? { ...parameter, types: [asObject(parameter.schema.items).type ?? []].flat().map(String) }
+    ? {
+        ...parameter,
+        name: `Each of ${parameter.name}`,
+        types: [asObject(parameter.schema.items).type ?? []].flat().map(String),
+      }
     : parameter;
   const values = (text.match(/(?:"(?:\\.|[^"\\])*"|[^,])+/g) ?? []).map((value) => value.trim()).filter(Boolean);
   if (values.length === 0) throw new Error("Type the values, with commas between them.");

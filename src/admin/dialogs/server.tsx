@@ -88,7 +88,7 @@ function askForCommand(admin: Admin, server: string): void {
     placeholder: "op read op://vault/item/token",
     read: async (text) => {
       if (!text.trim()) throw new Error("Type the command. It runs, with no shell, whenever the server starts.");
-      const { file, entry } = session.entryOf(server);
+      const { file, entry } = session.findServerEntry(server);
       const edits = replaceVariable(entry, ["mcpServers", server], name, `\${cmd:${text.trim()}}`);
       const stages = [{ file, plan: () => edits }];
       const { launch } = (await session.resolve(applyStages(session.draft.texts, stages))).backends.get(server) ?? {};
@@ -133,7 +133,7 @@ export function listVariableActions(admin: Admin, server: string): KeyActions {
 
 function changeServer(admin: Admin, server: string, what: string, values: [string[], Json | undefined][]): unknown {
   const plan = (): Edit[] => values.map(([path, value]) => assign(["mcpServers", server, ...path], value));
-  return admin.change(`${what} ${server}`, [{ file: admin.session.entryOf(server).file, plan }]);
+  return admin.change(`${what} ${server}`, [{ file: admin.session.findServerEntry(server).file, plan }]);
 }
 
 function editTarget(admin: Admin, server: string, entry: JsonObject): void {
@@ -164,7 +164,7 @@ function readSeconds(text: string): number | undefined {
 }
 
 function listRows(admin: Admin, server: string): ServerRow[] {
-  const { entry } = admin.session.entryOf(server);
+  const { entry } = admin.session.findServerEntry(server);
   const config = admin.session.config.backends.get(server);
   const isRemote = entry.url !== undefined;
   const [section, noun] = isRemote ? ["headers", "header"] : ["env", "variable"];

@@ -176,6 +176,23 @@ export class Admin {
     return this.change(label, groupStages(this.session.group, plans), remark);
   }
 
+  async undoOrRedo(type: "undo" | "redo"): Promise<void> {
+    const { session } = this;
+    const step = (type === "undo" ? session.draft.past : session.draft.future).at(-1);
+    if (!step) return this.say(`There is nothing to ${type}.`);
+    const message = type === "undo" ? `Undone: ${step.label}. ctrl+r redoes it.` : `Redone: ${step.label}.`;
+    const { row } = step;
+    if (row?.group === session.group.name && this.canRunAhead) {
+      const shown = type === "undo" ? { ...row, before: row.after, after: row.before } : row;
+      return this.dispatchAhead({ type }, shown, message);
+    }
+    const { groups } = session.config;
+    await session.dispatch({ type });
+    // A group that comes back, or gets its old name back, is the one to look at.
+    session.chosen = [...session.config.groups.keys()].find((name) => !groups.has(name)) ?? session.chosen;
+    this.say(message);
+  }
+
   /** Only the catalogue can show a row ahead of the compiled group, and only a large group gains by it. */
   get canRunAhead(): boolean {
     return this.layers.length === 1 && this.session.isLarge;

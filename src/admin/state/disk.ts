@@ -42,23 +42,3 @@ export function followDisk(admin: Admin): void {
   );
   session.runtime.onClose.add(stop);
 }
-
-export async function undoOrRedo(admin: Admin, type: "undo" | "redo"): Promise<void> {
-  const { session } = admin;
-  const { past, future } = session.draft;
-  const step = (type === "undo" ? past : future).at(-1);
-  if (!step) return admin.say(`There is nothing to ${type}.`);
-  const message = type === "undo" ? `Undone: ${step.label}. ctrl+r redoes it.` : `Redone: ${step.label}.`;
-  const { row } = step;
-  if (row?.group === session.group.name && admin.canRunAhead)
-    return admin.dispatchAhead(
-      { type },
-      type === "undo" ? { ...row, before: row.after, after: row.before } : row,
-      message,
-    );
-  const { groups } = session.config;
-  await session.dispatch({ type });
-  // A group that comes back, or gets its old name back, is the one to look at.
-  session.chosen = [...session.config.groups.keys()].find((name) => !groups.has(name)) ?? session.chosen;
-  admin.say(message);
-}

@@ -9,7 +9,7 @@ export function findMissingVariables(session: AdminSession, server: string): str
   const { launch } = session.config.backends.get(server) ?? {};
   if (launch?.type !== "broken") return [];
   const variables = createVariables(session.location, parseEnvFile(session.sources.dotEnv.text));
-  const { unset } = expand(JSON.stringify(session.entryOf(server).entry), variables);
+  const { unset } = expand(JSON.stringify(session.findServerEntry(server).entry), variables);
   // A name such as `input:token` is an editor's, and .env cannot hold it.
   return [...new Set(unset)].filter((name) => !name.includes(":") && launch.reason.includes(name));
 }

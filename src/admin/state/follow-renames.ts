@@ -13,6 +13,11 @@ import { plural } from "../../system/printable.ts";
 import type { GroupRename } from "./draft/draft.ts";
 import type { AdminSession } from "./session.ts";
 
+interface RenameReport {
+  done: string[];
+  warnings: string[];
+}
+
 /** Renames a group in users.json, and returns how many people and provider groups named it. */
 async function renameInUsers(dir: string, { from, to }: GroupRename): Promise<number> {
   const path = usersFile(dir);
@@ -65,11 +70,6 @@ async function followRename(session: AdminSession, rename: GroupRename): Promise
   });
   const list = new Intl.ListFormat("en-GB").format(moved);
   return { done: moved.length > 0 ? [`${to} took along ${list}.`] : [], warnings };
-}
-
-interface RenameReport {
-  done: string[];
-  warnings: string[];
 }
 
 /** Brings all that is kept under a group's name up to the renames that were just saved, and says what it did. */

@@ -61,7 +61,7 @@ export function explainServer(session: AdminSession, backend: Backend): string {
 
 /** Uses whichever of `enabled` and `disabled` the entry has, since a client may read the same file. */
 export function toggleServer(admin: Admin, { config: { name, enabled } }: Backend): Promise<boolean> {
-  const { file, entry } = admin.session.entryOf(name);
+  const { file, entry } = admin.session.findServerEntry(name);
   const path = ["mcpServers", name];
   const edits = [
     ...(entry.disabled === undefined ? [] : [assign([...path, "disabled"], enabled)]),
@@ -72,7 +72,7 @@ export function toggleServer(admin: Admin, { config: { name, enabled } }: Backen
 
 export function removeServer(admin: Admin, name: string): Promise<boolean> {
   const { session } = admin;
-  const { file } = session.entryOf(name);
+  const { file } = session.findServerEntry(name);
   const own = backendsFile(session.location.dir);
   // The user's backend of that name takes the place of the project's, so the groups keep their entries.
   const isReplaced = file !== own && Object.hasOwn(asObject(session.root(own).mcpServers), name);

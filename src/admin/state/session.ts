@@ -140,9 +140,8 @@ export class AdminSession {
   }
 
   get isLarge(): boolean {
-    return (
-      [...this.config.groups.values()].reduce((sum, { tools }) => sum + tools.length, this.compiled.tools.size) >= LARGE
-    );
+    const entries = [...this.config.groups.values()].reduce((sum, { tools }) => sum + tools.length, 0);
+    return entries + this.compiled.tools.size >= LARGE;
   }
 
   root(file: string): JsonObject {
@@ -150,7 +149,7 @@ export class AdminSession {
   }
 
   /** A backend's entry as written, and the file that has it. */
-  entryOf(name: string): { file: string; entry: JsonObject } {
+  findServerEntry(name: string): { file: string; entry: JsonObject } {
     const serversIn = (file: string): JsonObject => asObject(this.root(file).mcpServers);
     const own = backendsFile(this.folder);
     const file = Object.hasOwn(serversIn(own), name) ? own : backendsFile(this.location.dir);
@@ -169,17 +168,17 @@ export class AdminSession {
     return this.draft !== before;
   }
 
-  applyShown(): void {
-    const event = this.shownEvent;
-    this.shownEvent = undefined;
-    if (event) this.draft = reduce(this.draft, event);
-  }
-
   /** Marks a row as `event` will leave it. `applyShown` then carries the event out. */
   showAhead(event: DraftEvent, { server, key, before, after }: RowChange): void {
     const id = idOf({ server, key });
     this.shownEvent = event;
     this.rowsAhead.set(id, { ...after, server, key, wasPicked: this.rowsAhead.get(id)?.wasPicked ?? before.isPicked });
+  }
+
+  applyShown(): void {
+    const event = this.shownEvent;
+    this.shownEvent = undefined;
+    if (event) this.draft = reduce(this.draft, event);
   }
 
   /** How many more tools the draft has than the compiled group, in all or from one server. */

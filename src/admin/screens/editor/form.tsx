@@ -1,4 +1,5 @@
 import { type ReactNode, useMemo, useState } from "react";
+import type { MappingRule } from "../../../config/model.ts";
 import { needsConfirmation } from "../../../groups/rules.ts";
 import { asObject } from "../../../system/json.ts";
 import { figure } from "../../components/figures.ts";
@@ -205,6 +206,10 @@ interface ParameterCellsProps extends ParameterLayout {
 
 const RULE_NAMES = { omit: "hidden", constant: "fixed", default: "default", passthrough: "described" };
 
+function nameRule(rule: MappingRule | undefined, isRenamed: boolean): string | undefined {
+  return rule?.type === "passthrough" && isRenamed ? "renamed" : rule && RULE_NAMES[rule.type];
+}
+
 function ParameterCells({ tool, parameter, tokens, nameWidth, hasType }: ParameterCellsProps): ReactNode {
   const { name, isRequired, schema } = parameter;
   const { definition, written, entry } = tool.preview;
@@ -226,13 +231,7 @@ function ParameterCells({ tool, parameter, tokens, nameWidth, hasType }: Paramet
         </Cell>
       )}
       <Cell width={11} paddingLeft={1} tone={rule || allowed ? "warn" : "dim"}>
-        {!rule
-          ? allowed
-            ? "allow"
-            : "as is"
-          : rule.type === "passthrough" && isRenamed
-            ? "renamed"
-            : RULE_NAMES[rule.type]}
+        {nameRule(rule, isRenamed) ?? (allowed ? "allow" : "as is")}
       </Cell>
       <Cell grow>
         {allowed && `${allowed}  `}

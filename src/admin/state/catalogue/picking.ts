@@ -8,10 +8,10 @@ import type { Admin } from "../admin.ts";
 import {
   assign,
   covers,
+  createEntry,
   type EntryRef,
-  entryOf,
   type GroupPlan,
-  hasRules,
+  hasOverrides,
   idOf,
   indexIn,
   listOf,
@@ -38,16 +38,18 @@ const setAside = new Map<string, Map<string, Json>>();
 
 function setAsideFor({ session }: Admin, topic: Topic): Map<string, Json> {
   const key = `${topic} ${session.group.name}`;
-  return setAside.get(key) ?? (setAside.set(key, new Map()).get(key) as Map<string, Json>);
+  const entries = setAside.get(key) ?? new Map<string, Json>();
+  setAside.set(key, entries);
+  return entries;
 }
 
 export const RULES_KEPT = "The rules are kept for when you pick it again.";
 
-export function nameTaken(name: string | undefined): string {
+export function explainNewName(name: string | undefined): string {
   return `The name was taken, so it is ${name}.`;
 }
 
-function named(rows: CatalogueRow[], topic: Topic): string {
+function nameRows(rows: CatalogueRow[], topic: Topic): string {
   return rows.length === 1 ? String(rows[0]?.key) : plural(rows.length, topic.slice(0, -1));
 }
 
@@ -78,23 +80,20 @@ export function planToolPicks({ session }: Admin, rows: CatalogueRow[]): { plans
   return { plans: [pickTools(picks), dropEmptyExclusions], renamed: picks.flatMap(({ name }) => name ?? []) };
 }
 
-export async function pick(admin: Admin, topic: Topic, rows: CatalogueRow[], remark?: string): Promise<void> {
-  if (topic !== "tools")
-    return void (await admin.changeGroup(
-      `Picked ${named(rows, topic)}`,
-      [pickOffers(topic, rows, setAsideFor(admin, topic))],
-      remark,
-    ));
+export function pick(admin: Admin, topic: Topic, rows: CatalogueRow[], remark?: string): Promise<unknown> {
+  if (topic !== "tools") {
+    const plan = pickOffers(topic, rows, setAsideFor(admin, topic));
+    return admin.changeGroup(`Picked ${nameRows(rows, topic)}`, [plan], remark);
+  }
   const free = rows.filter((row) => !findBlockingRule(admin, row));
-  if (free.length === 0)
-    throw new Error(rows[0] ? `${rows[0].key}: ${findBlockingRule(admin, rows[0])}` : "There is nothing to pick.");
+  if (rows[0] && free.length === 0) throw new Error(`${rows[0].key}: ${findBlockingRule(admin, rows[0])}`);
   const { plans, renamed } = planToolPicks(admin, free);
   const remarks = [
-    ...(renamed.length === 1 ? [nameTaken(renamed[0])] : []),
+    ...(renamed.length === 1 ? [explainNewName(renamed[0])] : []),
     ...(renamed.length > 1 ? [`${renamed.length} names were taken, and got their server's in front.`] : []),
     ...(free.length < rows.length ? [`Rules in the config keep ${rows.length - free.length} out.`] : []),
   ];
-  await admin.changeGroup(`Picked ${named(free, topic)}`, plans, remarks.join(" ") || remark);
+  return admin.changeGroup(`Picked ${nameRows(free, topic)}`, plans, remarks.join(" ") || remark);
 }
 
 /** An exclusion would not silence a faulty entry, and has nothing to hide for one that no server lists. */
@@ -107,7 +106,7 @@ function isRemovedByUnpick({ session }: Admin, topic: Topic, row: CatalogueRow):
 /** The keys, such as `description` or `allow`, that unpicking this row would delete with its entry. */
 export function listKeysAtRisk(admin: Admin, topic: Topic, row: CatalogueRow): string[] {
   if (!isRemovedByUnpick(admin, topic, row)) return [];
-  const naming = [...Object.keys(entryOf(topic, row)), "originalUri", "prefix"];
+  const naming = [...Object.keys(createEntry(topic, row)), "originalUri", "prefix"];
   return Object.keys(writtenEntry(admin.session.written, topic, row) ?? {}).filter((key) => !naming.includes(key));
 }
 
@@ -115,11 +114,11 @@ export async function unpick(admin: Admin, topic: Topic, rows: CatalogueRow[]): 
   const { written } = admin.session;
   if (rows.length === 0) return admin.say("There is nothing here to pick.");
   const entries = listOf(written, topic);
-  const ruled = new Map(
-    refsIn(written, topic).flatMap((ref, i) => (hasRules(entries[i]) ? [[idOf(ref), entries[i] as Json]] : [])),
+  const overridden = new Map(
+    refsIn(written, topic).flatMap((ref, i) => (hasOverrides(entries[i]) ? [[idOf(ref), entries[i] as Json]] : [])),
   );
   const isRemoved = (row: CatalogueRow): boolean => isRemovedByUnpick(admin, topic, row);
-  const kept = rows.filter((row) => !isRemoved(row) && ruled.has(row.id));
+  const kept = rows.filter((row) => !isRemoved(row) && overridden.has(row.id));
   const listed = rows.filter(({ kind }) => kind === "listed");
   const unlisted = rows.filter(isRemoved);
   const removal = unlisted.map(
@@ -129,10 +128,10 @@ export async function unpick(admin: Admin, topic: Topic, rows: CatalogueRow[]): 
         return index < 0 ? [] : [assign([...path, topic, index], undefined)];
       },
   );
-  if (topic !== "tools") for (const { id } of kept) setAsideFor(admin, topic).set(id, ruled.get(id) as Json);
+  if (topic !== "tools") for (const { id } of kept) setAsideFor(admin, topic).set(id, overridden.get(id) as Json);
   const plan = topic === "tools" ? unpickTools(listed) : unpickOffers(topic, listed, listedKeys(admin.session, topic));
   const remark = kept.length > 0 ? RULES_KEPT : undefined;
-  await admin.changeGroup(`Unpicked ${named(rows, topic)}`, [...removal, plan], remark);
+  await admin.changeGroup(`Unpicked ${nameRows(rows, topic)}`, [...removal, plan], remark);
 }
 
 /** A saved script is unpicked by excluding its name, so that its code stays in the file. */
@@ -160,15 +159,10 @@ export function toggleWhole(admin: Admin, topic: Topic, server: string): Promise
   const dropTools: GroupPlan = ({ group: now, path }) => {
     const index = indexIn(now, topic, whole);
     const others = { ...now, tools: listOf(now, topic).toSpliced(index, 1) };
-    if (index >= 0 && !hasRules(writtenEntry(now, topic, whole)) && !takesWhole(others, topic, server))
+    if (index >= 0 && !hasOverrides(writtenEntry(now, topic, whole)) && !takesWhole(others, topic, server))
       return [assign([...path, topic, index], undefined)];
-    return [
-      {
-        op: "append",
-        path: [...path, "excludeTools"],
-        value: prefixedName({ serverName: server, originalName: "*" }),
-      },
-    ];
+    const value = prefixedName({ serverName: server, originalName: "*" });
+    return [{ op: "append", path: [...path, "excludeTools"], value }];
   };
   const plan = topic === "tools" ? dropTools : unpickOffers(topic, [whole], listedKeys(admin.session, topic));
   return admin.changeGroup(`No longer taking all ${topic} of ${server}`, [plan]);
@@ -202,13 +196,9 @@ export function readTypedEntry({ session }: Admin, topic: Topic, server: string,
   if (topic === "tools") {
     // Lists show tools as `github/name`, and excludeTools has `github__name`.
     const [, named = "", rest = ""] = /^(.+?)(?:\/|__)(.+)$/.exec(ref.key) ?? [];
+    const namesHaveSlashes = session.catalogs.get(server)?.tools.some(({ name }) => name.includes("/"));
     if (named === "*" || session.config.backends.has(named)) ref = { server: named, key: rest };
-    else if (
-      ref.key.includes("/") &&
-      !listedKeys(session, topic)
-        .get(server)
-        ?.some((key) => key.includes("/"))
-    )
+    else if (ref.key.includes("/") && !namesHaveSlashes)
       throw new Error(`There is no server named "${ref.key.split("/")[0]}".`);
     if (!isPattern(ref.key) && !isPattern(ref.server)) throw new Error('A pattern has a "*" in it.');
   } else if (!/^[a-z{][\w+.{}-]*:/i.test(ref.key)) throw new Error('A URI starts with its scheme, such as "file:".');

@@ -1,11 +1,11 @@
 import type { Topic } from "../../../protocol/catalog.ts";
 import type { Admin } from "../admin.ts";
-import { groupStages, hasRules, idOf } from "../draft/entries.ts";
+import { groupStages, hasOverrides, idOf } from "../draft/entries.ts";
 import { unpickTools, writtenEntry } from "../draft/picks.ts";
 import {
+  explainNewName,
   findBlockingRule,
   listKeysAtRisk,
-  nameTaken,
   pick,
   planToolPicks,
   RULES_KEPT,
@@ -41,7 +41,8 @@ function toggleAhead(admin: Admin, row: CatalogueRow, remark = "u undoes it."): 
     after: { isPicked, name: renamed[0] ?? name },
   };
   const label = `${isPicked ? "Picked" : "Unpicked"} ${key}`;
-  const message = `${label}. ${renamed[0] ? nameTaken(renamed[0]) : !isPicked && hasRules(entry) ? RULES_KEPT : remark}`;
+  const usual = !isPicked && hasOverrides(entry) ? RULES_KEPT : remark;
+  const message = `${label}. ${renamed[0] ? explainNewName(renamed[0]) : usual}`;
   admin.dispatchAhead({ type: "change", label, stages: groupStages(group, plans), row: change }, change, message);
   return true;
 }
@@ -61,13 +62,11 @@ export async function toggleRow(admin: Admin, view: CatalogueView, row: Catalogu
 }
 
 /** Picks every row that can be picked. If none is left to pick, it unpicks them all. */
-export function toggleAll(admin: Admin, topic: Topic, shown: CatalogueRow[]): Promise<void> {
+export function toggleAll(admin: Admin, topic: Topic, shown: CatalogueRow[]): Promise<unknown> {
   const rows = shown.filter(({ kind }) => kind === "listed");
   const unpicked = rows.filter((row) => !isPickedNow(admin, topic, row));
   if (unpicked.some((row) => topic !== "tools" || !findBlockingRule(admin, row))) return pick(admin, topic, unpicked);
-  return unpick(
-    admin,
-    topic,
-    rows.filter((row) => isPickedNow(admin, topic, row) && listKeysAtRisk(admin, topic, row).length === 0),
-  );
+  const isSafeToUnpick = (row: CatalogueRow): boolean =>
+    isPickedNow(admin, topic, row) && listKeysAtRisk(admin, topic, row).length === 0;
+  return unpick(admin, topic, rows.filter(isSafeToUnpick));
 }

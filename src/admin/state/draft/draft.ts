@@ -82,8 +82,8 @@ export function applyStages(texts: FileTexts, stages: DraftStage[]): FileTexts {
   return current;
 }
 
-/** Takes a step by merging, so that it keeps whatever has come in from the disk since. */
-function travel(texts: FileTexts, from: FileTexts, to: FileTexts): FileTexts {
+/** Undoes or redoes a step by merging, so that whatever has come in from the disk since is kept. */
+function replayStep(texts: FileTexts, from: FileTexts, to: FileTexts): FileTexts {
   const moved = Object.entries(texts).map(([file, theirs]) => [
     file,
     merge({ base: from[file] ?? "", mine: to[file] ?? "", theirs }, "mine").text,
@@ -114,7 +114,7 @@ export function reduce(draft: Draft, event: DraftEvent): Draft {
       if (!step) return draft;
       return {
         saved,
-        texts: travel(texts, step.after, step.before),
+        texts: replayStep(texts, step.after, step.before),
         past: past.slice(0, -1),
         future: [...future, step],
         renames: addRename(renames, step.rename && { ...step.rename, from: step.rename.to, to: step.rename.from }),
@@ -125,7 +125,7 @@ export function reduce(draft: Draft, event: DraftEvent): Draft {
       if (!step) return draft;
       return {
         saved,
-        texts: travel(texts, step.before, step.after),
+        texts: replayStep(texts, step.before, step.after),
         past: [...past, step],
         future: future.slice(0, -1),
         renames: addRename(renames, step.rename),

@@ -47,7 +47,7 @@ export function idOf({ server, key }: EntryRef): string {
   return `${server}\0${key}`;
 }
 
-export function entryOf(topic: Topic, { server, key }: EntryRef): JsonObject {
+export function createEntry(topic: Topic, { server, key }: EntryRef): JsonObject {
   return { serverName: server, [KEY_FIELDS[topic]]: key };
 }
 
@@ -78,7 +78,8 @@ export function covers(pattern: EntryRef, ref: EntryRef): boolean {
   return matchesPattern(pattern.server, ref.server) && matchesPattern(pattern.key, ref.key);
 }
 
-export function hasRules(entry: Json | undefined): boolean {
+/** Whether an entry does more than name its backend and its tool, resource or prompt. */
+export function hasOverrides(entry: Json | undefined): boolean {
   return Object.keys(asObject(entry)).length > 2;
 }
 

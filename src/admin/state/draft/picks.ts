@@ -1,15 +1,14 @@
 import type { Edit } from "../../../config/edits.ts";
-
 import { addTools, prefixedName, removeTools, type ToolRef } from "../../../config/group-edits.ts";
 import { matchesPattern } from "../../../config/patterns.ts";
 import type { Topic } from "../../../protocol/catalog.ts";
 import { asObject, type Json, type JsonObject } from "../../../system/json.ts";
 import {
   covers,
+  createEntry,
   type EntryRef,
-  entryOf,
   type GroupPlan,
-  hasRules,
+  hasOverrides,
   idOf,
   indexIn,
   listOf,
@@ -36,15 +35,15 @@ export function pickTools(picks: (EntryRef & { name?: string })[]): GroupPlan {
   };
 }
 
-/** An entry with rules stays in the file and is excluded, so that picking it again brings the rules back. */
+/** An entry with overrides stays in the file and is excluded, so that picking it again brings them back. */
 export function unpickTools(refs: EntryRef[]): GroupPlan {
   return ({ root, name, group, path }) => {
     const entries = listOf(group, "tools");
-    const ruled = new Set(refsIn(group, "tools").flatMap((ref, i) => (hasRules(entries[i]) ? idOf(ref) : [])));
+    const overridden = new Set(refsIn(group, "tools").flatMap((ref, i) => (hasOverrides(entries[i]) ? idOf(ref) : [])));
     const exclusions = refs
-      .filter((ref) => ruled.has(idOf(ref)))
+      .filter((ref) => overridden.has(idOf(ref)))
       .map((ref): Edit => ({ op: "append", path: [...path, "excludeTools"], value: prefixedName(toolRef(ref)) }));
-    const plain = refs.filter((ref) => !ruled.has(idOf(ref)));
+    const plain = refs.filter((ref) => !overridden.has(idOf(ref)));
     return [...removeTools(root, name, plain.map(toolRef)).edits, ...exclusions];
   };
 }
@@ -70,7 +69,7 @@ export function takeWhole(topic: Topic, server: string): GroupPlan {
     const excluded = topic === "tools" ? wholeExclusion(group, server) : -1;
     const edits: Edit[] = excluded < 0 ? [] : [{ op: "remove", path: [...path, "excludeTools", excluded] }];
     if (takesWhole({ ...group, excludeTools: [] }, topic, server)) return edits;
-    return [...edits, { op: "append", path: [...path, topic], value: entryOf(topic, { server, key: "*" }) }];
+    return [...edits, { op: "append", path: [...path, topic], value: createEntry(topic, { server, key: "*" }) }];
   };
 }
 
@@ -80,7 +79,7 @@ export function pickOffers(topic: Topic, refs: EntryRef[], kept?: Map<string, Js
     const present = new Set(refsIn(group, topic).map(idOf));
     return refs
       .filter((ref) => !present.has(idOf(ref)))
-      .map((ref) => ({ op: "append", path: [...path, topic], value: kept?.get(idOf(ref)) ?? entryOf(topic, ref) }));
+      .map((ref) => ({ op: "append", path: [...path, topic], value: kept?.get(idOf(ref)) ?? createEntry(topic, ref) }));
   };
 }
 
@@ -109,7 +108,7 @@ export function unpickOffers(topic: Topic, refs: EntryRef[], listed: Map<string,
       if (!going.has(idOf(ref)) && !servers.some((server) => touched.has(server))) return [];
       length--;
       const replacements = servers.flatMap(restOf).flatMap((rest, i): Edit[] => [
-        { op: "append", path: list, value: entryOf(topic, rest) },
+        { op: "append", path: list, value: createEntry(topic, rest) },
         { op: "move", path: [...list, length++], to: at + i },
       ]);
       return [{ op: "remove", path: [...list, at] }, ...replacements];
