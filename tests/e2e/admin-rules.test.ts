@@ -162,6 +162,11 @@ describe("a server that takes a header from each caller", () => {
     expect(Bun.spawnSync(["grep", "-rl", "made-up-team-key", space.dir]).stdout.toString()).toBe("");
   });
 
+  test("keeps its tools' names from another tool", async () => {
+    const admin = await openWithTeam(own);
+    await admin.does(["r", "theirs", enter], "team/get has that name");
+  });
+
   test("keeps its entries through picking all, unpicking all and the suggestion", async () => {
     const admin = await openWithTeam([...own, { serverName: "*", originalName: "g*" }]);
     await admin.does("Gk", "> [!] theirs ← get", "The entry is kept");

@@ -39,14 +39,16 @@ export function checkName(name: string): void {
 }
 
 export function renameTool(tool: EditedTool): void {
-  const { original, preview, admin } = tool;
+  const { original, preview, admin, row } = tool;
   const now = preview.definition.name;
   askAboutTool(tool, { label: "Name of the tool", text: now, placeholder: original.name }, (text) => {
     const name = text.trim() || original.name;
-    const holder = admin.session.compiled.tools.get(name);
+    // A tool keeps its name while its server has no list, or its lock withholds it.
+    const { tools, unavailable } = admin.session.compiled;
+    const holder = tools.get(name) ?? unavailable.get(name);
     if (name !== original.name && name !== now) checkName(name);
-    if (holder && holder.original !== tool.original)
-      throw new Error(`${holder.server}/${holder.original.name} has that name.`);
+    if (holder && (holder.server !== row.server || holder.originalName !== row.key))
+      throw new Error(`${holder.server}/${holder.originalName} has that name.`);
     return [`Renamed ${now} to ${name}`, setField("name", name === original.name ? undefined : name)];
   });
 }

@@ -147,7 +147,7 @@ export function CataloguePane({ isFocused, catalogue }: { isFocused: boolean; ca
     await awaitMatch(admin, topic, query, () => latest.current.current);
     const { current: row, select } = latest.current;
     if (!row || row.kind === "server") {
-      admin.say(row ? "Type part of a name first." : `No ${topic} match "${query}".`, "warn");
+      admin.say(query.trim() ? `No ${topic} match "${query}".` : "Type part of a name first.", "warn");
       return false;
     }
     select();
