@@ -42,6 +42,8 @@ export interface ConnectionEvents {
   notification(notification: Notification, during: Id | undefined): void;
   /** We stopped waiting for this caller's request, but the backend may still be working on it. */
   gaveUp(context: RequestContext): void;
+  /** True while a question is open that this call may have asked, though another call carries it. */
+  mayBeAsking(context: RequestContext): boolean;
   renewed(): void;
   closed(error: ProxyError): void;
 }
@@ -285,7 +287,8 @@ export class Connection implements TransportEvents {
     const now = elapsedMs();
     for (const [id, pending] of this.pending.entries()) {
       // The timeout is paused while a person answers a question.
-      if (pending.deadline === undefined || pending.call.context.isAsked)
+      const { context } = pending.call;
+      if (pending.deadline === undefined || context.isAsked || this.events.mayBeAsking(context))
         pending.deadline = now + pending.seconds * 1000;
       if (pending.deadline > now) continue;
       const silence = `gave no answer to ${pending.call.method} and no progress for ${pending.seconds} s`;

@@ -68,6 +68,7 @@ export class BackendInstance {
         if (!this.changes?.handle(notification)) this.questions.notification(notification, during);
       },
       gaveUp: (context) => this.questions.attribution.noteCancellation(context),
+      mayBeAsking: (context) => this.questions.mayBeAsking(context),
       renewed: () => {
         this.logLevel = SEVERITIES.length;
         this.changes?.renew();

@@ -48,8 +48,8 @@ export class Questions {
   /** Settles when the latest question about roots has been answered. */
   rootsAnswered: Promise<void> | undefined;
   readonly attribution: Attribution;
-  /** By the backend's id, the function that withdraws each question. */
-  private readonly open = new Map<Id, () => void>();
+  /** The open questions by the backend's id, each with the calls that may have asked it. */
+  private readonly open = new Map<Id, { askers: Set<RequestContext>; withdraw(): void }>();
   /** The calls that have carried a question. */
   private readonly asked = new WeakSet<ClientChannel>();
   private readonly urlElicitations = new Map<string | undefined, ClientChannel>();
@@ -127,8 +127,13 @@ export class Questions {
     }
   }
 
+  mayBeAsking(context: RequestContext): boolean {
+    for (const { askers } of this.open.values()) if (askers.has(context)) return true;
+    return false;
+  }
+
   withdrawAll(): void {
-    for (const withdraw of this.open.values()) withdraw();
+    for (const { withdraw } of this.open.values()) withdraw();
     this.open.clear();
   }
 
@@ -144,6 +149,7 @@ export class Questions {
       if (next) this.deliver(id, question, next, others, answer);
       else answer(refusal);
     };
+    const keepOpen = (withdraw: () => void): unknown => this.open.set(id, { askers: new Set(askers), withdraw });
     this.asked.add(channel);
     let isOpen = true;
     const withdraw = channel.ask(question, (outcome) => {
@@ -151,9 +157,9 @@ export class Questions {
       if (!isUndeliverable(outcome)) return answer(outcome);
       // Calls often end together, as when their client leaves, and the question should not visit each in turn.
       const moving = setImmediate(move, outcome);
-      this.open.set(id, () => clearImmediate(moving));
+      keepOpen(() => clearImmediate(moving));
     });
-    if (isOpen) this.open.set(id, withdraw);
+    if (isOpen) keepOpen(withdraw);
   }
 
   /**
@@ -167,7 +173,7 @@ export class Questions {
   }
 
   private withdraw(id: Id): void {
-    this.open.get(id)?.();
+    this.open.get(id)?.withdraw();
     this.open.delete(id);
   }
 

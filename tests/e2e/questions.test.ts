@@ -237,6 +237,15 @@ describe("a legacy backend's question that travels with another call of a modern
     },
   );
 
+  test("pauses the callTimeout of the call that asked", async () => {
+    const { client } = await serve("modern", { extend }, {}, { callTimeout: 1 });
+    const waiting = client.send("tools/call", wait);
+    const { result } = await client.send("tools/call", go()).reply;
+    expect(textOf(await client.call("hang"))).toContain("timed out");
+    client.send("tools/call", retryOf(go(), result));
+    expect(textOf((await waiting.reply).result)).toBe("accept");
+  });
+
   test("fails when the calls that may have asked are gone, and does not move to a later one", async () => {
     const { space, client } = await serve("modern", { extend });
     const waiting = client.send("tools/call", wait);
