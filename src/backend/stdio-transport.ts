@@ -71,9 +71,11 @@ class StdioTransport implements Transport {
   ) {
     this.writer = new LineWriter(child.stdin);
     const stray = new StrayOutput(output, (message) => this.ending || events.salvaged(message));
+    // The exit that cut a message short explains more than its syntax would.
+    const isCutShort = (message: Message): boolean => message.kind === "invalid" && child.stdout.readableEnded;
     const deliver = (message: Message): void => {
       if (message.kind === "invalid" && message.id === undefined) stray.log(message.excerpt ?? "");
-      else if (!this.ending) events.message(message);
+      else if (!this.ending && !isCutShort(message)) events.message(message);
     };
     const reader = new LineReader(deliver, MAX_MESSAGE_BYTES, stray);
     this.reader = reader;

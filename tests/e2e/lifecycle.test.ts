@@ -135,6 +135,16 @@ describe("faults", () => {
     expect(textOf(await client.call("echo", { text: "fine" }))).toBe("fine");
   });
 
+  test("a crash in the middle of an answer is reported as the crash", async () => {
+    const extend = (server) =>
+      server.tool({ name: "half" }, (_, { id }) => {
+        const start = `{"jsonrpc":"2.0","id":${id},"result":{"content":[`;
+        return new Promise(() => process.stdout.write(start, () => process.exit(3)));
+      });
+    const client = await single({ extend }).serve(["g"]);
+    expect(textOf(await client.call("half"))).toContain("exited with code 3");
+  });
+
   test("callTimeout cancels a silent call and spares one that reports progress", async () => {
     const space = single({}, { callTimeout: 1 });
     const client = await space.serve(["g"]);

@@ -30,10 +30,6 @@ const EXCUSES: Record<string, Excuse> = {
     says: /^Backend "\w+" (stopped|failed to start \(.*\)): it (was killed by SIGKILL|closed its (in|out)put)/,
     fits: isDisturbed,
   },
-  "kill in the middle of an answer": {
-    says: /^Backend "\w+" sent an answer that is not valid JSON-RPC/,
-    fits: isDisturbed,
-  },
   "pause, or a busy machine": {
     says: /^Backend "\w+" gave no answer to tools\/call and no progress/,
     fits: isDisturbed,
