@@ -26,13 +26,14 @@ export function addClientOptions(command: Command, defaultScope: string): Comman
 }
 
 export function printChange({ target, diff }: ChangePreview & { target: ClientFile }): void {
-  const painted = diff
-    .map(plainText)
-    .map((line) => paint(line[0] === "+" ? "green" : line[0] === "-" ? "red" : "dim", line));
-  print(paint("bold", oneLine(target.path)), painted.join("\n"), "");
+  const painted = diff.map(plainText).flatMap((line) => {
+    if (line[0] === "#") return ["", paint("bold", line.slice(2))];
+    return paint(line[0] === "+" ? "green" : line[0] === "-" ? "red" : "dim", line);
+  });
+  print(paint("bold", oneLine(target.path)), painted, "");
 }
 
-export function printOutcome(done: string, backup: string | undefined, { dryRun }: ClientOptions): void {
-  if (backup) print(paint("dim", oneLine(`Backup: ${backup}`)));
+export function printOutcome(done: string, backups: string[] | undefined, { dryRun }: ClientOptions): void {
+  for (const backup of backups ?? []) print(paint("dim", oneLine(`Backup: ${backup}`)));
   print(dryRun ? "Dry run: nothing was written." : oneLine(done));
 }

@@ -131,6 +131,24 @@ test("what cannot be carried over stops the install, and --per-backend or --forc
   expect(await install("--force")).toMatchObject({ status: 0, stderr: expect.stringContaining("Not carried over") });
 });
 
+test("a change to several files shows each under its own heading, and names each backup", async () => {
+  const space = new Workspace();
+  space.write("home/.claude.json", { mcpServers: { a: space.backend("a") } });
+  space.write(".mcp.json", { mcpServers: { b: space.backend("b") } });
+  await space.run(["import"]);
+  const target = ["all", "--client", "claude-code"];
+  expect(await space.run(["install", ...target, "--replace"])).toMatchObject({
+    status: 1,
+    stderr: expect.stringContaining("Add --per-backend"),
+  });
+  for (const command of [["install", "--replace", "--per-backend"], ["uninstall"]]) {
+    const { stdout } = await space.run([...command, ...target]);
+    expect(stdout.match(/(?<=^|\n\n)\/.*\.json\n/g)).toHaveLength(2);
+    const backups = stdout.match(/(?<=^Backup: ).*/gm) ?? [];
+    expect(backups.map((path) => existsSync(path))).toEqual([true, true]);
+  }
+});
+
 test.each([[[]], [["--shared"]]])("serve %j takes one backend, and a limit on generated names", async (flags) => {
   const space = new ShellWorkspace();
   const tools = ["echo", { name: "a_rather_long_name_for_a_tool", inputSchema: { type: "object" } }];

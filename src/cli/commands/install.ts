@@ -120,13 +120,14 @@ async function run(names: string[], options: InstallFlags): Promise<void> {
     for (const warning of warnings) printWarning(warning);
     throw conflict;
   }
-  const backup = dryRun ? undefined : await applyInstall(plan);
+  const backups = dryRun ? undefined : await applyInstall(plan);
 
   const replaced = losses.filter((_, i) => plan.placement.replaced.some((entry) => entry === plan.direct[i]));
   if (options.json) {
     const where = { client: client.id, file: target.path, scope: target.scope };
     const effects = { entries, replaced, gains, obstacles, passed };
-    return printJson({ ...where, dryRun, changed: !isUnchanged, ...effects, backup, diff, warnings, advice });
+    const saved = { backup: backups?.[0], backups };
+    return printJson({ ...where, dryRun, changed: !isUnchanged, ...effects, ...saved, diff, warnings, advice });
   }
   if (!isUnchanged) printChange(plan);
   await printEffects(review, replaced);
@@ -136,5 +137,5 @@ async function run(names: string[], options: InstallFlags): Promise<void> {
     print("Add --replace to take out the direct entries; uninstall puts them back.");
   for (const line of advice) print(oneLine(line));
   if (isUnchanged) print(oneLine(`${groups.join("-")} is installed already in ${target.path}. Nothing was changed.`));
-  else printOutcome(`Installed ${entries.join(", ")} in ${client.title}. Restart it to finish.`, backup, options);
+  else printOutcome(`Installed ${entries.join(", ")} in ${client.title}. Restart it to finish.`, backups, options);
 }

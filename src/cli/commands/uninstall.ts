@@ -7,7 +7,7 @@ import { resolveLocation } from "../location.ts";
 import { print, printJson, printWarning } from "../output.ts";
 
 export function declareUninstall(program: Command): void {
-  addClientOptions(program.command("uninstall"), "the first that has the groups")
+  addClientOptions(program.command("uninstall"), "every one that has the groups")
     .summary("take groups out of a client")
     .description("Take groups out of a client, and put back the entries that install --replace took out.")
     .argument("<group...>", "the groups, as they were given to install")
@@ -19,21 +19,38 @@ async function run(groups: string[], options: ClientOptions): Promise<void> {
   const { applyUninstall, isNothingToUndo, planUninstall } = await import("../../config/clients/uninstall.ts");
   const client = clientById(options.client);
   const plan = planUninstall([...new Set(groups)], client, options.scope, resolveLocation(options));
-  const { target, names, restored, blocked, diff } = plan;
+  const { target, names, restored, blocked, otherScopes, diff } = plan;
   const changed = !isNothingToUndo(plan);
-  const backup = changed && !options.dryRun ? await applyUninstall(plan) : undefined;
+  const backups = changed && !options.dryRun ? await applyUninstall(plan) : undefined;
 
   for (const name of blocked)
     printWarning(
       `"${name}" was not put back, because another entry has its name. Rename that one, and uninstall again.`,
     );
+  for (const scope of otherScopes)
+    printWarning(
+      `${client.title} still has ${plan.groups.join("-")} in its ${scope} scope. Uninstall without --scope.`,
+    );
   if (options.json) {
     const { dryRun = false } = options;
-    const effects = { entries: names, restored, blocked };
-    printJson({ client: client.id, file: target.path, dryRun, changed, ...effects, backup, diff });
+    const effects = { entries: names, restored, blocked, otherScopes };
+    printJson({
+      client: client.id,
+      file: target.path,
+      dryRun,
+      changed,
+      ...effects,
+      backup: backups?.[0],
+      backups,
+      diff,
+    });
   } else if (changed) {
     printChange(plan);
     const back = restored.length > 0 ? `, and put back ${restored.join(", ")}` : "";
-    printOutcome(`Took ${plan.groups.join("-")} out of ${client.title}${back}. Restart it to finish.`, backup, options);
+    printOutcome(
+      `Took ${plan.groups.join("-")} out of ${client.title}${back}. Restart it to finish.`,
+      backups,
+      options,
+    );
   } else print(oneLine(`${plan.groups.join("-")} is not installed in ${target.path}. Nothing was changed.`));
 }

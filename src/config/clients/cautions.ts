@@ -33,12 +33,11 @@ function* listServiceCautions(url: URL, plan: InstallPlan): Generator<string> {
   if (url.protocol === "http:" && !isLoopbackHost(url.hostname)) yield "Over http:// the token travels unencrypted.";
 }
 
-function* listOtherFileCautions({ placement: { direct, replaced, home } }: InstallPlan): Generator<string> {
-  const left = direct.filter((entry) => entry.section !== home && !replaced.includes(entry));
-  for (const section of new Set(left.map((entry) => entry.section))) {
-    const names = left.filter((entry) => entry.section === section).map(({ name }) => name);
-    yield `The ${section.target.scope} scope in ${section.file.path} is not changed, and still gives the agent ${names.join(", ")} directly. To replace that too, install with --replace --scope ${section.target.scope}.`;
-  }
+function listOtherScopeCautions({ placement, request }: InstallPlan): string[] {
+  return placement.untouched.map(
+    ({ section: { target } }) =>
+      `${request.groups.join("-")} is also installed in the ${target.scope} scope, which only --scope ${target.scope} changes.`,
+  );
 }
 
 /** An entry is matched by what it launches, so one that only shares a backend's name would stay without a word. */
@@ -63,7 +62,7 @@ export function listCautions(plan: InstallPlan): string[] {
       ? ["This copy is in npx's cache, which npm may clear. Run npm install -g mcp-group-proxy, then install again."]
       : []),
     ...(service ? listServiceCautions(new URL(service.url), plan) : listLaunchCautions(plan)),
-    ...listOtherFileCautions(plan),
+    ...listOtherScopeCautions(plan),
     ...listUnmatchedCautions(plan),
   ];
 }

@@ -3,7 +3,7 @@ import { basename, dirname, join } from "node:path";
 import { digest } from "../../system/digest.ts";
 import { ProxyError } from "../../system/error.ts";
 import { platformFolders } from "../../system/folders.ts";
-import { asObject, type Json, valueAt } from "../../system/json.ts";
+import { asObject, canonicalJson, type Json, valueAt } from "../../system/json.ts";
 import { writeAtomically } from "../../system/write-file.ts";
 import { withoutBom } from "../jsonc.ts";
 import { readSourceFile } from "../source-file.ts";
@@ -43,8 +43,6 @@ interface StagedFile {
   target: ClientFile;
   text: string;
   backup?: string;
-  /** True once the text is a backup's, which needs no more edits. */
-  isRestored?: boolean;
 }
 
 /** Reads each of a client's files once, gathers the edits to them, and writes each once. */
@@ -65,10 +63,7 @@ export class FileChanges {
   };
 
   editEntries(target: ClientFile, removed: EntryValue[], added: (EntryText | EntryValue)[]): void {
-    const staged = this.#staged.get(target.path);
-    if (staged?.isRestored) return;
-    const file = this.read(target.path);
-    const text = editEntries({ ...file, text: staged?.text ?? file.text }, removed, added);
+    const text = editEntries({ ...this.read(target.path), text: this.#readStaged(target.path) }, removed, added);
     this.#staged.set(target.path, { target, text: dropRefusedBom(target.client, text) });
   }
 
@@ -82,15 +77,19 @@ export class FileChanges {
   removeRules(client: ClientApp, { file, path, added }: AddedRules): void {
     const text = this.#staged.get(file)?.text;
     const value = valueAt(text === undefined ? this.read(file).root : parseRoot(file, withoutBom(text)), path);
-    if (value !== undefined) this.#setRules(client, file, path, findAdded(added, value));
+    if (value === undefined) return;
+    const kept = findAdded(added, value);
+    if (canonicalJson(kept) !== canonicalJson(value)) this.#setRules(client, file, path, kept);
   }
 
   /** Stages the text from before an install, if nothing else has changed since and the backup is whole. */
   restoreBackup(target: ClientFile, undo: Installation["undo"]): boolean {
-    const isUntouched = undo?.after === digest(this.read(target.path).text ?? "");
-    const text = isUntouched ? readSourceFile(undo.backup, MAX_CLIENT_BYTES).text : undefined;
+    const now = digest(this.#readStaged(target.path));
+    // One install can change several sections of a file, and its backup undoes them all at once.
+    if (now === undo?.before) return true;
+    const text = now === undo?.after ? readSourceFile(undo.backup, MAX_CLIENT_BYTES).text : undefined;
     if (text === undefined || digest(text) !== undo?.before) return false;
-    this.#staged.set(target.path, { target, text: dropRefusedBom(target.client, text), isRestored: true });
+    this.#staged.set(target.path, { target, text: dropRefusedBom(target.client, text) });
     return true;
   }
 
@@ -99,6 +98,14 @@ export class FileChanges {
       const { text } = this.read(path);
       if (text !== undefined) staged.backup = await backUp(staged.target, text);
     }
+  }
+
+  /** The backups that were made, if any, with that of the file `first` first. */
+  listBackups(first: string): string[] | undefined {
+    const backups = [...new Set([first, ...this.#staged.keys()])].flatMap(
+      (path) => this.#staged.get(path)?.backup ?? [],
+    );
+    return backups.length > 0 ? backups : undefined;
   }
 
   describeUndo(path: string): Installation["undo"] {
@@ -115,6 +122,10 @@ export class FileChanges {
         });
       await writeAtomically(path, text);
     }
+  }
+
+  #readStaged(path: string): string {
+    return this.#staged.get(path)?.text ?? this.read(path).text ?? "";
   }
 
   #setRules(client: ClientApp, file: string, path: string[], value: Json): void {

@@ -10,7 +10,7 @@ import type { DirectEntry } from "./direct.ts";
 import { buildEntry, chooseListing, locateEndpoint } from "./entries.ts";
 import type { ClientFile } from "./files.ts";
 import type { ServerSection } from "./listing.ts";
-import { type ClientPermissions, type RuleSite, readPermissions } from "./permissions.ts";
+import { type ClientPermissions, isSwitchedOff, type RuleSite, readPermissions } from "./permissions.ts";
 import { type EntrySlot, type Placement, placeEntries } from "./placement.ts";
 import { type ChangePreview, previewEntries, previewRules } from "./preview.ts";
 import { urlDigest } from "./recognise.ts";
@@ -106,22 +106,42 @@ function planEntry(
   return { ...slot, options, url: service && locateEndpoint(service.url, slot), written: carried.written };
 }
 
+/** The direct entries in other scopes that the client goes on starting, as a sentence if there are any. */
+function describeStaying({ direct, replaced, home }: Placement, permissions: ClientPermissions): string | undefined {
+  const staying = direct
+    .filter((entry) => entry.section !== home && !replaced.includes(entry))
+    .filter((entry) => !isSwitchedOff(permissions, { ...entry, scope: entry.section.target.scope }));
+  if (staying.length === 0) return undefined;
+  const places = Array.from(new Set(staying.map(({ section }) => section)), (section) => {
+    const names = staying.filter((entry) => entry.section === section).map(({ name }) => name);
+    return `${names.join(", ")} (${section.target.scope} scope, ${section.file.path})`;
+  });
+  return `The agent still gets ${places.join(" and ")} directly, where none of the group's rules hold.`;
+}
+
 function findObstacles(
   { config, unlisted, scope, replace, client }: InstallRequest,
   placement: Placement,
-  faults: string[],
+  permissions: ClientPermissions,
 ): Findings {
   const unknown = placement.replaced.filter(({ backend }) => unlisted.includes(backend));
-  const widened = replace && !scope ? placement.widened : [];
+  const faults = placement.replaced.length > 0 ? permissions.faults : [];
   const obstacles = [
-    ...widened.map((sentence) => `${sentence} Name a --scope to allow that.`),
     ...unknown.map(
       ({ name, backend }) => `"${name}" may stop working: the backend "${backend}" has not listed its tools.`,
     ),
     ...placement.replaced.flatMap((entry) => compareLaunch(entry, config)),
-    ...(placement.replaced.length > 0 ? faults.map((fault) => `${client.title}'s rules cannot be read. ${fault}`) : []),
+    ...faults.map((fault) => `${client.title}'s rules cannot be read. ${fault}`),
   ];
-  return { obstacles, notes: widened.length > 0 ? [] : [...placement.widened] };
+  const staying = describeStaying(placement, permissions);
+  // Whoever names a scope has chosen what the install reaches, and is only warned.
+  if (scope || !replace) return { obstacles, notes: [...placement.widened, ...(staying ? [staying] : [])] };
+  obstacles.push(...placement.widened.map((sentence) => `${sentence} Name a --scope to allow that.`));
+  if (staying)
+    obstacles.push(
+      `${staying} Add --per-backend to replace each entry in its own scope. Name a --scope to replace fewer.`,
+    );
+  return { obstacles, notes: [] };
 }
 
 function findClash({ direct, replaced, earlier }: Placement, entries: PlannedEntry[]): ProxyError | undefined {
@@ -177,7 +197,7 @@ export function planInstall(request: InstallRequest, files = new FileChanges()):
   const permissions = readPermissions(client, config.location, placement.otherFolders, files.read);
   const passed = client.passesOn && !service ? [...new Set([...variables.needed, ...variables.network])] : [];
 
-  const findings = findObstacles(request, placement, permissions.faults);
+  const findings = findObstacles(request, placement, permissions);
   const changed = new Map<RuleSite, Json>();
   const context = { placement, permissions, passed };
   const entries = placement.slots.map((slot) => planEntry(request, slot, context, changed, findings));
@@ -212,10 +232,10 @@ export function planInstall(request: InstallRequest, files = new FileChanges()):
 }
 
 /**
- * Carries out a plan, and returns the backup's path if the target file existed and changed. The plan is made once more
- * under the lock, since a running client keeps writing to its files.
+ * Carries out a plan, and returns the backups' paths if it made any. The plan is made once more under the lock, since a
+ * running client keeps writing to its files.
  */
-export function applyInstall({ request, target, files: earlierFiles }: InstallPlan): Promise<string | undefined> {
+export function applyInstall({ request, target, files: earlierFiles }: InstallPlan): Promise<string[] | undefined> {
   return withLock(target.path, async () => {
     const plan = planInstall(request, new FileChanges(earlierFiles));
     if (plan.conflict) throw plan.conflict;
@@ -249,6 +269,6 @@ export function applyInstall({ request, target, files: earlierFiles }: InstallPl
         await chmod(section.file.path, 0o600);
     }
     await files.write();
-    return files.describeUndo(target.path)?.backup;
+    return files.listBackups(target.path);
   });
 }

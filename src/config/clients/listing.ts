@@ -21,6 +21,8 @@ export interface ServerSection {
   path: string[];
   /** For the local scope, the project's key in the user's file. */
   project?: string;
+  /** The project's folder, unless the scope is the user's. */
+  root?: string;
   servers: ListedServer[];
 }
 
@@ -86,13 +88,14 @@ export function findProjectKeys(file: ServerFile, cwd: string): string[] {
 
 export function readLocalSection(target: ClientFile, file: ServerFile, project: string): ServerSection {
   const path = ["projects", project, target.client.key];
-  return { target: { ...target, scope: "local" }, file, path, project, servers: listSection(file, path, project) };
+  const servers = listSection(file, path, project);
+  return { target: { ...target, scope: "local" }, file, path, project, root: project, servers };
 }
 
 /** The sections of a file that apply when the client runs in `cwd`, whether or not they exist yet. */
 export function listSections(target: ClientFile, file: ServerFile, cwd: string): ServerSection[] {
   const path = findServersPath(target, file.root);
-  if (target.scope === "project") return [{ target, file, path, servers: listSection(file, path, cwd) }];
+  if (target.scope === "project") return [{ target, file, path, root: cwd, servers: listSection(file, path, cwd) }];
   const projects = target.client.hasLocalScope ? findProjectKeys(file, cwd) : [];
   return [
     { target: { ...target, scope: "user" }, file, path, servers: listSection(file, path) },

@@ -6,7 +6,7 @@ import { type ListedServer, listSections, readLocalSection, readSections, type S
 import { entryName, findOwnEntries, type OwnEntry } from "./recognise.ts";
 import { findInstallation, type Installation } from "./record.ts";
 import type { InstallRequest } from "./request.ts";
-import { isSameList, type ServerFile } from "./server-file.ts";
+import { isSameList, parseEntry, type ServerFile } from "./server-file.ts";
 
 // Decides which entries an install writes, in which scope, and which entries they take the place of.
 
@@ -34,6 +34,8 @@ export interface Placement {
   replaced: DirectEntry[];
   /** The entries of an earlier install, all of which are written again or removed. */
   earlier: OwnEntry[];
+  /** The entries that earlier installs wrote in other scopes, when no scope is named. They stay as they are. */
+  untouched: OwnEntry[];
   /** Other projects that the client is known to run in. */
   otherFolders: string[];
   /** Each backend that would reach projects which did not have it, as a sentence. */
@@ -85,6 +87,16 @@ function readOtherProjects(
       ...shared.filter(({ file }) => !sections.some((section) => section.file.path === file.path)),
     ],
   };
+}
+
+/** Adds to a section the entries that earlier installs took out of it. */
+function withReplaced(section: ServerSection, installations: Installation[]): ServerSection {
+  const { file, project, root } = section;
+  const replaced = installations
+    .filter((each) => each.file === file.path && each.project === project)
+    .flatMap((each) => each.replaced)
+    .map((entry) => ({ name: entry.path.at(-1) ?? "", path: entry.path, written: parseEntry(file.path, entry), root }));
+  return { ...section, servers: [...section.servers, ...replaced] };
 }
 
 function describeWidened(slots: EntrySlot[], direct: DirectEntry[], elsewhere: DirectEntry[]): string[] {
@@ -174,8 +186,16 @@ export function placeEntries(request: InstallRequest, installations: Installatio
     : [{ section: home, name, predecessor, former: direct }];
 
   const others = readOtherProjects(request, sections, read);
-  const elsewhere = findDirectEntries(others.sections, config, backends, installations);
+  // A server still belongs to its project after an install has replaced its entry.
+  const findEver = (some: ServerSection[]): DirectEntry[] =>
+    findDirectEntries(
+      some.map((section) => withReplaced(section, installations)),
+      config,
+      backends,
+      installations,
+    );
   const fresh = slots.filter((slot) => !slot.predecessor && !slot.isForSchemas);
-  const widened = [...new Set(describeWidened(fresh, direct, elsewhere))];
-  return { home, sections, slots, direct, replaced, earlier, otherFolders: others.folders, widened };
+  const widened = [...new Set(describeWidened(fresh, findEver(sections), findEver(others.sections)))];
+  const untouched = own.filter((entry) => !earlier.includes(entry));
+  return { home, sections, slots, direct, replaced, earlier, untouched, otherFolders: others.folders, widened };
 }

@@ -11,7 +11,7 @@ const ONLY_A_REFERENCE = /^(?:\w+ )?\$?\{[\w:-]+\}$/;
 
 /** The entries that change, in the file's language and with secrets masked. The rest of the file is not shown. */
 export interface ChangePreview {
-  /** Each line starts with `+`, `-` or a space. */
+  /** Each line starts with `+`, `-` or a space, or with `#` if it names another file. */
   diff: string[];
 }
 
@@ -63,14 +63,14 @@ export function previewEntries(
   return changes
     .toSorted((a, b) => Number(b.file === first) - Number(a.file === first))
     .flatMap(({ file, from, to }) => [
-      ...(file === first ? [] : [`  ${file}`]),
+      ...(file === first ? [] : [`# ${file}`]),
       ...diffEntries(formatEntries(file, from), formatEntries(file, to)),
     ]);
 }
 
 export function previewRules(rules: AddedRules[], sign: "+" | "-"): string[] {
   return rules.flatMap(({ file, path, added }) => [
-    `  "${path.join(".")}" in ${file}`,
+    `# "${path.join(".")}" in ${file}`,
     ...Object.entries(added).map(
       ([key, value]) => `${sign}   ${Array.isArray(added) ? "" : `${JSON.stringify(key)}: `}${JSON.stringify(value)}`,
     ),

@@ -28,6 +28,8 @@ export interface UninstallPlan extends ChangePreview {
   restored: string[];
   /** Those that cannot, because another entry has taken the name. They stay on record for a later uninstall. */
   blocked: string[];
+  /** The scopes, other than the one that was named, that still have the groups. */
+  otherScopes: ClientScope[];
   undos: SectionUndo[];
   /** What the installs added to the client's settings. */
   rules: AddedRules[];
@@ -54,8 +56,8 @@ export function isNothingToUndo({ names, restored }: UninstallPlan): boolean {
 }
 
 /**
- * Writes nothing, and needs no config, since the groups may have been deleted. With no `scope` it takes the first scope
- * that has them, the user's first. The entries of a --per-backend install are removed from every scope.
+ * Writes nothing, and needs no config, since the groups may have been deleted. With no `scope` it takes them out of every
+ * scope that applies in this folder.
  */
 export function planUninstall(
   groups: string[],
@@ -68,17 +70,18 @@ export function planUninstall(
   const fallback = chooseFileToWrite(client, scope ?? "user", machine);
   const open = (target: ClientFile): ServerSection[] =>
     listSections(target, files.read(target.path), machine.cwd).filter((each) => each.target.scope === target.scope);
-  const sections = scope
-    ? listFilesInScope(client, scope, machine).flatMap(open)
-    : readSections(client, machine, files.read);
+  const everywhere = readSections(client, machine, files.read);
+  const sections = scope ? listFilesInScope(client, scope, machine).flatMap(open) : everywhere;
   const all = sections
     .filter(({ file }) => file.text !== undefined)
     .map((section) => planSection(section, groups, installations));
-  const found = all.filter(({ ours, restored }) => ours.length + restored.length > 0);
+  const undos = all.filter(({ ours, restored }) => ours.length + restored.length > 0);
   // With nothing found, the usual file is read so that a fault in it is reported.
-  if (found.length === 0) open(fallback);
-  const isPerBackend = ({ ours }: SectionUndo): boolean => ours.some(({ backend }) => backend !== undefined);
-  const undos = found[0] && isPerBackend(found[0]) ? found.filter(isPerBackend) : found.slice(0, 1);
+  if (undos.length === 0) open(fallback);
+  const otherScopes = everywhere
+    .filter(({ file, path }) => !sections.some((section) => section.file === file && isSameList(section.path, path)))
+    .filter((section) => findOwnEntries(section, groups, installations).length > 0)
+    .map(({ target }) => target.scope);
   const remaining = installations.find(
     (other) =>
       other.client === client.id &&
@@ -106,6 +109,7 @@ export function planUninstall(
     names: undos.flatMap(({ ours }) => ours.map(nameOf)),
     restored: undos.flatMap(({ restored }) => restored.map(nameOf)),
     blocked: (undos.length > 0 ? undos : all).flatMap(({ blocked }) => blocked.map(nameOf)),
+    otherScopes,
     undos,
     rules,
     remaining,
@@ -113,12 +117,17 @@ export function planUninstall(
   };
 }
 
-/** Returns the backup's path if there was a file to change. */
-export function applyUninstall({ request, target }: UninstallPlan): Promise<string | undefined> {
+/** Returns the backups' paths if there was a file to change. */
+export function applyUninstall({ request, target }: UninstallPlan): Promise<string[] | undefined> {
   return withLock(target.path, async () => {
     const { groups, undos, rules, remaining, files } = planUninstall(...request);
     const keepsRules = remaining !== undefined && rules.length > 0;
-    for (const { section, record, ours, restored } of undos) {
+    // The latest install is undone first, so that each backup finds the text that its own install left. The names of
+    // a file's backups sort by time.
+    const backupOf = ({ record }: SectionUndo): string => record?.undo?.backup ?? "";
+    for (const { section, record, ours, restored } of undos.toSorted((a, b) =>
+      backupOf(b).localeCompare(backupOf(a)),
+    )) {
       // The backup would also undo what the install did to the file's other sections and rules.
       const stays =
         keepsRules || (remaining?.file === section.file.path && remaining.undo?.after === record?.undo?.after);
@@ -137,6 +146,6 @@ export function applyUninstall({ request, target }: UninstallPlan): Promise<stri
         entries: [],
         replaced: blocked,
       });
-    return files.describeUndo(target.path)?.backup;
+    return files.listBackups(target.path);
   });
 }

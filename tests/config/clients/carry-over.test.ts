@@ -354,16 +354,68 @@ describe("scope", () => {
     expect(space.read(".gemini/settings.json")).toBe(before);
   });
 
-  test("one project's server reaches no other unless a scope is named", () => {
-    const space = setUp({});
-    space.write(CLAUDE, { mcpServers: { a }, projects: { [space.dir]: { mcpServers: { b } } } });
-    const plan = space.plan("claude-code", replace);
-    expect([plan.target.scope, plan.obstacles]).toEqual(["local", []]);
-    expect(space.review("claude-code", replace).warnings).toEqual([expect.stringContaining("still gives the agent a")]);
-    expect(space.review("claude-code", { ...replace, scope: "user" })).toMatchObject({
-      plan: { conflict: undefined },
-      warnings: [expect.stringContaining("would reach every project")],
+  /** Claude Code with `a` in the user's scope, `b` in the local one and `c` in the project's. */
+  function setUpScopes() {
+    const c = { command: "c" };
+    const settings = { permissions: { deny: ["mcp__a__drop", "mcp__b__drop"] } };
+    const space = setUp({ ".mcp.json": { mcpServers: { c } }, [CLAUDE_SETTINGS]: settings }, ["*/*"]);
+    space.configure({ mcpServers: { a, b, c } });
+    space.write(
+      CLAUDE,
+      `{"mcpServers":{"a":{"command":"a"}}, "projects":${JSON.stringify({ [space.dir]: { mcpServers: { b } } })}}`,
+    );
+    return { space, readAll: () => [CLAUDE, ".mcp.json", CLAUDE_SETTINGS].map((file) => space.read(file)) };
+  }
+
+  test("servers that would stay direct in another scope stop the install, unless a scope is named", async () => {
+    const { space, readAll } = setUpScopes();
+    const before = readAll();
+    await expect(space.install("claude-code", replace)).rejects.toThrow(
+      /gets a \(user scope, .*\) and c \(project scope, .*\) directly, .* Add --per-backend/,
+    );
+    expect(readAll()).toEqual(before);
+    expect(space.plan("claude-code", { ...replace, perBackend: true })).toMatchObject({ obstacles: [], notes: [] });
+    expect(space.plan("claude-code", { ...replace, scope: "local" })).toMatchObject({
+      obstacles: [],
+      notes: [expect.stringContaining("none of the group's rules hold")],
     });
+  });
+
+  test("a server that is switched off in another scope stops nothing", () => {
+    const space = setUp({
+      [OPENCODE]: { mcp: { b: { ...local.b, enabled: false } } },
+      "opencode.json": { mcp: { a: local.a } },
+    });
+    expect(space.plan("opencode", replace).obstacles.join()).not.toContain("directly");
+  });
+
+  test("one project's server reaches no other unless a scope is named, even after its entry was replaced", async () => {
+    const { space } = setUpScopes();
+    for (const scope of ["local", "project"]) await space.install("claude-code", { ...replace, scope });
+    const widened = ["b", "c"].map((name) =>
+      expect.stringContaining(`"${name}" belongs to ${space.dir}, and would reach every project`),
+    );
+    expect(space.plan("claude-code", replace).obstacles).toEqual(widened);
+    expect(space.plan("claude-code", { ...replace, scope: "user" })).toMatchObject({ obstacles: [], notes: widened });
+  });
+
+  test.each([["local project user"], ["project local user"], ["local user project"]])(
+    "one uninstall undoes installs in the scopes %s to the byte",
+    async (scopes) => {
+      const { space, readAll } = setUpScopes();
+      const before = readAll();
+      for (const scope of scopes.split(" ")) await space.install("claude-code", { ...replace, scope });
+      expect((await space.uninstall("claude-code")).restored).toEqual(["a", "b", "c"]);
+      expect(readAll()).toEqual(before);
+    },
+  );
+
+  test("a later install, and an uninstall from one scope, name the scopes that they leave", async () => {
+    const { space } = setUpScopes();
+    for (const scope of ["local", "user"]) await space.install("claude-code", { ...replace, scope });
+    expect(space.review("claude-code").warnings).toContainEqual(expect.stringContaining("also installed in the local"));
+    expect(await space.uninstall("claude-code", "local")).toMatchObject({ restored: ["b"], otherScopes: ["user"] });
+    expect(await space.uninstall("claude-code", "user")).toMatchObject({ restored: ["a"], otherScopes: [] });
   });
 
   test.each([

@@ -41,7 +41,7 @@ describe.each(CLIENT_IDS)("%s", (id) => {
     const { diff } = space.plan(id, request);
     expect(diff.join("\n")).toMatch(/^- .*KEY.*redacted/m);
     expect(diff.join()).not.toContain(SECRET);
-    const backup = (await space.install(id, request)) ?? "";
+    const [backup] = await space.install(id, request);
     expect(space.read(backup)).toBe(sample(id));
     expect(statSync(backup).mode & 0o777).toBe(0o600);
     expect(Object.keys(servers())).toEqual(["other", "g"]);
@@ -112,7 +112,7 @@ describe("the service's entry", () => {
   ])("in a project of %s only names the token, and the backup is elsewhere", async (id, entry) => {
     const { space, file, servers } = setUp(id, "project");
     space.write(file, sample(id));
-    expect(await space.install(id, { service, scope: "project" })).toStartWith(space.home);
+    expect(await space.install(id, { service, scope: "project" })).toEqual([expect.stringContaining(space.home)]);
     expect(servers().g).toMatchObject(entry);
     expect(space.read(file)).not.toContain(service.token);
   });
@@ -227,7 +227,8 @@ test("a damaged backup does not stop an uninstall, and a damaged record says how
   const scratch = new Scratch();
   scratch.configure({ mcpServers: { a: { command: "x" } } });
   scratch.write("home/.cursor/mcp.json", { mcpServers: { a: { command: "x" } } });
-  scratch.write(await scratch.install("cursor", { replace: true }), Buffer.alloc(40));
+  const [backup] = await scratch.install("cursor", { replace: true });
+  scratch.write(backup, Buffer.alloc(40));
   expect((await scratch.uninstall("cursor")).restored).toEqual(["a"]);
   scratch.write("home/.local/share/mcp-proxy/installs.json", { version: 1, installs: [null] });
   expect(() => scratch.plan("cursor")).toThrow("is damaged");
