@@ -7,14 +7,14 @@ import { paint, print, type ReportOptions } from "./output.ts";
 
 /** The flags that `install` and `uninstall` share. */
 export interface ClientOptions extends ReportOptions {
-  client: string;
+  client?: string;
   scope?: ClientScope;
   dryRun?: boolean;
 }
 
 export function addClientOptions(command: Command, defaultScope: string): Command {
   return command
-    .requiredOption("--client <id>", `one of ${CLIENT_IDS.join(", ")}`)
+    .option("--client <id>", `required: one of ${CLIENT_IDS.join(", ")}`)
     .addOption(
       new Option(
         "--scope <scope>",

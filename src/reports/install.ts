@@ -22,6 +22,8 @@ import { listScriptCalls } from "./script-routes.ts";
 
 /** From this many tools, a client that sends every definition to the model is better off searching. */
 const MANY_TOOLS = 100;
+/** Definitions of fewer characters than this, about 2,000 tokens, leave too little to save. */
+const MIN_CHARS_TO_SHORTEN = 8000;
 
 /** The backends' lists, and the locks that they are checked against. */
 export type BackendLists = Pick<CompileInput, "catalogOf" | "lockPolicy">;
@@ -38,6 +40,8 @@ export interface BackendItems {
 export interface InstallLoss extends Partial<BackendItems> {
   entry: string;
   backend: string;
+  /** The lost resources and prompts whose URI or name another backend has taken, so that picking them would not help. */
+  shadowed: string[];
 }
 
 /** What the groups give the agent from a backend that the client did not have. */
@@ -127,36 +131,34 @@ function splitItems(
   compiled: CompiledGroup,
   backend: string,
   { catalogOf }: BackendLists,
-): { served: BackendItems; left: BackendItems } | undefined {
+): { served: BackendItems; left: BackendItems; shadowed: string[] } | undefined {
   const catalog = catalogOf(backend);
   if (!catalog) return undefined;
   const routes = [...compiled.tools.values()].filter(({ server }) => server === backend);
   const tools = new Set(routes.map(({ original }) => original.name));
-  const pick = (isServed: boolean): BackendItems => {
-    // An item whose key another backend answers for first is out of the agent's reach.
-    const fits = (chain: string[]): boolean => (chain[0] === backend) === isServed;
-    return {
-      tools: catalog.tools.map(({ name }) => name).filter((name) => tools.has(name) === isServed),
-      resources: [
-        ...catalog.resources.map(({ uri }) => uri).filter((uri) => fits(resourceChain(compiled, uri))),
-        ...catalog.resourceTemplates
-          .map((each) => each.uriTemplate)
-          .filter((uri) => fits(templateChain(compiled, uri))),
-      ],
-      prompts: catalog.prompts.map(({ name }) => name).filter((name) => fits(chainOf(compiled.prompts.get(name)))),
-    };
-  };
-  return { served: pick(true), left: pick(false) };
+  // The agent reaches only the backend that answers first for a key.
+  const resources = [
+    ...catalog.resources.map(({ uri }) => ({ key: uri, first: resourceChain(compiled, uri)[0] })),
+    ...catalog.resourceTemplates.map(({ uriTemplate: key }) => ({ key, first: templateChain(compiled, key)[0] })),
+  ];
+  const prompts = catalog.prompts.map(({ name }) => ({ key: name, first: chainOf(compiled.prompts.get(name))[0] }));
+  const pick = (isServed: boolean): BackendItems => ({
+    tools: catalog.tools.map(({ name }) => name).filter((name) => tools.has(name) === isServed),
+    resources: resources.filter(({ first }) => (first === backend) === isServed).map(({ key }) => key),
+    prompts: prompts.filter(({ first }) => (first === backend) === isServed).map(({ key }) => key),
+  });
+  const shadowed = [...resources, ...prompts].filter(({ first }) => first && first !== backend).map(({ key }) => key);
+  return { served: pick(true), left: pick(false), shadowed };
 }
 
 function findLoss(direct: DirectEntry, plan: InstallPlan, compile: Compile, lists: BackendLists): InstallLoss {
   const { name, backend, section } = direct;
   const options = plan.entries.find((entry) => (entry.backend ?? backend) === backend)?.options ?? {};
-  const left = splitItems(compile(options), backend, lists)?.left;
+  const { left, shadowed = [] } = splitItems(compile(options), backend, lists) ?? {};
   const ruled = { ...direct, scope: section.target.scope };
   // A tool that the client blocked is no loss.
   const tools = left?.tools.filter((tool) => !isDenied(plan.permissions, ruled, tool));
-  return { entry: name, backend, ...left, tools };
+  return { entry: name, backend, ...left, tools, shadowed };
 }
 
 function findGains({ entries, request }: InstallPlan, compile: Compile, lists: BackendLists): InstallGain[] {
@@ -222,10 +224,12 @@ function* advise({ request, entries, direct }: InstallPlan, compiled: CompiledGr
   const isLarge = compiled.tools.size > MANY_TOOLS && !perBackend;
   const best = suits.exposure !== "full" && isLarge ? "search" : suits.exposure;
   const mode = entries[0]?.options.exposure ?? compiled.groups[0]?.exposure ?? best;
+  const definitions = Array.from(compiled.tools.values(), ({ definition }) => definition);
+  const isWorthShortening = isLarge || JSON.stringify(definitions).length >= MIN_CHARS_TO_SHORTEN;
   const how = service ? `"exposure": "${best}" in the group` : `--exposure ${best}`;
   if (best === "full" && mode !== "full")
     yield `${client.title} loads schemas on demand itself, so ${how} suits it: ${mode === "search" ? "its own search and permissions then keep working" : "shorter definitions save little there"}.`;
-  else if (best !== "full" && (mode === "full" || (mode === "compact" && best === "search")))
+  else if (best !== "full" && isWorthShortening && (mode === "full" || (mode === "compact" && best === "search")))
     yield `${client.title} sends every tool's definition to the model, so ${how} would save context.`;
   if (
     suits.perBackend &&
@@ -239,7 +243,7 @@ function* advise({ request, entries, direct }: InstallPlan, compiled: CompiledGr
 /** Such as `2 tools (a, b) and 1 prompt (c)`, or nothing when there are none. */
 export function describeItems({ tools = [], resources = [], prompts = [] }: Partial<BackendItems>): string {
   const parts = Object.entries({ tool: tools, resource: resources, prompt: prompts }).flatMap(([noun, names]) =>
-    names.length > 0 ? `${plural(names.length, noun)} (${listSome(names, noun === "tool" ? 30 : 5)})` : [],
+    names.length > 0 ? `${plural(names.length, noun)} (${listSome(names)})` : [],
   );
   return new Intl.ListFormat("en-GB").format(parts);
 }
@@ -289,6 +293,6 @@ export function reviewInstall(choices: InstallChoices, lists: BackendLists): Ins
       ...checkLimits(plan, compile),
       ...listCautions(plan),
     ],
-    advice: [...advise(plan, compile({}))],
+    advice: plan.isUnchanged ? [] : [...advise(plan, compile({}))],
   };
 }

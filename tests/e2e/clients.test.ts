@@ -149,6 +149,38 @@ test("a change to several files shows each under its own heading, and names each
   }
 });
 
+test("losses and gains are short, go by backend, and offer only what would help", async () => {
+  const space = new Workspace();
+  const tools = [..."abcdefg"].map((name) => ({ name, inputSchema: { type: "object" } }));
+  const resources = [{ uri: "memory://graph", name: "graph" }];
+  const [first, second] = ["first", "second"].map((name) => space.backend(name, { tools, resources, prompts: [] }));
+  space.configure({ mcpServers: { memory: first, other: second } });
+  space.write(CURSOR, { mcpServers: { memory: second } });
+  const { stdout } = await space.run(["install", "all", "--client", "cursor", "--replace"]);
+  expect(stdout).toMatch(/^other \(the entry "memory"\): the agent loses .*resource.*\n.*serves another backend's/m);
+  expect(stdout).toContain("\nmemory: the agent gains 7 tools (a, b, c, d, e and 2 more)");
+  expect(stdout).not.toContain("To keep");
+});
+
+test("entries installed with --shared use one process of a backend, and validate checks them", async () => {
+  const space = new ShellWorkspace();
+  space.configure({ mcpServers: { a: space.backend("a") }, groups });
+  const install = (...flags: string[]) => space.run(["install", "g", "--client", "cursor", ...flags]);
+  await install("--shared");
+  expect((await install()).stdout).toContain("installed already");
+  const entry = JSON.parse(space.read(CURSOR)).mcpServers.g;
+  const before = space.starts("a").length;
+  for (const text of ["one", "two"])
+    expect(textOf(await (await start(space, entry)).call("echo", { text }))).toBe(text);
+  expect(space.starts("a")).toHaveLength(before + 1);
+
+  space.configure({ groups: {} });
+  expect((await space.run(["validate"])).stdout).toMatch(/"g" of Cursor.*no group "g"/);
+  space.configure({ groups });
+  await install("--no-shared");
+  expect(JSON.parse(space.read(CURSOR)).mcpServers.g.args).toEqual([CLI, "serve", "g"]);
+});
+
 test.each([[[]], [["--shared"]]])("serve %j takes one backend, and a limit on generated names", async (flags) => {
   const space = new ShellWorkspace();
   const tools = ["echo", { name: "a_rather_long_name_for_a_tool", inputSchema: { type: "object" } }];
@@ -265,6 +297,9 @@ test("a file far over the limit for our own is imported from and installed into"
 });
 
 test.each([
+  [2, "install g", "The clients are claude-desktop, claude-code,"],
+  [2, "uninstall g", "The clients are claude-desktop, claude-code,"],
+  [2, "install g --client cursor --shared --url http://127.0.0.1:1", "cannot be used with"],
   [2, "install g --client curser", 'Did you mean "cursor"'],
   [2, "install g --client cline --scope project", "no file for a project"],
   [2, "install g --client cursor --token t", "needs --url"],

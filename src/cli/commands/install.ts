@@ -7,7 +7,7 @@ import { EXPOSURES } from "../../config/schema.ts";
 import type { InstallLoss, InstallReview } from "../../reports/install.ts";
 import type { Runtime } from "../../server/runtime.ts";
 import { ProxyError } from "../../system/error.ts";
-import { oneLine } from "../../system/printable.ts";
+import { listSome, oneLine } from "../../system/printable.ts";
 import { MASK } from "../../system/secrets.ts";
 import { formatExamples, toAction } from "../action.ts";
 import { addClientOptions, type ClientOptions, printChange, printOutcome } from "../client-change.ts";
@@ -23,6 +23,8 @@ export function declareInstall(program: Command): void {
     .option("--replace", "take the place of the client's own entries for the backends, and keep their rules")
     .option("--per-backend", "an entry for each backend; with --replace, change only what each one launches")
     .addOption(new Option("--exposure <mode>", "how much of each tool is listed").choices(EXPOSURES).conflicts("url"))
+    .addOption(new Option("--shared", "share backends with other clients through the daemon").conflicts("url"))
+    .option("--no-shared", "go back to backends of the client's own")
     .option("--url <url>", "point the client at a running service instead of starting the proxy")
     .option("--token <token>", "with --url: write this token as it is, after trying it")
     .option("--force", "go on although something cannot be carried over, or the token is refused")
@@ -41,6 +43,7 @@ interface InstallFlags extends ClientOptions {
   replace?: boolean;
   perBackend?: boolean;
   exposure?: Exposure;
+  shared?: boolean;
   url?: string;
   token?: string;
   force?: boolean;
@@ -50,10 +53,10 @@ async function prepare(runtime: Runtime, groups: string[], options: InstallFlags
   const { reviewInstall } = await import("../../reports/install.ts");
   const { groupAt, serviceUrl } = await import("../../config/clients/entries.ts");
   const { config } = runtime;
-  const { scope, replace = false, perBackend, exposure, force, dryRun, token: given } = options;
+  const { scope, replace = false, perBackend, exposure, shared, force, dryRun, token: given } = options;
   const service = options.url === undefined ? undefined : { url: serviceUrl(options.url, groups), token: MASK };
   const client = clientById(options.client);
-  const flags = { scope, replace, perBackend, exposure, force, dryRun };
+  const flags = { scope, replace, perBackend, exposure, shared, force, dryRun };
   const choices: InstallChoices = { config, groups, client, service, ...flags };
   const draft = reviewInstall(choices, runtime);
   const { placement, entries } = draft.plan;
@@ -91,12 +94,16 @@ async function printEffects({ plan, gains, isComplete }: InstallReview, replaced
       lost === undefined
         ? "its backend has not been listed, so losses and rules were not compared"
         : `the agent loses ${lost || "nothing"}`;
-    print(oneLine(`${loss.entry}: ${effect}.`));
+    // Gains go by backend, and another client's entry may have given this entry's name to another backend.
+    const { entry, backend, shadowed } = loss;
+    print(oneLine(`${backend}${entry === backend ? "" : ` (the entry "${entry}")`}: ${effect}.`));
+    if (shadowed.length > 0) print(oneLine(`  The group serves another backend's ${listSome(shadowed)} instead.`));
     const flags = (["resource", "prompt"] as const).flatMap((kind) =>
-      loss[`${kind}s`]?.length ? [`--${kind}`, `${loss.backend}/*`] : [],
+      loss[`${kind}s`]?.some((key) => !shadowed.includes(key)) ? [`--${kind}`, `${backend}/*`] : [],
     );
     const command = join(["mcp-proxy", "add", plan.request.groups[0] ?? "", ...flags]);
-    if (flags.length > 0) print(`  To keep its resources and prompts: ${oneLine(command)}`);
+    if (flags.length > 0)
+      print(`  To keep ${shadowed.length > 0 ? "the rest" : "its resources and prompts"}: ${oneLine(command)}`);
   }
   for (const gain of gains) print(oneLine(`${gain.backend}: the agent gains ${describeItems(gain)}.`));
   const isKnown = replaced.length > 0 && isComplete;

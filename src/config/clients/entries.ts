@@ -82,7 +82,11 @@ function buildServiceEntry({ config }: InstallRequest, slot: EntrySlot, { url, t
   return buildUrlEntry(locateEndpoint(url, slot), token, target, config.location);
 }
 
-function listServeArguments({ groups, config }: InstallRequest, slot: EntrySlot, options: ListingOptions): string[] {
+function listServeArguments(
+  { groups, config, shared }: InstallRequest,
+  slot: EntrySlot,
+  options: ListingOptions,
+): string[] {
   const flags = new Map(parseOwnCommand(slot.predecessor?.written)?.flags);
   for (const flag of ["--config-dir", "--header"]) flags.delete(flag);
   for (const [flag, value] of Object.entries({
@@ -94,6 +98,8 @@ function listServeArguments({ groups, config }: InstallRequest, slot: EntrySlot,
     if (value === undefined) flags.delete(flag);
     else flags.set(flag, value);
   }
+  if (shared) flags.set("--shared", undefined);
+  else if (shared === false) flags.delete("--shared");
   const words = [...flags].flat().filter((word) => word !== undefined);
   return [
     "serve",

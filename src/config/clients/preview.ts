@@ -1,8 +1,7 @@
 import { diffLines } from "diff";
 import { asObject, isObject, type Json } from "../../system/json.ts";
 import { MASK } from "../../system/secrets.ts";
-import { formatMasked, isSecretName } from "../credentials.ts";
-import { PLAIN_VARIABLES } from "./own-entry.ts";
+import { formatMasked, holdsCredential, isSecretName } from "../credentials.ts";
 import type { AddedRules } from "./record.ts";
 import { type EntryValue, formatEntry, isToml } from "./server-file.ts";
 
@@ -29,8 +28,8 @@ function maskEntry(value: Json | undefined, key = "", parent = ""): Json | undef
       typeof item === "string" ? maskWord(item, value[i - 1]) : (maskEntry(item) ?? null),
     );
   if (isObject(value)) return Object.fromEntries(Object.entries(value).map(([k, v]) => [k, maskEntry(v, k, key)]));
-  const isPrivate = HOLDS_VALUES.test(parent) ? !PLAIN_VARIABLES.includes(key) : isSecretName(key);
-  if (isPrivate && value !== null && !ONLY_A_REFERENCE.test(String(value))) return MASK;
+  const isSecret = (HOLDS_VALUES.test(parent) || isSecretName(key)) && holdsCredential(key, String(value));
+  if (isSecret && value !== null && !ONLY_A_REFERENCE.test(String(value))) return MASK;
   return typeof value === "string" ? maskWord(value, undefined) : value;
 }
 

@@ -31,6 +31,8 @@ export interface InstallChoices {
   perBackend?: boolean;
   /** In place of the first group's own. */
   exposure?: Exposure;
+  /** Whether the entries use the daemon's backends. By default an installed entry stays as it is. */
+  shared?: boolean;
   /** Goes on although something cannot be carried over. */
   force?: boolean;
   /** A dry run starts no backend, so one without lists is no sign of a fault. */

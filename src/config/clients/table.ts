@@ -250,10 +250,11 @@ export function measureNameRoom(client: ClientApp, entry: string): number {
   return maxNameLength - toolName.replace(/<\w+>/g, "").length - entry.length;
 }
 
-export function clientById(id: string): ClientApp {
+export function clientById(id: string | undefined): ClientApp {
   const client = CLIENTS.find((candidate) => candidate.id === id);
   if (client) return client;
-  throw new ProxyError("usage", `There is no client "${id}".${didYouMean(id, CLIENT_IDS)}`, {
+  const message = id ? `There is no client "${id}".${didYouMean(id, CLIENT_IDS)}` : "Name a client with --client.";
+  throw new ProxyError("usage", message, {
     hint: `The clients are ${CLIENT_IDS.join(", ")}.`,
   });
 }

@@ -339,7 +339,7 @@ test("resources and prompts that the group leaves out are losses", () => {
     prompts: [{ name: "kept" }, { name: "lost" }],
   };
   expect(space.review("claude-code", replace).losses).toEqual([
-    { entry: "a", backend: "a", tools: [], resources: ["n://1", "n://{id}"], prompts: ["lost"] },
+    { entry: "a", backend: "a", tools: [], resources: ["n://1", "n://{id}"], prompts: ["lost"], shadowed: [] },
   ]);
 });
 
@@ -494,13 +494,26 @@ describe("--per-backend --replace", () => {
   });
 });
 
+function setUpLarge() {
+  const space = setUp({});
+  space.catalogs.a = { tools: Array.from({ length: 90 }, (_, i) => `${"tool_".repeat(10)}${i}`) };
+  return space;
+}
+
 test.each<[string, object, string[]]>([
   ["opencode", {}, ["--exposure compact"]],
   ["opencode", { exposure: "compact" }, []],
   ["codex", { exposure: "search" }, ["--exposure full", "--per-backend"]],
   ["codex", { perBackend: true }, []],
 ])("%s with %j is advised %j", (id, choices, advice) => {
-  expect(setUp({}).review(id, choices).advice).toEqual(advice.map((text) => expect.stringContaining(text)));
+  expect(setUpLarge().review(id, choices).advice).toEqual(advice.map((text) => expect.stringContaining(text)));
+});
+
+test("a small group is not advised to shorten, and an install that changes nothing gets no advice", async () => {
+  expect(setUp({}).review("opencode").advice).toEqual([]);
+  const space = setUpLarge();
+  await space.install("opencode");
+  expect(space.review("opencode").advice).toEqual([]);
 });
 
 test("generated names are cut to what the client leaves beside the entry's name", () => {

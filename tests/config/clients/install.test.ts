@@ -5,6 +5,7 @@ import { listCautions } from "../../../src/config/clients/cautions.ts";
 import { listFilesInScope } from "../../../src/config/clients/files.ts";
 import { applyInstall } from "../../../src/config/clients/install.ts";
 import { findInstalled } from "../../../src/config/clients/recognise.ts";
+import { renameInstalled } from "../../../src/config/clients/rename-group.ts";
 import { readServerFile } from "../../../src/config/clients/server-file.ts";
 import { CLIENT_IDS, clientById } from "../../../src/config/clients/table.ts";
 import type { Json } from "../../support/client.ts";
@@ -135,6 +136,36 @@ describe("the service's entry", () => {
     });
     expect((await space.uninstall("cursor")).names).toEqual(["g-a b", "g-schemas"]);
   });
+});
+
+test("the diff masks credentials, and shows other values", () => {
+  const space = new Scratch();
+  const plain = { MEMORY_FILE_PATH: "/home/me/memory.json", GOOGLE_CREDENTIALS: "/home/me/key.json", MODE: "fast" };
+  const secret = { DB: "postgres://me:open-sesame@db/x", X: "5f0c2a9e71b4", PASSWORD: "short", OPTS: "--token sesame" };
+  const a = { command: "x", env: { ...plain, ...secret } };
+  space.configure({ mcpServers: { a } });
+  space.write(CURSOR, { mcpServers: { a } });
+  const diff = space.plan("cursor", { replace: true }).diff.join("\n");
+  for (const [name, value] of Object.entries(plain)) expect(diff).toContain(`"${name}": "${value}"`);
+  expect(diff).not.toMatch(/sesame|5f0c2a9e71b4|short/);
+});
+
+test.each([false, true])("a shared entry is kept, renamed and uninstalled, with perBackend %p", async (perBackend) => {
+  const { space, file, servers } = setUp("cursor");
+  space.configure({ mcpServers: { a: { command: "x" } } });
+  space.write(file, { mcpServers: { a: { command: "x" } } });
+  const isShared = () => Object.values<Json>(servers()).map(({ args }) => args.includes("--shared"));
+  await space.install("cursor", { replace: true, perBackend, shared: true });
+  expect([isShared(), space.plan("cursor", { perBackend }).isUnchanged]).toEqual([[true], true]);
+  await space.install("cursor", { perBackend, shared: false });
+  expect(isShared()).toEqual([false]);
+  await space.install("cursor", { perBackend, shared: true });
+
+  await renameInstalled(space.location, "g", "h", space.configDir);
+  expect([isShared(), findInstalled(space.location)]).toMatchObject([[true], [{ groups: ["h"] }]]);
+  await renameInstalled(space.location, "h", "g", space.configDir);
+  await space.uninstall("cursor");
+  expect(servers()).toEqual({ a: { command: "x" } });
 });
 
 test("only entries that start just what a backend does are direct", () => {
