@@ -283,3 +283,22 @@ test("long arguments on stdin arrive whole, and do not drown the refusal of a gr
   expect((await space.output(["call", "a/echo", "--full"], { input })) === text).toBe(true);
   expect((await space.cli(["call", "a/echo", "--group", "nope"], { input })).stderr).toContain('no group "nope"');
 });
+
+test("run_script is listed, shown and run under the group's rules, and is the only helper tool", async () => {
+  const space = new ShellWorkspace();
+  const tools = [{ serverName: "a", originalName: "echo", allow: { text: { enum: ["hi"] } } }];
+  const g = { tools, runScript: true, exposure: "search", managementTools: true, maxResultChars: 1000 };
+  space.configure({ groups: { g, plain: { tools } } });
+  const run = (group, text) =>
+    space.cli(["-g", group, "call", "run_script", `code=return tools.echo({text:"${text}"})`]);
+  expect(await run("g", "hi")).toMatchObject({ status: 0, stdout: "hi\n", stderr: "" });
+  expect(await run("g", "no")).toMatchObject({ status: 1, stderr: expect.stringContaining('"allow" rule') });
+  expect(await run("plain", "hi")).toMatchObject({ status: 1, stderr: expect.stringContaining("Unknown tool") });
+  expect(space.received("a", "tools/call")).toHaveLength(1);
+  expect(await space.output(["-g", "g", "tools"])).toMatch(/^echo\(text\).*\nrun_script\(code\).*\n$/);
+  expect(await space.output(["-g", "g", "info", "run_script"])).toMatch(
+    /^run_script \(added by the proxy\)\nRun JavaScript.*code \(string, required\)/s,
+  );
+  const printed = await space.output(["-g", "g", "call", "run_script", "code=return 'x'.repeat(2000)", "--full"]);
+  expect(printed).toBe(`${"x".repeat(2000)}\n`);
+});

@@ -95,8 +95,8 @@ async function callTool(job: ShellJob): Promise<ShellReply> {
     throw new ProxyError("usage", explain(error), { hint: formatToolUsage(job, route) });
   }
   job.warnings.push(...warnOfUndeclared(route, args));
-  if (groupServer.runtime.backends.get(route.server)?.state.kind !== "ready")
-    job.progress(`Waiting for ${route.server}`);
+  const backend = groupServer.runtime.backends.get(route.server);
+  if (backend && backend.state.kind !== "ready") job.progress(`Waiting for ${route.server}`);
   const outcome = await dispatch(job, lookUp, route, args);
   return outcome ? buildReply(job, route, outcome) : {};
 }

@@ -33,8 +33,8 @@ export function createShellCall({ words: [name = ""], signal, progress, showsPro
 }
 
 /** Either half of `<server>/<originalName>` can hold a slash, so the whole is compared and never split. */
-const findByEitherName: ToolFinder = ({ compiled }, { name }) => {
-  const exposed = compiled.tools.get(name);
+const findByEitherName: ToolFinder = ({ routes, compiled }, { name }) => {
+  const exposed = routes.get(name);
   if (exposed) return isAppOnly(exposed) ? undefined : exposed;
   if (compiled.unavailable.has(name)) return compiled.unavailable.get(name);
   const tools = [...modelRoutes(compiled), ...compiled.unavailable.values()].filter(

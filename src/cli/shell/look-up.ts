@@ -17,11 +17,8 @@ const MAX_CAUSE_CHARACTERS = 400;
 const HINTS = { readOnlyHint: "read-only", destructiveHint: "destructive" };
 
 function describeTool({ groupServer }: ShellJob, route: ToolRoute): Tool {
-  return {
-    ...(groupServer.tool(route.name) ?? route.definition),
-    server: route.server,
-    originalName: route.original.name,
-  };
+  const tool = groupServer.tool(route.name) ?? route.definition;
+  return route.helper ? tool : { ...tool, server: route.server, originalName: route.original.name };
 }
 
 function replyWithJson({ groupServer }: ShellJob, value: object): ShellReply {
@@ -64,7 +61,8 @@ function replyWithTools(job: ShellJob, routes: ToolRoute[], whyNone: string): Sh
 export async function runTools(job: ShellJob): Promise<ShellReply> {
   const { groupServer, options } = job;
   await whenListed(job);
-  const routes = modelRoutes(groupServer.compiled).filter(({ server }) => server === (options.server ?? server));
+  const served = [...modelRoutes(groupServer.compiled), ...groupServer.plan.helpers.values()];
+  const routes = served.filter(({ server }) => server === (options.server ?? server));
   const advice =
     groupServer.runtime.backends.size > 0 ? 'Try "mcp-proxy validate --live".' : 'Add servers with "mcp-proxy admin".';
   return replyWithTools(job, routes, `There are no tools in group ${groupServer.groupNames.join(", ")}. ${advice}`);
@@ -88,8 +86,9 @@ export async function runInfo(job: ShellJob): Promise<ShellReply> {
   const tool = describeTool(job, route);
   if (job.options.json) return replyWithJson(job, tool);
   const hints = Object.entries(HINTS).flatMap(([key, hint]) => (tool.annotations?.[key] === true ? [hint] : []));
+  const origin = route.helper ? "added by the proxy" : qualifiedName(route);
   const lines = [
-    oneLine(`${route.name} (${[qualifiedName(route), ...hints].join(", ")})`),
+    oneLine(`${route.name} (${[origin, ...hints].join(", ")})`),
     ...(tool.description ? [plainText(tool.description).trim()] : []),
     ...formatParameters(tool, job.groupServer.compiled),
   ];

@@ -28,7 +28,7 @@ export async function sendCommand(line: CommandLine, connection: DaemonConnectio
   const target: ServeOptions = {
     location: resolveShellLocation(line),
     groups,
-    options: { exposure: "full", hasNoHelpers: true, checksArguments: !options["no-check"] },
+    options: { exposure: "full", onlyHelper: "run_script", checksArguments: !options["no-check"] },
   };
   const { socket } = connection;
   watchDaemon(connection, () => true);

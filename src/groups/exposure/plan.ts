@@ -3,7 +3,7 @@ import type { Tool } from "../../protocol/catalog.ts";
 import { replaceNumbers } from "../../protocol/exact.ts";
 import { asObject, type JsonObject } from "../../system/json.ts";
 import type { CompiledGroup, ToolRoute } from "../group.ts";
-import { ALWAYS_LOAD, type Helpers, routeHelpers } from "./helpers.ts";
+import { ALWAYS_LOAD, type Helper, type Helpers, routeHelpers } from "./helpers.ts";
 import { isOverlong, writeInstructions, writeSearchInstructions } from "./instructions.ts";
 import { shortTool } from "./short-tool.ts";
 import type { Summaries } from "./summaries.ts";
@@ -13,6 +13,8 @@ export interface ExposureOptions {
   exposure?: Exposure;
   /** With no helper tools no result is cut, and `search` lists stubs, since nothing could be searched for. */
   hasNoHelpers?: boolean;
+  /** Leaves out every helper tool but this one. */
+  onlyHelper?: Helper;
   /** By default arguments are checked in `stub` and `search`, which do not show whole schemas. */
   checksArguments?: boolean;
 }
@@ -34,10 +36,9 @@ function hidesSchemas(mode: Exposure): boolean {
 }
 
 export function planExposure(compiled: CompiledGroup, options: ExposureOptions = {}): ExposurePlan {
-  const { exposure: mode = compiled.groups[0]?.exposure ?? "full", hasNoHelpers } = options;
-  const helpers: Helpers = hasNoHelpers
-    ? new Map()
-    : routeHelpers(compiled, mode, isOverlong(compiled) ? ["get_server_info"] : []);
+  const { exposure: mode = compiled.groups[0]?.exposure ?? "full", hasNoHelpers, onlyHelper } = options;
+  const offered = hasNoHelpers ? [] : routeHelpers(compiled, mode, isOverlong(compiled) ? ["get_server_info"] : []);
+  const helpers: Helpers = new Map([...offered].filter(([id]) => !onlyHelper || id === onlyHelper));
   const helperRows = Array.from(helpers.values(), (route) => [route.name, route] as const);
   return {
     compiled,
