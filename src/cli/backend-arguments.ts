@@ -1,22 +1,33 @@
+import { existsSync } from "node:fs";
 import type { ConfigLocation } from "../config/model.ts";
 import { createVariables, expand } from "../config/variables.ts";
 import { explain, ProxyError } from "../system/error.ts";
 import { splitCommandLine } from "../system/shell-words.ts";
 
-/** A command given as one string is split as a shell would, unless it is the path of a program with a space in it. */
+/** What follows a usage error in a command that takes another program's command line. */
+export const DASHES_HINT = "(put -- before the server's command, or add --help for usage)";
+
+/** A host with a port, or a domain with a path. */
+const ADDRESS = /^(?:[\w.-]+|\[[\da-f:]+\]):\d+(?:\/|$)|^(?:localhost|[\d.]{7,}|(?:[\w-]+\.)+[a-z]{2,})\//i;
+
+/** A program that is quoted with its arguments is split as a shell would, unless it is a path with a space in it. */
 export function splitCommand(
   words: string[],
   isWindows = process.platform === "win32",
 ): { command: string; args: string[] } {
-  const [only = ""] = words;
+  const [first = "", ...rest] = words;
   let parts = words;
   try {
-    if (words.length === 1) parts = splitCommandLine(only, isWindows);
+    if (rest.length === 0 || /^[\w.-]+\s/.test(first)) parts = [...splitCommandLine(first, isWindows), ...rest];
   } catch (cause) {
     throw new ProxyError("usage", `The command cannot be split into words: ${explain(cause)}`, { cause });
   }
   const [command, ...args] = parts;
   if (!command) throw new ProxyError("usage", "The command is empty.");
+  if (ADDRESS.test(command) && !existsSync(command))
+    throw new ProxyError("usage", "A URL starts with http:// or https://.", {
+      hint: "If that is the path of a program, start it with ./",
+    });
   return { command, args };
 }
 

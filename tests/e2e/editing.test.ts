@@ -150,6 +150,31 @@ describe("add-backend", () => {
     expect(json(BACKENDS).mcpServers.c).toEqual({ command: "node", args: ["server.js"], cwd: space.dir });
   });
 
+  test("splits a program that was quoted with its arguments, but not a path", async () => {
+    space.write("my.app/run it", "");
+    await succeed("add-backend", "c", "npx -y @org/pkg", "my notes");
+    await succeed("add-backend", "d", "--", "/my apps/run", "--", "x");
+    await succeed("add-backend", "e", "my.app/run it");
+    const { c, d, e } = json(BACKENDS).mcpServers;
+    expect(c).toEqual({ command: "npx", args: ["-y", "@org/pkg", "my notes"] });
+    expect(d).toEqual({ command: "/my apps/run", args: ["--", "x"] });
+    expect(e).toEqual({ command: "my.app/run it", cwd: space.dir });
+  });
+
+  test.each([
+    ["-- npx -y foo", "name comes before --"],
+    ["-e K=V -- uvx foo", "name comes before --"],
+    ["npx -- -y foo", "name comes before --"],
+    ["c localhost:3001/mcp", "starts with http://"],
+    ["c [::1]:3001", "starts with http://"],
+    ["c mcp.example.com/mcp -H A:b", "starts with http://"],
+    ["c server --headless", "'--headless'\n(put -- before"],
+  ])("%s saves nothing, and says what to write", async (line, advice) => {
+    const before = space.read(BACKENDS);
+    await fail(2, advice, "add-backend", ...line.split(" "));
+    expect(space.read(BACKENDS)).toBe(before);
+  });
+
   test("never overwrites a backend", async () => {
     await succeed("add-backend", "a", "--", "x");
     await fail(1, "remove-backend a", "add-backend", "a", "--", "y");

@@ -10,7 +10,7 @@ import { checkRemote } from "../../config/wrapped.ts";
 import { ProxyError } from "../../system/error.ts";
 import { asObject, canonicalJson } from "../../system/json.ts";
 import { collectRepeated, formatExamples, toAction } from "../action.ts";
-import { parseHeaders, splitCommand } from "../backend-arguments.ts";
+import { DASHES_HINT, parseHeaders, splitCommand } from "../backend-arguments.ts";
 import { editedFolder, saveEditPlan } from "../editing.ts";
 import { type GlobalOptions, resolveLocation } from "../location.ts";
 import { printWarning } from "../output.ts";
@@ -27,6 +27,8 @@ export function declareAddBackend(program: Command): void {
     .option("--cwd <dir>", "the folder to run the command in")
     .option("-H, --header <'Name: value'>", "a header for the URL (repeatable)", collectRepeated)
     .addOption(new Option("--transport <type>", "the URL's transport; found out by default").choices(["http", "sse"]))
+    .showSuggestionAfterError(false)
+    .showHelpAfterError(DASHES_HINT)
     .addHelpText(
       "after",
       formatExamples(
@@ -96,8 +98,8 @@ function chooseFolder(words: string[], cwd: string | undefined, location: Config
 }
 
 function buildStdioEntry(target: string[], options: AddBackendFlags, location: ConfigLocation): NewBackend {
-  refuseFlags(options, ["header", "transport"], "a command");
   const { command, args } = splitCommand(target);
+  refuseFlags(options, ["header", "transport"], "a command");
   return {
     command,
     args: args.length > 0 ? args : undefined,
@@ -113,6 +115,12 @@ function holdsSecret({ url = "", args = [], env, headers }: NewBackend): boolean
 
 async function run(name: string, target: string[], options: AddBackendFlags): Promise<void> {
   if (!name.trim()) throw new ProxyError("usage", "A backend needs a name.");
+  // commander drops the `--`, and takes the first word after it for a missing name.
+  const isNameAfterDashes = process.argv.slice(0, -target.length - 1).includes("--");
+  if (isNameAfterDashes || target[0]?.startsWith("-"))
+    throw new ProxyError("usage", "The backend's name comes before --, and its whole command after it.", {
+      hint: "mcp-proxy add-backend <name> -- <command...>",
+    });
   const location = resolveLocation(options);
   const isUrl =
     /^[a-z][\w+.-]+:\/\//i.test(target[0] ?? "") ||

@@ -7,7 +7,7 @@ import { buildWrappedConfig } from "../../config/wrapped.ts";
 import { Runtime } from "../../server/runtime.ts";
 import { ProxyError } from "../../system/error.ts";
 import { collectRepeated, formatExamples, toAction } from "../action.ts";
-import { expandHeaders, splitCommand } from "../backend-arguments.ts";
+import { DASHES_HINT, expandHeaders, splitCommand } from "../backend-arguments.ts";
 import { resolveLocation } from "../location.ts";
 import { isHttp, type ServeFlags, serveRuntime } from "../serve-runtime.ts";
 import { addServeOptions } from "./serve.ts";
@@ -23,6 +23,8 @@ export function declareWrap(program: Command): void {
       "send this 'Name: value' header to a URL; ${VAR} is expanded (repeatable)",
       collectRepeated,
     )
+    .showSuggestionAfterError(false)
+    .showHelpAfterError(DASHES_HINT)
     .addHelpText(
       "after",
       formatExamples(
