@@ -1,4 +1,6 @@
 import type { Command } from "commander";
+import { quote } from "shlex";
+import type { InstalledEntry } from "../config/clients/recognise.ts";
 import type { Edit } from "../config/edits.ts";
 import type { GroupEditPlan, OfferRef, ToolRef } from "../config/group-edits.ts";
 import { resolveConfig } from "../config/load.ts";
@@ -6,12 +8,13 @@ import type { Config, ConfigLocation } from "../config/model.ts";
 import { isPattern, matchesPattern } from "../config/patterns.ts";
 import { unknownName } from "../config/select-groups.ts";
 import { layersOf, readSources } from "../config/sources.ts";
+import { toSafeName } from "../groups/compile/tool-names.ts";
 import { ProxyError } from "../system/error.ts";
 import type { JsonObject } from "../system/json.ts";
 import { oneLine } from "../system/printable.ts";
 import { collectRepeated } from "./action.ts";
 import type { GlobalOptions } from "./location.ts";
-import { paint, print } from "./output.ts";
+import { paint, print, printWarning } from "./output.ts";
 
 /** The folder that commands edit: the project's when there is one. */
 export function editedFolder({ dir, projectDir }: ConfigLocation): string {
@@ -51,8 +54,37 @@ export async function loadForEditing(location: ConfigLocation): Promise<Config> 
   return resolveConfig(location, sources);
 }
 
+/** Warns of the clients' entries that a removal has broken, each with the `command` that mends it. */
+export async function warnOfBrokenClients(
+  location: ConfigLocation,
+  isBroken: (entry: InstalledEntry) => boolean,
+  command: "uninstall" | "install --per-backend",
+): Promise<void> {
+  const { findInstalled } = await import("../config/clients/recognise.ts");
+  const { parseOwnCommand } = await import("../config/clients/own-entry.ts");
+  const warnings = findInstalled(location).flatMap((entry) => {
+    const { client, scope, path, groups, written } = entry;
+    const flags = parseOwnCommand(written)?.flags;
+    // A project may have a group or a backend of the same name.
+    const hasOtherConfig = !location.projectDir && (flags?.has("--project") || flags?.has("--project-dir"));
+    if (hasOtherConfig || !isBroken(entry)) return [];
+    const cure = `mcp-proxy ${command} ${groups.map(quote).join(" ")} --client ${client.id} --scope ${scope}`;
+    return `${client.title} still has an entry for it in ${path}, which can no longer start. Run: ${cure}`;
+  });
+  for (const warning of new Set(warnings)) printWarning(warning);
+}
+
 function checkServer(name: string, servers: ReadonlySet<string>): void {
   if (!isPattern(name) && !servers.has(name)) throw unknownName("backend", name, servers);
+}
+
+/** Reports show a pattern's tool as `<server>__<tool>`, so people copy that. */
+function suggestToolRef(text: string, servers: ReadonlySet<string>): string | undefined {
+  for (const server of servers) {
+    const prefix = `${toSafeName(server)}__`;
+    if (text.startsWith(prefix)) return `Did you mean ${quote(`${server}/${text.slice(prefix.length)}`)}?`;
+  }
+  return undefined;
 }
 
 /** Reads `<server>/<tool>`. Either part may hold slashes, so the longest of the `servers` that fits is the server. */
@@ -68,7 +100,7 @@ export function parseToolRef(text: string, servers: ReadonlySet<string>): ToolRe
     });
   if (!slash || slash === text.length - 1)
     throw new ProxyError("usage", `"${text}" is not of the form <server>/<tool>.`, {
-      hint: "Put a pattern in quotes, such as 'github/list_*'.",
+      hint: suggestToolRef(text, servers) ?? "Put a pattern in quotes, such as 'github/list_*'.",
     });
   checkServer(serverAt(slash), servers);
   return { serverName: serverAt(slash), originalName: text.slice(slash + 1) };

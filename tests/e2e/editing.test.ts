@@ -47,6 +47,8 @@ describe("add", () => {
     await fail(1, '"my docs"', "add", "g", "a/echo", "my doc/x");
     await fail(2, "@org/b/*", "add", "g", "@org/b");
     await fail(2, "<server>/<tool>", "add", "g", "a/");
+    await fail(2, "Did you mean a/write_file?", "add", "g", "a__write_file");
+    await fail(2, "Did you mean 'my docs/read'?", "add", "g", "my_docs__read");
     expect(existsSync(space.path(GROUPS))).toBe(false);
   });
 
@@ -242,4 +244,34 @@ test("with no snapshot, add lists the backend before it copies a pattern's allow
   expect(JSON.parse(space.read("config/groups.json")).groups.g.tools.slice(1)).toEqual([
     { serverName: "a", originalName: "echo", allow: { text } },
   ]);
+});
+
+describe("a removal that breaks a client", () => {
+  const CURSOR = "home/.cursor/mcp.json";
+  const entryNames = () => Object.keys(json(CURSOR).mcpServers);
+  const runCure = ({ stderr }) => succeed(.../Cursor still has .* Run: mcp-proxy (.*)/.exec(stderr)[1].split(" "));
+
+  beforeEach(() => {
+    const mcpServers = { a: space.backend("a"), b: space.backend("b") };
+    const scripts = [{ name: "s", description: "Calls g.", code: "", group: "g" }];
+    space.configure({ mcpServers, groups: { g: { tools: [tool("*", "echo")] }, h: { scripts }, unused: {} } });
+    space.write(CURSOR, { mcpServers: { a: mcpServers.a } });
+  });
+
+  test("of a group names its scripts, and the command that puts the client's servers back", async () => {
+    await succeed("install", "g", "--client", "cursor", "--replace");
+    expect(entryNames()).toEqual(["g"]);
+    expect((await succeed("remove", "unused")).stderr).toBe("");
+    const removal = await succeed("remove", "g");
+    expect(removal.stderr).toContain('The script "s" of group "h"');
+    await runCure(removal);
+    expect(entryNames()).toEqual(["a"]);
+  });
+
+  test("of a backend names the command that takes out its entry", async () => {
+    await succeed("install", "g", "--client", "cursor", "--replace", "--per-backend");
+    expect(entryNames()).toEqual(["a", "b"]);
+    await runCure(await succeed("remove-backend", "b"));
+    expect(entryNames()).toEqual(["a"]);
+  });
 });

@@ -8,7 +8,7 @@ import { backendsFile, groupsFile, layersOf, readSources } from "../../config/so
 import { ProxyError } from "../../system/error.ts";
 import { asObject } from "../../system/json.ts";
 import { formatExamples, toAction } from "../action.ts";
-import { editedFolder, loadForEditing, saveEditPlan } from "../editing.ts";
+import { editedFolder, loadForEditing, saveEditPlan, warnOfBrokenClients } from "../editing.ts";
 import { type GlobalOptions, resolveLocation } from "../location.ts";
 import { printWarning } from "../output.ts";
 
@@ -54,8 +54,9 @@ async function run(name: string, options: GlobalOptions & { prune?: boolean }): 
 
   const groups = groupsNamingIt();
   if (loadConfig(location).backends.has(name))
-    printWarning(`Your own backend "${name}" now takes the place of the project's.`);
-  else if (groups.length > 0)
+    return printWarning(`Your own backend "${name}" now takes the place of the project's.`);
+  await warnOfBrokenClients(location, ({ backend }) => backend === name, "install --per-backend");
+  if (groups.length > 0)
     printWarning(
       `Entries in "${groups.join('", "')}" still name it. They are kept, but serve nothing until it is added again. ` +
         `To remove them: mcp-proxy remove-backend ${quote(name)} --prune`,

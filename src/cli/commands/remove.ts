@@ -7,7 +7,8 @@ import {
   writtenGroup,
   writtenTools,
 } from "../../config/group-edits.ts";
-import type { Config } from "../../config/model.ts";
+import { loadConfig } from "../../config/load.ts";
+import type { Config, ConfigLocation } from "../../config/model.ts";
 import { unknownName } from "../../config/select-groups.ts";
 import { groupsFile } from "../../config/sources.ts";
 import { ProxyError } from "../../system/error.ts";
@@ -22,8 +23,10 @@ import {
   parseOfferRefs,
   parseToolRef,
   saveEditPlan,
+  warnOfBrokenClients,
 } from "../editing.ts";
 import { resolveLocation } from "../location.ts";
+import { printWarning } from "../output.ts";
 
 export function declareRemove(program: Command): void {
   addOfferOptions(program.command("remove"))
@@ -72,6 +75,16 @@ function planRemoval(
   });
 }
 
+async function warnOfDependents(location: ConfigLocation, removed: string): Promise<void> {
+  const { groups } = loadConfig(location);
+  // The user's group, or the built-in one, may have taken its place.
+  if (groups.has(removed)) return;
+  for (const { name, scripts } of groups.values())
+    for (const script of scripts.filter(({ group }) => group === removed))
+      printWarning(`The script "${script.name}" of group "${name}" calls its tools, and can no longer run.`);
+  await warnOfBrokenClients(location, (entry) => entry.groups.includes(removed), "uninstall");
+}
+
 async function run(name: string, tools: string[], options: OfferFlags): Promise<void> {
   const location = resolveLocation(options);
   const config = await loadForEditing(location);
@@ -92,4 +105,5 @@ async function run(name: string, tools: string[], options: OfferFlags): Promise<
     const notes = [`Removed the group "${name}" and its ${count === 1 ? "entry" : `${count} entries`}.`];
     return { edits: [{ op: "remove", path: ["groups", name] }], notes };
   });
+  if (isWhole) await warnOfDependents(location, name);
 }

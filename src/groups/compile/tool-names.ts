@@ -5,7 +5,7 @@ const MAX_SERVER_LENGTH = 24;
 const MIN_SERVER_LENGTH = 3;
 const HASH_LENGTH = 6;
 
-function toSafeName(name: string): string {
+export function toSafeName(name: string): string {
   return name.replace(/[^\w-]+/g, "_");
 }
 
