@@ -85,6 +85,13 @@ function readClaim(topic: Claim["topic"], { serverName, uri, originalUri, name }
   return { topic, serverName: asString(serverName), key: asString(topic === "prompts" ? name : (uri ?? originalUri)) };
 }
 
+/** The start of a message about a tool's entry or a saved script, as far as it names one. */
+function labelEntry(key: string, entry: unknown): string {
+  const { serverName, originalName, name } = asObject(entry);
+  if (key === "scripts") return typeof name === "string" ? `script "${name}": ` : "";
+  return typeof serverName === "string" && typeof originalName === "string" ? `${serverName}/${originalName}: ` : "";
+}
+
 export function readGroup(document: ConfigDocument, name: string, value: unknown, context: GroupContext): GroupConfig {
   const label = `Group "${name}": `;
   const scope = new Scope(document, ["groups", name], label);
@@ -103,7 +110,7 @@ export function readGroup(document: ConfigDocument, name: string, value: unknown
     read: (scope: Scope, value: unknown, context: GroupContext) => T | undefined,
   ): T[] {
     return (group[key] ?? []).flatMap((entry, i) => {
-      const entryScope = new Scope(document, ["groups", name, key, i], label);
+      const entryScope = new Scope(document, ["groups", name, key, i], label + labelEntry(key, entry));
       for (const path of document.duplicatesIn(entryScope.path)) entryScope.failDuplicate(path);
       const valid = read(entryScope, entry, entryContext);
       if (!valid && key !== "tools" && key !== "scripts") claims.push(readClaim(key, asObject(entry)));

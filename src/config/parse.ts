@@ -7,7 +7,7 @@ import { isObject, type JsonObject } from "../system/json.ts";
 import { didYouMean, findNearest } from "../system/nearest.ts";
 import type { Scope } from "./document.ts";
 import type { JsonPath } from "./jsonc.ts";
-import { notes, type Settings } from "./schema.ts";
+import { backendSchema, groupSchema, groupsFileSchema, notes, type Settings, toolSchema } from "./schema.ts";
 
 type Schema = z.core.$ZodType;
 
@@ -55,8 +55,9 @@ function reportMismatch(scope: Scope, schema: Schema, value: unknown, at: JsonPa
   scope.fail(at, `"${at.at(-1)}" must be ${expected}${instead}.${help}`);
 }
 
-function reportNoObject(scope: Scope, value: unknown, at: JsonPath): undefined {
-  scope.fail(at, `An object ({ … }) was expected, not ${describeValue(value)}.`);
+function reportNoObject(scope: Scope, value: unknown, at: JsonPath, requiredKeys: string[] = []): undefined {
+  const members = requiredKeys.map((key) => `"${key}": …`).join(", ") || "…";
+  scope.fail(at, `An object ({ ${members} }) was expected, not ${describeValue(value)}.`);
 }
 
 /** The known key that `key` equals or is a typo of. */
@@ -69,8 +70,20 @@ export function findMisspelt(key: string, known: string[]): string | undefined {
   return findNearest(key, near, 1)[0];
 }
 
-function reportUnknownKey(scope: Scope, key: string, known: string[], at: JsonPath): void {
-  const help = didYouMean(key, known) || ` The keys here are: ${known.join(", ")}.`;
+/** The levels of the config whose keys are easily put at another. */
+const LEVELS = new Map<z.ZodMiniObject, string>([
+  [groupsFileSchema, "at the root of groups.json"],
+  [groupSchema, "in a group"],
+  [toolSchema, "in a tool's entry"],
+  [backendSchema, "in a backend's entry in backend-servers.json"],
+]);
+
+function reportUnknownKey(scope: Scope, key: string, known: string[], at: JsonPath, isLevel = false): void {
+  const homes = [...LEVELS].flatMap(([{ shape }, where]) => (isLevel && Object.hasOwn(shape, key) ? where : []));
+  const help =
+    homes.length > 0
+      ? ` It belongs ${homes.join(", or ")}.`
+      : didYouMean(key, known) || ` The keys here are: ${known.join(", ")}.`;
   scope.fail([...at, key], `Unknown key "${key}".${help}`, "key");
 }
 
@@ -113,7 +126,7 @@ export function parseObject<S extends z.ZodMiniObject>(
   value: unknown,
   at: JsonPath = [],
 ): WrittenKeys<S> {
-  if (!isObject(value)) return reportNoObject(scope, value, at) ?? {};
+  if (!isObject(value)) return reportNoObject(scope, value, at, findSpecialKeys(schema).required) ?? {};
   const { shape, catchall } = schema.def;
   // Other programs write to a loose object too, so their keys and nulls are passed over.
   const isLoose = catchall?._zod.def.type === "unknown";
@@ -127,7 +140,7 @@ export function parseObject<S extends z.ZodMiniObject>(
     } else if (isLoose) {
       const meant = findMisspelt(key, Object.keys(shape));
       if (meant) scope.warn([...at, key], `The key "${key}" is ignored. Did you mean "${meant}"?`, "key");
-    } else reportUnknownKey(scope, key, Object.keys(shape), at);
+    } else reportUnknownKey(scope, key, Object.keys(shape), at, LEVELS.has(schema));
   }
   for (const key of findMissing(schema, value)) scope.fail(at, `"${key}" is missing.`);
   return valid as WrittenKeys<S>;

@@ -51,7 +51,7 @@ function refuseRemotePaths({ groups, backends, diagnostics }: Config): void {
       diagnostics.push({
         severity: "error",
         at: entry.place.locate("allow"),
-        message: `Group "${name}": ${UNDER_ON_URL}`,
+        message: `Group "${name}": ${entry.serverName}/${entry.originalName}: ${UNDER_ON_URL}`,
       });
     }
   }

@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { isExact } from "../config/entries.ts";
 import type { Diagnostic, GroupConfig, Place, ToolEntry } from "../config/model.ts";
 import { toStrictSchema } from "../groups/allow/check.ts";
@@ -8,6 +9,7 @@ import { declaredParameters, shownName } from "../groups/mapping/parameters.ts";
 import { createValidator } from "../groups/mapping/validate.ts";
 import { listAllowRules } from "../groups/rules.ts";
 import { isResolvable } from "../protocol/schema-refs.ts";
+import { eachSchema } from "../protocol/subschemas.ts";
 import { asObject, type JsonObject } from "../system/json.ts";
 import { didYouMean } from "../system/nearest.ts";
 import { listSome } from "../system/printable.ts";
@@ -72,6 +74,19 @@ function* findUnknownInputs(group: GroupConfig, entry: ToolEntry, shown: JsonObj
   }
 }
 
+/** A misspelt folder in `under` refuses every call that the user meant to allow. */
+function* findMissingFolders(group: GroupConfig, entry: ToolEntry): Generator<Diagnostic> {
+  const { allow = [], place, serverName, originalName } = entry;
+  for (const { parameter, schema } of allow) {
+    const folders: string[] = [];
+    eachSchema(schema, ({ under = [] }) => void folders.push(...(under as string[])));
+    for (const folder of folders.filter((each) => !existsSync(each))) {
+      const message = `${serverName}/${originalName}: the folder ${folder} in "under" does not exist.`;
+      yield createDiagnostic("warning", group, place.locate("allow", parameter), message);
+    }
+  }
+}
+
 /** What is allowed but probably not meant, as far as the group's entries alone show. */
 export function* reviewEntries(group: GroupConfig): Generator<Diagnostic> {
   yield* warnOfOverlaps(group, findResourceOverlaps(group), ({ uri }) => `resource ${uri}`);
@@ -88,10 +103,11 @@ export function* reviewEntries(group: GroupConfig): Generator<Diagnostic> {
       if (message) yield createDiagnostic("warning", group, entry.place.locate(), message);
   }
   for (const entry of group.tools) if (entry.inputSchema) yield* findUnknownInputs(group, entry, entry.inputSchema);
-  for (const { inputSchema, place } of group.tools) {
+  for (const entry of group.tools) if (!entry.fault) yield* findMissingFolders(group, entry);
+  for (const { inputSchema, place, serverName, originalName } of group.tools) {
     if (!inputSchema || isResolvable(inputSchema)) continue;
     const message = 'the "inputSchema" has a "$ref" that leads nowhere or a "pattern" that is no regular expression.';
-    yield createDiagnostic("error", group, place.locate("inputSchema"), message);
+    yield createDiagnostic("error", group, place.locate("inputSchema"), `${serverName}/${originalName}: ${message}`);
   }
   for (const pattern of group.excludeTools.filter((text) => /[?{[|]/.test(text))) {
     yield {

@@ -116,3 +116,32 @@ test("wrap splits one string as a shell would, and passes the whole environment 
   });
   expect(JSON.parse(textOf(await client.call("inspect"))).env).toMatchObject({ OWN: "mine", MORE: "x y" });
 });
+
+test("validate names a faulty entry's tool, the level of a misplaced key, and the object to write", async () => {
+  const echo = (more) => ({ serverName: "a", originalName: "echo", ...more });
+  const resultMapping = { type: "jsonata", expression: "{{" };
+  const tools = ["a/echo", echo({ confirm: "yes" }), echo({ resultMapping }), echo({ redact: [] })];
+  const space = configured({ audit: true, allow: {}, timeout: 5, tools, scripts: [{ name: "s", code: "" }] });
+  const { stdout } = await space.run(["validate"]);
+  for (const message of [
+    'Unknown key "audit". It belongs at the root of groups.json.',
+    `Unknown key "allow". It belongs in a tool's entry.`,
+    `Unknown key "timeout". It belongs in a backend's entry in backend-servers.json.`,
+    'An object ({ "serverName": …, "originalName": … }) was expected, not a string.',
+    'a/echo: "confirm" must be true or false',
+    "a/echo: resultMapping: ",
+    'a/echo: Unknown key "redact". It belongs at the root of groups.json, or in a group.',
+    'script "s": "description" is missing.',
+  ])
+    expect(stdout).toContain(`Group "g": ${message}`);
+});
+
+test("validate warns of each folder in an allow rule that does not exist", async () => {
+  const allow = { q: { under: ["~", "~/ntes"] }, key: { items: { under: "~/gone" } } };
+  const space = configured({ tools: [{ serverName: "a", originalName: "search", allow }] });
+  const { valid, diagnostics } = JSON.parse((await space.run(["validate", "--json"])).stdout);
+  expect(valid).toBe(true);
+  expect(diagnostics.map(({ message }) => message)).toEqual(
+    ["ntes", "gone"].map((name) => `Group "g": a/search: the folder ${space.home}/${name} in "under" does not exist.`),
+  );
+});

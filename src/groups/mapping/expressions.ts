@@ -58,7 +58,7 @@ export function markBadExpressions({ groups, diagnostics }: Config): void {
         const fault = faults.get(mapping.expression);
         if (!fault) continue;
         entry.fault ??= fault;
-        const message = `Group "${group.name}": ${key}: ${fault}`;
+        const message = `Group "${group.name}": ${entry.serverName}/${entry.originalName}: ${key}: ${fault}`;
         diagnostics.push({ severity: "error", at: entry.place.locate(key, "expression"), message });
       }
     }
