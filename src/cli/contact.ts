@@ -26,10 +26,10 @@ export async function withRuntime<T>(location: ConfigLocation, work: (runtime: R
 }
 
 /** The backends that a command is to start: those that it names, or else all that can start with no caller. */
-export function selectBackends({ backends }: Config, named: string[]): string[] {
+export function selectBackends({ backends, location }: Config, named: string[]): string[] {
   for (const name of named) {
     const backend = backends.get(name);
-    if (!backend) throw unknownName("backend", name, backends.keys());
+    if (!backend) throw unknownName("backend", name, backends.keys(), location);
     if (!backend.enabled) throw new ProxyError("config", `Backend "${name}" is disabled.`);
     if (backend.perCaller)
       throw new ProxyError("config", `Backend "${name}" starts only with a caller's headers, and keeps no snapshot.`);

@@ -20,7 +20,7 @@ export function findLoginTarget(target: string, options: GlobalOptions): LoginTa
   if (named) return { backend: named, atUrl: [] };
   if (!target.includes("://")) {
     requireReadable(config);
-    throw unknownName("backend", target, backends.keys());
+    throw unknownName("backend", target, backends.keys(), location);
   }
   checkRemote({ url: target, headers: {} });
   const { href } = new URL(target);

@@ -145,3 +145,25 @@ test("validate warns of each folder in an allow rule that does not exist", async
     ["ntes", "gone"].map((name) => `Group "g": a/search: the folder ${space.home}/${name} in "under" does not exist.`),
   );
 });
+
+test("a group or a backend that only the project has gets the advice to add --project", async () => {
+  const space = configured({ tools: [] });
+  const groups = space.write(".mcp-proxy/groups.json", { groups: { team: {} } });
+  const backends = space.write(".mcp-proxy/backend-servers.json", { mcpServers: { db: { command: "x" } } });
+  const errorOf = async (...args) => (await space.run(args)).stderr;
+  expect(await errorOf("describe-group", "team")).toContain(`It is in ${groups}. Add --project.`);
+  expect(await errorOf("refresh", "db")).toContain(`It is in ${backends}. Add --project.`);
+  expect(await errorOf("describe-group", "db")).toContain("The groups are: g, all");
+});
+
+test.each([
+  ["describe g", 'Did you mean "describe-group"?'],
+  ["sevre g --shared", 'Did you mean "serve"?'],
+  ["user add --group g north", "the name comes first"],
+  ["wrap server --headless", "put -- before"],
+])("%s says what to write", async (line, advice) => {
+  expect(await new Workspace().run(line.split(" "))).toMatchObject({
+    status: 2,
+    stderr: expect.stringContaining(advice),
+  });
+});

@@ -101,7 +101,7 @@ async function run(
   const query = { count: options.lines ?? DEFAULT_COUNT, group, onlyFailed: options.failed };
   // A group that was removed is in no config, and may still be in the log.
   if (group !== undefined && !groups.has(group) && (await readCalls(location.dir, { count: 1, group })).length === 0)
-    throw unknownName("group", group, groups.keys());
+    throw unknownName("group", group, groups.keys(), location);
   if (!auditLog && faults.length === 0) printWarning(OFF);
   const clip = options.json ? undefined : (await import("../../system/columns.ts")).clipLine;
   const format = (call: LoggedCall): string => (clip ? formatCall(call, clip) : formatJson(call));

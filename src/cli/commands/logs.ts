@@ -35,7 +35,7 @@ function run(backend: string | undefined, options: ReportOptions & { lines?: num
   const written = logs.filter(({ lines }) => lines.length > 0);
   // A wrapped or a removed backend is in no config, and may still have a log.
   if (backend !== undefined && !backends.has(backend) && written.length === 0)
-    throw unknownName("backend", backend, backends.keys());
+    throw unknownName("backend", backend, backends.keys(), location);
   if (options.json) printJson(logs);
   else if (written.length === 0) print("Nothing is logged yet.");
   else if (backend !== undefined) print(written.flatMap(({ lines }) => lines));

@@ -41,7 +41,8 @@ async function run(name: string, options: GlobalOptions & { prune?: boolean }): 
         );
       return { edits: [{ op: "remove", path: ["mcpServers", name] }], notes: [`Removed the backend "${name}".`] };
     });
-  else if (!options.prune || groupsNamingIt().length === 0) throw unknownName("backend", name, backends.keys());
+  else if (!options.prune || groupsNamingIt().length === 0)
+    throw unknownName("backend", name, backends.keys(), location);
 
   if (options.prune)
     await saveEditPlan(groupsFile(folder), (root) => {

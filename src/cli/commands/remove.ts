@@ -89,7 +89,7 @@ async function run(name: string, tools: string[], options: OfferFlags): Promise<
   const location = resolveLocation(options);
   const config = await loadForEditing(location);
   const group = config.groups.get(name);
-  if (!group) throw unknownName("group", name, config.groups.keys());
+  if (!group) throw unknownName("group", name, config.groups.keys(), location);
   const isWhole = tools.length === 0 && !options.resource && !options.prompt;
   if (group.builtIn && isWhole)
     throw new ProxyError(

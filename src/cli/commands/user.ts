@@ -26,6 +26,7 @@ export function declareUser(program: Command): void {
     .argument("<name>", "the name that the audit log shows")
     .option("--group <group...>", "a group that the person may use (repeatable)", collectRepeated)
     .option("--replace", "give an existing person a new token; their groups stay unless --group is given")
+    .showHelpAfterError("(the name comes first: mcp-proxy user add <name> --group <group...>)")
     .addHelpText(
       "after",
       formatExamples("mcp-proxy user add laptop-7 --group eng docs", "mcp-proxy user add ci --replace"),
@@ -55,7 +56,7 @@ async function addUser(name: string, options: GlobalOptions & { group?: string[]
   const location = resolveLocation(options);
   const groups = [...new Set(options.group)];
   const known = (await loadForEditing(location)).groups;
-  for (const group of groups) if (!known.has(group)) throw unknownName("group", group, known.keys());
+  for (const group of groups) if (!known.has(group)) throw unknownName("group", group, known.keys(), location);
 
   const token = randomToken();
   const tokenHash = hashToken(token);
