@@ -7,6 +7,8 @@ import { outputWidth, paint } from "./output.ts";
 // The report of `describe-group`, as lines for a person.
 
 const BAR_WIDTH = 20;
+/** A withheld tool's own message is written for the agent that called it. */
+const WITHHELD = 'It is withheld by the lock. "mcp-proxy diff" shows why.';
 
 function formatTokens(count: number): string {
   return `~${withCommas(count)}`;
@@ -87,7 +89,9 @@ function formatCosts({ costs, exposure, backendTokens, backendTools }: GroupDesc
 
 export function formatGroup(described: GroupDescription): string[] {
   const { groups, description, unavailable, leftOut, resources, prompts } = described;
-  const missing = [...unavailable, ...leftOut].map(({ name, message }) => `  ${oneLine(`${name}: ${message}`)}`);
+  const missing = [...unavailable, ...leftOut].map(
+    ({ name, cause, message }) => `  ${oneLine(`${name}: ${cause === "withheld" ? WITHHELD : message}`)}`,
+  );
   return [
     paint("bold", oneLine(groups.join(" + "))) + (description ? `: ${oneLine(description)}` : ""),
     "",

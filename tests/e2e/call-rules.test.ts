@@ -84,7 +84,10 @@ test("a link that is made while the question is open is caught", async () => {
     answering(() => symlinkSync(at("src"), at("out/sub")) ?? YES),
   );
   const result = await client.call("move_file", { source: at("out/a.txt"), destination: at("out/sub/b.txt") });
-  expect([textOf(result), existsSync(at("src/b.txt"))]).toEqual([expect.stringContaining("is outside"), false]);
+  expect([textOf(result), existsSync(at("src/b.txt"))]).toEqual([
+    expect.stringContaining("a link in it leads outside"),
+    false,
+  ]);
 });
 
 test("add copies the rules that the tool has from its pattern, and mcp-cli needs a named group", async () => {

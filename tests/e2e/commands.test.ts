@@ -167,3 +167,8 @@ test.each([
     stderr: expect.stringContaining(advice),
   });
 });
+
+test("describe-group --names prints the names that add takes, in any exposure", async () => {
+  const space = configured({ exposure: "search", tools: [{ serverName: "a", originalName: "*" }] });
+  expect((await space.run(["describe-group", "g", "--names"])).stdout).toBe("a/search\na/echo\n");
+});

@@ -226,3 +226,16 @@ test("two projects' groups of one name, and the user's, each keep their own usag
     JSON.parse((await space.run(["usage", "dev", "--project", "--json"], { cwd: space.path(name) })).stdout).calls;
   expect([await callsIn("north"), await callsIn("south"), (await usageOf(space, "dev")).calls]).toEqual([2, 0, 0]);
 });
+
+test("suggest names ten of the tools that it drops, and --json all", async () => {
+  const space = new Workspace();
+  const unused = Array.from({ length: 12 }, (_, i) => ({ ...search, name: `t${i}` }));
+  space.configure({ mcpServers: { a: space.backend("a", { tools: ["echo", ...unused] }) } });
+  const client = await space.serve(["all"]);
+  await times(30, () => client.call("a__echo", { text: "hi" }));
+  await client.process.stop();
+  expect((await space.run(["suggest", "all"])).stdout).toMatch(
+    /Drop 12 tools never called: (a__t\d+,? ){10}and 2 more\n/,
+  );
+  expect(JSON.parse((await space.run(["suggest", "all", "--json"])).stdout).proposal.drop).toHaveLength(12);
+});

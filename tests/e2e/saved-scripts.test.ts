@@ -241,7 +241,7 @@ test("lock, diff and the service's health cover the group whose tools a script c
     space.write("catalog.json", { tools: [{ name: "echo", description, inputSchema: { type: "object" } }] });
   const groups = { g: { scripts: [shout] }, inner: { tools: pick("echo") } };
   space.configure({ mcpServers: { a: space.backend("a", { catalog: publish("Echoes.") }) }, groups });
-  expect((await space.run(["lock", "g"])).stdout).toContain('Locked "inner": 1 tool');
+  expect((await space.run(["lock", "g"])).stdout).toMatch(/Locked "inner": 1 tool.*\nSaved scripts are not counted/);
   publish("Echoes, and more.");
   expect(await space.run(["diff", "g"])).toMatchObject({
     status: 1,
@@ -250,6 +250,8 @@ test("lock, diff and the service's health cover the group whose tools a script c
   expect((await space.run(["lock", "g"])).stdout).not.toContain("inner");
   expect(textOf(await (await space.serve(["g"])).call("shout", { text: "a" }))).toContain("lock");
   expect(space.received("a", "tools/call")).toEqual([]);
+  expect((await space.run(["describe-group", "inner"])).stdout).toContain("echo: It is withheld by the lock.");
+  expect((await space.run(["lock", "--remove", "g"])).stderr).toMatch(/stays locked.* lock --remove inner\n$/);
 
   space.configure({ mcpServers: { a: { command: `\${UNSET_VARIABLE}` } } });
   const { origin } = await startService(space, ["serve", "g"]);

@@ -2,6 +2,8 @@ import { type Command, Option } from "commander";
 import { describeDiagnostic } from "../../config/document.ts";
 import type { Exposure } from "../../config/model.ts";
 import { EXPOSURES } from "../../config/schema.ts";
+import { qualifiedName } from "../../groups/exposure/visibility.ts";
+import { oneLine } from "../../system/printable.ts";
 import { formatExamples, toAction } from "../action.ts";
 import { compileLive, withRuntime } from "../contact.ts";
 import { resolveLocation } from "../location.ts";
@@ -17,6 +19,7 @@ export function declareDescribeGroup(program: Command): void {
     )
     .argument("<group...>", "merged as serve would merge them")
     .addOption(new Option("--exposure <mode>", "show this mode in place of the group's own").choices(EXPOSURES))
+    .addOption(new Option("--names", "print only each tool's <server>/<tool>, as add takes it").conflicts("json"))
     .addHelpText(
       "after",
       formatExamples("mcp-proxy describe-group all", "mcp-proxy describe-group triage --exposure compact"),
@@ -24,12 +27,13 @@ export function declareDescribeGroup(program: Command): void {
     .action(toAction(run));
 }
 
-async function run(groups: string[], options: ReportOptions & { exposure?: Exposure }): Promise<void> {
-  const { describeGroup } = await import("../../reports/describe.ts");
+async function run(groups: string[], options: ReportOptions & { exposure?: Exposure; names?: boolean }): Promise<void> {
   return withRuntime(resolveLocation(options), async (runtime) => {
     const compiled = await compileLive(runtime, groups);
-    const described = describeGroup(compiled, runtime.catalogOf, options.exposure);
     for (const diagnostic of compiled.diagnostics) printWarning(describeDiagnostic(diagnostic));
+    if (options.names) return print(Array.from(compiled.tools.values(), (route) => oneLine(qualifiedName(route))));
+    const { describeGroup } = await import("../../reports/describe.ts");
+    const described = describeGroup(compiled, runtime.catalogOf, options.exposure);
     if (options.json) return printJson(described, compiled.exactNumbers);
     const { formatGroup } = await import("../group-text.ts");
     print(formatGroup(described));

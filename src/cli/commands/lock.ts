@@ -1,4 +1,5 @@
 import { type Command, Option } from "commander";
+import { quote } from "shlex";
 import type { Config, GroupConfig } from "../../config/model.ts";
 import { selectGroups } from "../../config/select-groups.ts";
 import { addScriptGroups } from "../../groups/compile/scripts.ts";
@@ -49,6 +50,12 @@ async function unlock(config: Config, names: string[], options: ReportOptions): 
     if (!options.json) print(oneLine(`Unlocked "${name}".`));
   }
   if (options.json) printJson({ unlocked: names });
+  const unlocked = names.flatMap((name) => config.groups.get(name) ?? []);
+  for (const { name, dir } of addScriptGroups(config, unlocked))
+    if (!names.includes(name) && readLock(dir).has(name))
+      printWarning(
+        `"${name}", whose tools a saved script calls, stays locked. To unlock it: mcp-proxy lock --remove ${quote(name)}`,
+      );
 }
 
 /** A lock lets through a named tool that it has no record of, and another caller's key may list what ours does not. */
@@ -90,5 +97,7 @@ async function run(names: string[], options: LockOptions & { remove?: boolean; f
       const changes = accepted > 0 ? `, accepting ${plural(accepted, "change")}` : "";
       print(oneLine(`Locked "${group}": ${plural(tools, "tool")}${changes}, in ${file}`));
     }
+    if (groups.some(({ scripts }) => scripts.length > 0))
+      print("Saved scripts are not counted: a lock holds the tools that they call, in those tools' own group.");
   });
 }

@@ -7,20 +7,12 @@ import { groupsFile } from "../../config/sources.ts";
 import type { Suggestion } from "../../reports/suggest.ts";
 import type { UsageReport } from "../../server/usage/report.ts";
 import { ProxyError } from "../../system/error.ts";
-import { oneLine, plural, withCommas } from "../../system/printable.ts";
+import { listSome, oneLine, plural, withCommas } from "../../system/printable.ts";
 import { formatExamples, toAction } from "../action.ts";
 import { compileLive, withRuntime } from "../contact.ts";
 import { saveEdits } from "../editing.ts";
 import { resolveLocation } from "../location.ts";
-import {
-  formatHeadedTable,
-  outputWidth,
-  paint,
-  print,
-  printJson,
-  printWarning,
-  type ReportOptions,
-} from "../output.ts";
+import { formatHeadedTable, paint, print, printJson, printWarning, type ReportOptions } from "../output.ts";
 
 export function declareSuggest(program: Command): void {
   program
@@ -46,7 +38,6 @@ function describeEvidence({ calls, firstCalled, lastCalled }: UsageReport): stri
 
 async function formatSuggestion(suggestion: Suggestion, report: UsageReport): Promise<string[]> {
   const { kept, dropped, tokensBefore, tokensAfter } = suggestion;
-  const { clipLine } = await import("../../system/columns.ts");
   const { formatPercent } = await import("../../reports/usage.ts");
   const rows = kept.map(({ route, calls, omitted, tokens }) => [
     oneLine(route.name),
@@ -54,13 +45,13 @@ async function formatSuggestion(suggestion: Suggestion, report: UsageReport): Pr
     `~${withCommas(tokens)}`,
     oneLine(omitted.join(", ")) + (omitted.length > 0 && calls < FEW_CALLS ? paint("yellow", " (few calls)") : ""),
   ]);
-  const drop = oneLine(`Drop ${plural(dropped.length, "tool")} never called: ${dropped.join(", ")}`);
+  const drop = oneLine(`Drop ${plural(dropped.length, "tool")} never called: ${listSome(dropped, 10)}`);
   const saved = tokensBefore - tokensAfter;
   return [
     `Evidence: ${describeEvidence(report)}.`,
     "",
     ...(await formatHeadedTable(["Keep", "calls", "tokens", "omit"], rows, "lrrl")),
-    ...(dropped.length > 0 ? ["", clipLine(drop, 3 * outputWidth())] : []),
+    ...(dropped.length > 0 ? ["", drop] : []),
     "",
     `~${withCommas(tokensBefore)} -> ~${withCommas(tokensAfter)} tokens: saves ~${withCommas(saved)} (${formatPercent(saved, tokensBefore)}).`,
   ];

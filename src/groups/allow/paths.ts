@@ -96,7 +96,7 @@ export async function findPathFault(values: (Json | undefined)[], folders: strin
     if (!fault) {
       const real = await resolveOrSkip(path);
       // Every failure gets the same message, so that a refusal reveals nothing about the files outside.
-      if (!real || !(await isAllowed(real))) fault = "is outside";
+      if (!real || !(await isAllowed(real))) fault = "is outside, or a link in it leads outside";
     }
     if (fault) return `The path ${JSON.stringify(path.slice(0, 300))} ${fault}.`;
   }
