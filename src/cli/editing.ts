@@ -64,10 +64,12 @@ export async function warnOfBrokenClients(
   const { parseOwnCommand } = await import("../config/clients/own-entry.ts");
   const warnings = findInstalled(location).flatMap((entry) => {
     const { client, scope, path, groups, written } = entry;
-    const flags = parseOwnCommand(written)?.flags;
-    // A project may have a group or a backend of the same name.
-    const hasOtherConfig = !location.projectDir && (flags?.has("--project") || flags?.has("--project-dir"));
-    if (hasOtherConfig || !isBroken(entry)) return [];
+    const own = parseOwnCommand(written);
+    // A service has a config of its own, and so has an entry for another project.
+    if (own?.verb !== "serve" || !isBroken(entry)) return [];
+    const { projectDir } = location;
+    if (own.flags.has("--project") ? !projectDir : (own.flags.get("--project-dir") ?? projectDir) !== projectDir)
+      return [];
     const cure = `mcp-proxy ${command} ${groups.map(quote).join(" ")} --client ${client.id} --scope ${scope}`;
     return `${client.title} still has an entry for it in ${path}, which can no longer start. Run: ${cure}`;
   });

@@ -270,8 +270,9 @@ describe("a removal that breaks a client", () => {
 
   test("of a backend names the command that takes out its entry", async () => {
     await succeed("install", "g", "--client", "cursor", "--replace", "--per-backend");
-    expect(entryNames()).toEqual(["a", "b"]);
+    expect(entryNames()).toEqual(["a", "g-b"]);
+    const { a } = json(CURSOR).mcpServers;
     await runCure(await succeed("remove-backend", "b"));
-    expect(entryNames()).toEqual(["a"]);
+    expect(json(CURSOR).mcpServers).toEqual({ a });
   });
 });
