@@ -82,6 +82,9 @@ async function measure(space: Workspace, group: object): Promise<Figures> {
     await time("renaming", [KEYS.enter], "Renamed");
   }
   await time("undoing", [..."uuuu"]);
+  await Bun.sleep(PAUSE_MS);
+  await time("filtering", ["/", ...QUERIES.flatMap((query) => [...query, KEYS.ctrl("u")])]);
+  await answerMs(admin, KEYS.esc, "quit");
   const changeAndUndo = async (kind: keyof typeof KINDS, key: string, wanted: string): Promise<void> => {
     for (let i = 0; i < CHANGES; i++) {
       await Bun.sleep(PAUSE_MS);
@@ -96,9 +99,6 @@ async function measure(space: Workspace, group: object): Promise<Figures> {
   // Down to "Ask first".
   await answerMs(admin, ",jjjj", "Settings of g");
   await changeAndUndo("setting", KEYS.enter, "Set confirm");
-  await answerMs(admin, "q");
-  await Bun.sleep(PAUSE_MS);
-  await time("filtering", ["/", ...QUERIES.flatMap((query) => [...query, KEYS.ctrl("u")])]);
   for (const [kind, each] of times)
     for (const [name, rank] of Object.entries(RANKS))
       figures[`${kind} ${name}`] = each.sort((a, b) => a - b)[Math.ceil(rank * each.length) - 1] as number;
