@@ -12,17 +12,15 @@ export const options = { tools: { type: "string", default: "5000" } } as const;
 const SERVERS = 10;
 const FIRST_FRAME_MS = 400;
 const RANKS = { median: 0.5, p95: 0.95 };
-/** Targets in milliseconds: for keys that come in runs, and for single changes, which wait for the group to compile. */
-const IN_RUNS = { median: 30, p95: 50 };
-const SINGLE = { median: 100, p95: 150 };
+const TARGET_MS = { median: 30, p95: 50 };
 const KINDS = {
-  moving: { label: "Moving", ...IN_RUNS },
-  picking: { label: "Picking", ...IN_RUNS },
-  undoing: { label: "Undoing", ...IN_RUNS },
-  renaming: { label: "Renaming", ...IN_RUNS },
-  filtering: { label: "Filtering", ...IN_RUNS },
-  editing: { label: "Editing a tool", ...SINGLE },
-  setting: { label: "Changing a setting", ...SINGLE },
+  moving: "Moving",
+  picking: "Picking",
+  undoing: "Undoing",
+  renaming: "Renaming",
+  filtering: "Filtering",
+  editing: "Editing a tool",
+  setting: "Changing a setting",
 };
 const GIVE_UP_MS = 10_000;
 /** A quick typist's gap between two keys. */
@@ -132,13 +130,13 @@ export async function run(settings: Settings): Promise<void> {
   for (const name of Object.keys(RANKS))
     printFigures(
       results,
-      Object.fromEntries(Object.entries(KINDS).map(([kind, { label }]) => [`${kind} ${name}`, `${label}, ${name} ms`])),
+      Object.fromEntries(Object.entries(KINDS).map(([kind, label]) => [`${kind} ${name}`, `${label}, ${name} ms`])),
     );
   const worst = (figure: string): number => Math.max(...Object.values(results).map((each) => each[figure] as number));
   printRatios([
     { what: `Slowest first frame / ${FIRST_FRAME_MS} ms`, ratio: worst("first") / FIRST_FRAME_MS, atMost: 1 },
-    ...Object.entries(KINDS).flatMap(([kind, { median, p95 }]) =>
-      Object.entries({ median, p95 }).map(([name, ms]) => ({
+    ...Object.keys(KINDS).flatMap((kind) =>
+      Object.entries(TARGET_MS).map(([name, ms]) => ({
         what: `Slowest ${name} of ${kind} / ${ms} ms`,
         ratio: worst(`${kind} ${name}`) / ms,
         atMost: 1,

@@ -27,6 +27,7 @@ const RUNAWAYS = {
   "Endless logs": "const line = 'x'.repeat(1e6); for (;;) console.log(line);",
   "Endless large arguments": "const text = 'x'.repeat(1e6); for (;;) tools.hang({ text });",
   "Keeping 10 MB results": "const all = []; for (;;) all.push(await tools.big_text({ size: 1e7 }));",
+  "Keeping 30 MB results": "const all = []; for (;;) all.push(await tools.big_text({ size: 3e7 }));",
 };
 
 function createWorkspace(): Workspace {
