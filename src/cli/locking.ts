@@ -1,14 +1,14 @@
 import { Option } from "commander";
-import { markHeader } from "../config/late-values.ts";
-import type { Config, GroupConfig } from "../config/model.ts";
-import { selectGroups } from "../config/select-groups.ts";
 import {
   fillHeaders,
   type HeaderValues,
   isValidValue,
   listCallerHeaders,
   listMissingHeaders,
-} from "../frontend/http/caller-headers.ts";
+} from "../config/caller-headers.ts";
+import { markHeader } from "../config/late-values.ts";
+import type { Config, GroupConfig } from "../config/model.ts";
+import { selectGroups } from "../config/select-groups.ts";
 import { GroupServer } from "../server/group-server.ts";
 import type { Runtime } from "../server/runtime.ts";
 import { ProxyError } from "../system/error.ts";
@@ -48,7 +48,7 @@ function readHeaderValues(config: Config, lines: string[]): HeaderValues {
   return values;
 }
 
-function explainMissingHeaders(server: string, names: string[]): string {
+function adviseHeaderFlags(server: string, names: string[]): string {
   const flags = names.map((name) => `--header '${name}: \${VARIABLE}'`).join(" ");
   return `Backend "${server}" lists its tools only with a caller's own key. Give yours with ${flags}.`;
 }
@@ -60,12 +60,12 @@ export async function refreshGroupBackends(
   { header = [] }: LockOptions,
 ): Promise<string[]> {
   const values = readHeaderValues(runtime.config, header);
-  runtime.apply(fillHeaders(runtime.config, values));
+  runtime.apply(fillHeaders(runtime.config, () => values));
   const servers = new Set(groups.flatMap((group) => new GroupServer(runtime, [group.name]).compiled.servers));
   const failures = await contactBackends(runtime, servers, "always");
   for (const [name, backend] of runtime.config.backends) {
     const missing = listMissingHeaders(backend, values);
-    if (failures.has(name) && missing.length > 0) failures.set(name, explainMissingHeaders(name, missing));
+    if (failures.has(name) && missing.length > 0) failures.set(name, adviseHeaderFlags(name, missing));
   }
   return [...failures.values()];
 }

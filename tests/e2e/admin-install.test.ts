@@ -35,7 +35,7 @@ describe("installing", () => {
     space.write(CURSOR, { mcpServers: { ...mcpServers, web: { ...mcpServers.web, env: { MODE: "other" } } } });
     const admin = await open();
     await admin.sees(/\+ \d+ direct of \d+ tokens +-5\d%/);
-    await admin.does("i", /\[ \] files +the agent loses 2 tools/, "(write, move)", "goes on starting web");
+    await admin.does("i", /\[x\] files +the agent loses 2 tools/, "(write, move)", "goes on starting web");
     await admin.does([" ", enter], "Installed g");
     expect(admin.lines[0]).toMatch(/\+ \d+ direct tokens$/);
     await admin.does(["i", enter], "in place of 1 server", /-5\d%/);

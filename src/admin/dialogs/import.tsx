@@ -19,7 +19,7 @@ import { addServer } from "./server.tsx";
 /** Looks for servers in the named files, or in every client. */
 export async function openImport(admin: Admin, sources: string[] = []): Promise<void> {
   const { ENVIRONMENT_NOTE, findImports } = await import("../../config/clients/import.ts");
-  const plan = await findImports(sources, admin.session.location, readRoots(admin));
+  const plan = findImports(sources, admin.session.location, readRoots(admin));
   admin.open("dialog", <ImportDialog plan={plan} defaultNote={ENVIRONMENT_NOTE} />);
 }
 

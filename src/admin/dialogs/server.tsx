@@ -3,6 +3,7 @@ import type { Edit } from "../../config/edits.ts";
 import { findHeaderFault } from "../../config/launch.ts";
 import { backendsFile } from "../../config/sources.ts";
 import { asObject, type Json, type JsonObject } from "../../system/json.ts";
+import { registerCallerSecret } from "../../system/secrets.ts";
 import { Dialog } from "../components/dialog.tsx";
 import { shortenPath } from "../components/figures.ts";
 import { useAdmin, useCloseWhen } from "../components/hooks.ts";
@@ -117,7 +118,8 @@ async function askForHeaders(admin: Admin, server: string, [header, ...others]: 
     findSecrets: (text) => [text],
     read: readSecret,
     apply: (value) => {
-      session.callerHeaders.set(server, marker, value);
+      registerCallerSecret(value);
+      session.headerValues.set(server, new Map(session.headerValues.get(server)).set(marker, value));
       return askForHeaders(admin, server, others);
     },
   });

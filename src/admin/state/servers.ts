@@ -4,7 +4,6 @@ import { planBackendRemoval } from "../../config/group-edits.ts";
 import { backendsFile, groupsFile } from "../../config/sources.ts";
 import { asObject } from "../../system/json.ts";
 import type { Admin } from "./admin.ts";
-import { listCallerHeaders } from "./caller-headers.ts";
 import type { FoundClient } from "./clients.ts";
 import { findMissingVariables } from "./dot-env.ts";
 import type { DraftStage } from "./draft/draft.ts";
@@ -31,11 +30,15 @@ export function needsSignIn({ state }: Backend): boolean {
   return state.kind === "failed" && state.code === "login";
 }
 
+function nameHeaders({ config }: Backend): string {
+  return [...(config.perCaller?.headers.values() ?? [])].join(" and ");
+}
+
 export function summarizeServer(backend: Backend): ServerSummary {
   const { state, catalog } = backend;
   if (state.kind === "disabled") return { word: "off", tone: "dim", phrase: "disabled" };
   if (backend.lacksHeaders)
-    return { word: "KEY", tone: "warn", phrase: `takes ${listCallerHeaders(backend.config)} from each caller` };
+    return { word: "KEY", tone: "warn", phrase: `takes ${nameHeaders(backend)} from each caller` };
   if (needsSignIn(backend)) return { word: "AUTH", tone: "warn", phrase: "needs you to sign in" };
   if (state.kind === "failed") return { word: "FAIL", tone: "bad", phrase: findCause(state.reason, state.error) };
   if (state.kind === "stopped")
@@ -52,7 +55,7 @@ export function explainServer(session: AdminSession, backend: Backend): string {
   const missing = findMissingVariables(session, config.name);
   if (!config.enabled) return "It is disabled. In the servers pane, space enables it.";
   if (backend.lacksHeaders)
-    return `It takes ${listCallerHeaders(config)} from each caller, so its tools cannot be listed without one. In the servers pane, v asks for your own, which is never saved.`;
+    return `It takes ${nameHeaders(backend)} from each caller, so its tools cannot be listed without one. In the servers pane, v asks for your own, which is never saved.`;
   if (needsSignIn(backend)) return "It needs you to sign in: R does that, in the servers pane.";
   if (missing.length > 0)
     return `${missing.join(" and ")} ${missing.length > 1 ? "are" : "is"} not set. In the servers pane, v asks for a value, and c for a command that prints it.`;

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Backend } from "../../backend/backend.ts";
 import { Pool } from "../../backend/pool.ts";
+import { fillHeaders, type HeaderValues } from "../../config/caller-headers.ts";
 import { ConfigDocument } from "../../config/document.ts";
 import { writtenGroup } from "../../config/group-edits.ts";
 import { resolveConfig } from "../../config/load.ts";
@@ -20,7 +21,6 @@ import { verifyConfig } from "../../groups/verify-config.ts";
 import type { Catalog } from "../../protocol/catalog.ts";
 import { Runtime } from "../../server/runtime.ts";
 import { asObject, type JsonObject } from "../../system/json.ts";
-import { CallerHeaders } from "./caller-headers.ts";
 import {
   type Draft,
   type DraftEvent,
@@ -68,7 +68,8 @@ export class AdminSession {
   /** The rows, by id, that the draft has changed since it was last compiled; see `Admin.dispatchAhead`. */
   readonly rowsAhead = new Map<string, RowLook & { server: string; key: string; wasPicked: boolean }>();
   readonly runtime: Runtime;
-  readonly callerHeaders = new CallerHeaders();
+  /** What the user typed for `${header:…}`. It is kept in memory alone, and by backend, so that no other gets it. */
+  readonly headerValues = new Map<string, HeaderValues>();
   /** Set while a file on disk does not parse. */
   unreadable: UnreadableFile | undefined;
   /** False until all the files have parsed. The draft is empty meanwhile. */
@@ -211,7 +212,7 @@ export class AdminSession {
     if (texts !== this.draft.texts) return;
     const known = new Set(this.runtime.backends.values());
     this.rowsAhead.clear();
-    this.runtime.apply(this.callerHeaders.fill(config));
+    this.runtime.apply(fillHeaders(config, (server) => this.headerValues.get(server) ?? new Map()));
     this.listBackends(known);
   }
 

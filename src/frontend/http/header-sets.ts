@@ -2,6 +2,7 @@
 // one else reaches it, so its lists, instructions and subscriptions are theirs alone.
 
 import type { ServerResponse } from "node:http";
+import { fillHeaders, type HeaderValues, isValidValue, listCallerHeaders } from "../../config/caller-headers.ts";
 import { hasKeyShape } from "../../config/credentials.ts";
 import type { Config } from "../../config/model.ts";
 import type { Caller } from "../../protocol/call.ts";
@@ -10,7 +11,6 @@ import { elapsedMs } from "../../system/clock.ts";
 import { explain } from "../../system/error.ts";
 import { log } from "../../system/log.ts";
 import { type CallerSecret, registerCallerSecret } from "../../system/secrets.ts";
-import { fillHeaders, type HeaderValues, isValidValue, listCallerHeaders } from "./caller-headers.ts";
 import type { TokenHolder } from "./credential.ts";
 import type { McpPaths } from "./mcp-paths.ts";
 import { refuse } from "./refuse.ts";
@@ -42,7 +42,11 @@ class HeaderSet {
     this.secrets = Array.from(values, ([marker, value]) =>
       registerCallerSecret(value, `\${header:${names.get(marker)}}`, hasKeyShape),
     );
-    this.runtime = new Runtime(fillHeaders(parent.config, values), parent.pool, parent);
+    this.runtime = new Runtime(
+      fillHeaders(parent.config, () => values),
+      parent.pool,
+      parent,
+    );
   }
 
   get isBusy(): boolean {
@@ -163,7 +167,7 @@ export class HeaderSets {
       if (!isEdited && runtime.lockPolicy === lockPolicy) continue;
       runtime.lockPolicy = lockPolicy;
       try {
-        if (isEdited) runtime.apply(fillHeaders(config, values));
+        if (isEdited) runtime.apply(fillHeaders(config, () => values));
         else runtime.announce();
       } catch (error) {
         // The set is closed, because it would otherwise keep the old config's rules.

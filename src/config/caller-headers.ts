@@ -1,6 +1,6 @@
-import { explainMissingHeaders } from "../../config/backends.ts";
-import { fillLaunch } from "../../config/late-values.ts";
-import type { BackendConfig, Config } from "../../config/model.ts";
+import { explainMissingHeaders } from "./backends.ts";
+import { fillLaunch } from "./late-values.ts";
+import type { BackendConfig, Config } from "./model.ts";
 
 /** A caller's backend stops after this long without a call, unless it has an `idleTimeout`. */
 const IDLE_SECONDS = 300;
@@ -33,8 +33,10 @@ function fillBackend(backend: BackendConfig, values: HeaderValues): BackendConfi
   return { ...backend, launch, idleTimeout: backend.idleTimeout ?? IDLE_SECONDS };
 }
 
-/** The config as it is for a caller who sends these values. */
-export function fillHeaders(config: Config, values: HeaderValues): Config {
-  const backends = new Map(Array.from(config.backends, ([name, backend]) => [name, fillBackend(backend, values)]));
+/** The config as it is for a caller who sends each backend the values that `valuesFor` gives. */
+export function fillHeaders(config: Config, valuesFor: (server: string) => HeaderValues): Config {
+  const backends = new Map(
+    Array.from(config.backends, ([name, backend]) => [name, fillBackend(backend, valuesFor(name))]),
+  );
   return { ...config, backends };
 }
