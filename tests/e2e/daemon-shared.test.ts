@@ -61,6 +61,17 @@ describe.each(["legacy", "modern"] as const)("a %s client", (era) => {
   });
 });
 
+test("a modern client's log level outlasts the daemon", async () => {
+  const space = new ShellWorkspace();
+  const client = await space.serve(SHARED, { era: "modern" });
+  const reply = client.replyTo("level");
+  client.sendLine('{"jsonrpc":"2.0","id":"level","method":"logging/setLevel","params":{"level":"info"}}');
+  await reply;
+  await space.killDaemon();
+  await client.call("a__log", { text: "kept" });
+  expect(client.notifications.map(({ params }) => params.data)).toEqual(["kept"]);
+});
+
 test.skipIf(process.platform !== "linux")("a call that a dying daemon never read goes to the next one", async () => {
   const space = new ShellWorkspace();
   const client = await space.serve(SHARED);

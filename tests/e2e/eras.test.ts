@@ -103,7 +103,21 @@ describe("a modern client over a legacy backend", () => {
     expect((await reply).result).toEqual({ resultType: "complete" });
   });
 
-  test("may do so over HTTP too", async () => {
+  test("may set a log level in the same way, which holds for requests that name none", async () => {
+    const { client } = await serve("modern");
+    const setLevel = (level) => {
+      const reply = client.replyTo(level);
+      client.sendLine(JSON.stringify({ jsonrpc: "2.0", id: level, method: "logging/setLevel", params: { level } }));
+      return reply;
+    };
+    expect((await setLevel("warning")).result).toEqual({ resultType: "complete" });
+    expect((await setLevel("loud")).error.code).toBe(-32602);
+    for (const level of ["info", "error"]) await client.call("log", { level, text: level });
+    await client.call("log", { level: "info", text: "named" }, { [`${META}logLevel`]: "info" });
+    expect(client.notifications.map(({ params }) => params.data)).toEqual(["error", "named"]);
+  });
+
+  test.each(["ping", "logging/setLevel"])("may send such a %s over HTTP too", async (method) => {
     const { service } = await serveShared();
     const headers = {
       authorization: `Bearer ${TOKEN}`,
@@ -111,7 +125,7 @@ describe("a modern client over a legacy backend", () => {
       "content-type": "application/json",
       "mcp-protocol-version": "2026-07-28",
     };
-    const body = '{"jsonrpc":"2.0","id":1,"method":"ping"}';
+    const body = JSON.stringify({ jsonrpc: "2.0", id: 1, method, params: { level: "info" } });
     const response = await fetch(`${service.origin}/mcp`, { method: "POST", headers, body });
     expect((await response.json()).result).toEqual({ resultType: "complete" });
   });

@@ -3,7 +3,7 @@ import { findHeaderMismatch } from "../../protocol/http-headers.ts";
 import type { Request } from "../../protocol/message.ts";
 import { decodeString, encode, type Members } from "../../protocol/raw.ts";
 import { ClientConnection } from "../session/connection.ts";
-import { isBarePing, takeClientMeta } from "../session/modern-meta.ts";
+import { isLegacyLeftover, takeClientMeta } from "../session/modern-meta.ts";
 import { confirmAccess } from "./body.ts";
 import type { HttpContext } from "./context.ts";
 import { refuseWhileDraining, refuseWith } from "./refuse.ts";
@@ -42,7 +42,7 @@ export function postModern(context: HttpContext, request: Request, meta: Members
   const { req, res, endpoint, service } = context;
   const { holder } = context.credential;
   const { id, method, params } = request;
-  if (isBarePing(method, meta)) return run(context, request);
+  if (isLegacyLeftover(method, meta)) return run(context, request);
   const header = req.headers["mcp-protocol-version"];
   const claimed = decodeString(meta?.get(META.version));
   if (claimed !== undefined && header !== claimed) {

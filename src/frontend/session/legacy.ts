@@ -1,6 +1,6 @@
 import type { Call, Settle } from "../../protocol/call.ts";
 import { type ListName, TOPICS } from "../../protocol/catalog.ts";
-import { LATEST_LEGACY_VERSION, LEGACY_VERSIONS, RPC, SEVERITIES } from "../../protocol/eras.ts";
+import { LATEST_LEGACY_VERSION, LEGACY_VERSIONS, RPC } from "../../protocol/eras.ts";
 import { failure, type Outcome, success } from "../../protocol/outcome.ts";
 import { decode, decodeString, type Members } from "../../protocol/raw.ts";
 import type { Subscription } from "../../server/subscription.ts";
@@ -12,12 +12,14 @@ import { LegacyExchange } from "./legacy-exchange.ts";
 import { toLegacyTools } from "./legacy-results.ts";
 import { answerAfter, answerList, encodeList, ListWatch, listNameOf } from "./lists.ts";
 import {
+  isLogLevel,
   limitCapabilities,
   MAX_SUBSCRIPTIONS,
   methodNotFound,
   ROUTED_METHODS,
   SERVER_CAPABILITIES,
   tooDeep,
+  unknownLogLevel,
 } from "./methods.ts";
 import type { Peer } from "./peer.ts";
 
@@ -109,9 +111,10 @@ export class LegacyAdapter {
   }
 
   private setLevel(level: string | undefined): Outcome {
-    if (level === undefined || !SEVERITIES.includes(level))
-      return failure(RPC.invalidParams, `The level must be one of ${SEVERITIES.join(", ")}.`);
+    if (!isLogLevel(level)) return unknownLogLevel();
     this.client.logLevel = level;
+    // With no handshake before it, this may be a modern client's level that is being replayed to a new daemon.
+    if (this.client.version === undefined) this.peer.defaultLogLevel = level;
     this.peer.pool.forOwnInstances(this.peer.session, (instance) => instance.wantLogs(level));
     return success({});
   }

@@ -1,5 +1,5 @@
 import type { ClientSession } from "../../protocol/call.ts";
-import { RPC } from "../../protocol/eras.ts";
+import { RPC, SEVERITIES } from "../../protocol/eras.ts";
 import { failure, type Outcome } from "../../protocol/outcome.ts";
 import { type JsonObject, MAX_DEPTH } from "../../system/json.ts";
 
@@ -20,6 +20,14 @@ export const MAX_SUBSCRIPTIONS = 10_000;
 
 export function methodNotFound(method: string): Outcome {
   return failure(RPC.methodNotFound, `Method not found: ${method.slice(0, 200)}`);
+}
+
+export function isLogLevel(level: string | undefined): level is string {
+  return level !== undefined && SEVERITIES.includes(level);
+}
+
+export function unknownLogLevel(): Outcome {
+  return failure(RPC.invalidParams, `The log level must be one of ${SEVERITIES.join(", ")}.`);
 }
 
 export function tooDeep(): Outcome {

@@ -1,8 +1,8 @@
-import { LEGACY_VERSIONS, META, MODERN_VERSION, RPC, SEVERITIES } from "../../protocol/eras.ts";
+import { LEGACY_VERSIONS, META, MODERN_VERSION, RPC } from "../../protocol/eras.ts";
 import { failure, type Outcome } from "../../protocol/outcome.ts";
 import { decode, decodeString, type Members, type Raw } from "../../protocol/raw.ts";
 import { isObject, isTooDeep, type Json, type JsonObject } from "../../system/json.ts";
-import { tooDeep } from "./methods.ts";
+import { isLogLevel, tooDeep, unknownLogLevel } from "./methods.ts";
 
 export const SUPPORTED_VERSIONS = [MODERN_VERSION, ...LEGACY_VERSIONS];
 
@@ -31,9 +31,9 @@ function createCachedDecoder(): (raw: Raw | undefined) => Json | undefined | typ
 const readCapabilities = createCachedDecoder();
 const readClientInfo = createCachedDecoder();
 
-/** The modern era has no `ping`, but the Go SDK's client sends one, without `_meta`, and hangs up if it fails. */
-export function isBarePing(method: string, meta: Members | undefined): boolean {
-  return method === "ping" && !meta?.has(META.version);
+/** The modern era lacks these methods, but the Go SDK's client sends them, without `_meta`, and hangs up if one fails. */
+export function isLegacyLeftover(method: string, meta: Members | undefined): boolean {
+  return (method === "ping" || method === "logging/setLevel") && !meta?.has(META.version);
 }
 
 /**
@@ -55,9 +55,7 @@ export function takeClientMeta(meta: Members | undefined): ClientMeta | Outcome 
   if (capabilities === TOO_DEEP || info === TOO_DEEP) return tooDeep();
   if (!isObject(capabilities)) return failure(RPC.invalidParams, `The request's _meta needs "${META.capabilities}".`);
   const logLevel = decodeString(meta.get(META.logLevel));
-  if (meta.has(META.logLevel) && !SEVERITIES.includes(logLevel ?? "")) {
-    return failure(RPC.invalidParams, `The log level must be one of ${SEVERITIES.join(", ")}.`);
-  }
+  if (meta.has(META.logLevel) && !isLogLevel(logLevel)) return unknownLogLevel();
   for (const key of [META.version, META.capabilities, META.clientInfo, META.logLevel]) meta.delete(key);
   return { capabilities, clientInfo: isObject(info) ? info : undefined, logLevel };
 }

@@ -1,16 +1,24 @@
 import type { Pool } from "../../backend/pool.ts";
 import { refuseRequestState } from "../../backend/rounds.ts";
 import { LATEST_LEGACY_VERSION, RPC } from "../../protocol/eras.ts";
-import { failure, success } from "../../protocol/outcome.ts";
-import type { Members } from "../../protocol/raw.ts";
+import { failure, type Outcome, success } from "../../protocol/outcome.ts";
+import { decodeString, type Members } from "../../protocol/raw.ts";
 import { hasOwnState, readBackendState } from "../../protocol/request-state.ts";
 import { isObject, type Json, type JsonObject } from "../../system/json.ts";
 import { type PendingRequest, reply } from "./exchange.ts";
 import { serveListen } from "./listen.ts";
 import { answerAfter, answerList, encodeList, listNameOf } from "./lists.ts";
-import { limitCapabilities, methodNotFound, ROUTED_METHODS, SERVER_CAPABILITIES } from "./methods.ts";
+import {
+  isLogLevel,
+  limitCapabilities,
+  methodNotFound,
+  ROUTED_METHODS,
+  SERVER_CAPABILITIES,
+  unknownLogLevel,
+} from "./methods.ts";
 import { heldCalls, ModernExchange } from "./modern-exchange.ts";
-import { isBarePing, SUPPORTED_VERSIONS, takeClientMeta } from "./modern-meta.ts";
+import { isLegacyLeftover, SUPPORTED_VERSIONS, takeClientMeta } from "./modern-meta.ts";
+import type { Peer } from "./peer.ts";
 
 /** The capabilities that each pool's client declared last. */
 const lastDeclared = new WeakMap<Pool, JsonObject>();
@@ -30,6 +38,15 @@ function updateProfile(pool: Pool, declared: JsonObject): void {
   pool.setProfile({ era: "modern", legacyVersion: LATEST_LEGACY_VERSION, capabilities });
 }
 
+function answerLeftover(peer: Peer, method: string, params: Members): Outcome {
+  if (method === "logging/setLevel") {
+    const level = decodeString(params.get("level"));
+    if (!isLogLevel(level)) return unknownLogLevel();
+    peer.defaultLogLevel = level;
+  }
+  return success({ resultType: "complete" });
+}
+
 /** Serves one request of 2026-07-28. Each open `subscriptions/listen` adds a function to `listens` that ends it. */
 export function serveModern(
   pending: PendingRequest,
@@ -40,9 +57,10 @@ export function serveModern(
 ): void {
   const { peer, id, sink } = pending;
   const { endpoint, pool, session } = peer;
-  if (isBarePing(method, meta)) return reply(sink, id, success({ resultType: "complete" }));
+  if (isLegacyLeftover(method, meta)) return reply(sink, id, answerLeftover(peer, method, params));
   const client = takeClientMeta(meta);
   if ("kind" in client) return reply(sink, id, client);
+  client.logLevel ??= peer.defaultLogLevel;
   client.capabilities = limitCapabilities(client.capabilities, session);
   if (!pool.isShared && !pool.channel) updateProfile(pool, client.capabilities);
 

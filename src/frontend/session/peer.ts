@@ -17,6 +17,8 @@ export interface Peer {
   readonly pool: Pool;
   readonly session: ClientSession;
   readonly inFlight: InFlight<OpenRequest>;
+  /** The level for a modern client's requests that name none. Over HTTP a connection is one request, so none follows. */
+  defaultLogLevel?: string;
 }
 
 /** Where the messages that belong to one request go: the one stream on stdio, that request's response on HTTP. */
