@@ -20,6 +20,9 @@ const FIRST_ADDITIONS_MS = 800;
 const LAST_FETCH_MS = 1000;
 /** The snapshot is saved without a list that takes longer than this, and again if it comes. */
 const SLOW_LIST_MS = 8000;
+/** The shortest time between two rechecks of a list, and how long a request waits for one. */
+const RECHECK_PAUSE_MS = 1000;
+const RECHECK_WAIT_MS = 2000;
 const OTHER_LISTS = LIST_NAMES.filter((name) => name !== "tools");
 
 export interface ListsHost {
@@ -38,6 +41,8 @@ class FetchQueue {
   hasChangeQueued = false;
   pauseMs = BURST_MS;
   fetchedAt = Number.NEGATIVE_INFINITY;
+  /** Set during a recheck and the pause after it. */
+  recheck: Promise<void> | undefined;
 
   run(work: () => Promise<void>): Promise<void> {
     const done = this.last.then(work);
@@ -126,6 +131,23 @@ export class LiveLists {
       };
       void queue.run(refetch);
     }
+  }
+
+  /** Fetches a topic's lists again, unless that was just done, since not every backend can announce its changes. */
+  recheck(topic: Topic): Promise<unknown> {
+    const recheckList = (name: ListName): Promise<void> => {
+      const queue = this.queues[name];
+      const fetch = async (): Promise<void> => {
+        await this.load(name).catch(this.warn);
+        this.confirm();
+        setTimeout(() => {
+          queue.recheck = undefined;
+        }, RECHECK_PAUSE_MS).unref();
+      };
+      queue.recheck ??= waitAtMost(RECHECK_WAIT_MS, fetch());
+      return queue.recheck;
+    };
+    return Promise.all(LIST_NAMES.filter((name) => LISTS[name].topic === topic).map(recheckList));
   }
 
   close(): void {

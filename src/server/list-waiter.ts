@@ -58,7 +58,10 @@ export class ListWaiter {
     return mustWait() ? wait() : undefined;
   }
 
-  /** Calls `proceed` once `isFound` is true, or once no starting backend could still list what is wanted. */
+  /**
+   * Calls `proceed` once `isFound` is true, or once no starting backend could still list what is wanted and the running
+   * ones have been asked again.
+   */
   whenFound(topic: Topic, cancel: Cancellation, isFound: () => boolean, proceed: () => void): void {
     if (isFound()) return proceed();
     this.groups.ensureListed();
@@ -73,8 +76,9 @@ export class ListWaiter {
     };
     const look = (): void => {
       if (cancel.isCancelled) return;
-      if (isFound() || !this.backendsFor(topic).some(mayBringIt)) proceed();
-      else void this.nextChange().then(look);
+      if (isFound()) proceed();
+      else if (this.backendsFor(topic).some(mayBringIt)) void this.nextChange().then(look);
+      else void this.recheck(topic).then(() => cancel.isCancelled || proceed());
     };
     look();
   }
@@ -82,6 +86,11 @@ export class ListWaiter {
   private backendsFor(topic: Topic): Backend[] {
     const { compiled, runtime } = this.groups;
     return [...compiled.serversByTopic[topic]].flatMap((name) => runtime.backends.get(name) ?? []);
+  }
+
+  private recheck(topic: Topic): Promise<unknown> {
+    const running = this.backendsFor(topic).filter(({ state }) => state.kind === "ready");
+    return Promise.all(running.map(({ lists }) => lists?.recheck(topic)));
   }
 
   private async waitForLists(topic: Topic): Promise<void> {
