@@ -3,7 +3,7 @@ import type { Subscriber } from "../../backend/subscribers.ts";
 import type { CompiledGroup } from "../../groups/group.ts";
 import { createGroupRedactor } from "../../middleware/redact.ts";
 import type { Call, ClientChannel, ClientSession, RequestContext, Settle } from "../../protocol/call.ts";
-import type { ListName, Lists, Tool, Topic } from "../../protocol/catalog.ts";
+import { LIST_NAMES, LISTS, type ListName, type Lists, TOPICS, type Tool, type Topic } from "../../protocol/catalog.ts";
 import type { Message } from "../../protocol/message.ts";
 import { internalFailure, type Outcome } from "../../protocol/outcome.ts";
 import { decode } from "../../protocol/raw.ts";
@@ -17,6 +17,8 @@ import type { Roots, RuntimeLease } from "./runtime-cache.ts";
 const ANSWER_MS = 3000;
 /** How long a list request waits for the roots. It is then answered from lists that were taken without any. */
 const LIST_WAIT_MS = 1000;
+/** How long calls wait for the client's subscriptions to move, which may take the start of a backend. */
+const RESUBSCRIBE_MS = 8000;
 
 /** One client's endpoint, which moves to the runtime for that client's roots whenever they change. */
 export class RootedEndpoint implements ServerEndpoint {
@@ -30,7 +32,9 @@ export class RootedEndpoint implements ServerEndpoint {
   private failedRoots: Roots | undefined;
   private moving: Promise<void> = Promise.resolve();
   /** Each function subscribes again, on the current runtime. */
-  private readonly subscriptions = new Set<() => void>();
+  private readonly subscriptions = new Set<() => Promise<Outcome>>();
+  /** For each topic that the current runtime has not listed yet, the endpoint whose lists stand in. */
+  private readonly formerLists = new Map<Topic, { endpoint: ServerEndpoint; replaced: Promise<void> }>();
   private isClosed = false;
 
   constructor(
@@ -71,7 +75,8 @@ export class RootedEndpoint implements ServerEndpoint {
   };
 
   whenListed(topic: Topic): Promise<void> | undefined {
-    const listed = (): Promise<void> | undefined => this.inner.whenListed(topic);
+    const listed = (): Promise<void> | undefined =>
+      this.formerLists.get(topic)?.replaced ?? this.inner.whenListed(topic);
     return this.pendingRoots ? waitAtMost(LIST_WAIT_MS, this.pendingRoots).then(listed) : listed();
   }
 
@@ -85,7 +90,12 @@ export class RootedEndpoint implements ServerEndpoint {
   }
 
   lists(session: ClientSession, client?: ClientDeclaration): Lists {
-    return this.inner.lists(session, client);
+    const lists = { ...this.inner.lists(session, client) };
+    for (const name of LIST_NAMES) {
+      const former = this.formerLists.get(LISTS[name].topic)?.endpoint;
+      if (former) Object.assign(lists, { [name]: former.lists(session, client)[name] });
+    }
+    return lists;
   }
 
   ttlMs(name: ListName): number {
@@ -112,16 +122,21 @@ export class RootedEndpoint implements ServerEndpoint {
 
   subscribe(uri: string, context: RequestContext, subscriber: Subscriber): Subscription {
     let made: Subscription | undefined;
-    const renew = (): void => {
+    // A subscription that has moved meanwhile may have failed only because it was ended.
+    const awaitAnswer = async (awaited: Subscription): Promise<Outcome> => {
+      const outcome = await awaited.answer;
+      return made && made !== awaited ? awaitAnswer(made) : outcome;
+    };
+    const renew = (): Promise<Outcome> => {
       made?.end();
       made = this.inner.subscribe(uri, context, subscriber);
+      return awaitAnswer(made);
     };
     let isEnded = false;
     const begin = (): Promise<Outcome> | Outcome => {
       if (isEnded) return { kind: "result", result: new Map() };
       this.subscriptions.add(renew);
-      renew();
-      return (made as Subscription).answer;
+      return renew();
     };
     const end = (): void => {
       isEnded = true;
@@ -182,15 +197,31 @@ export class RootedEndpoint implements ServerEndpoint {
       const next = await this.leaseFor(roots);
       this.failedRoots = undefined;
       if (this.isClosed) return next.release();
+      const former = this.inner;
       this.leave();
       this.roots = roots;
       this.lease = next;
       next.endpoint.watchers.add(this.announce);
-      for (const renew of this.subscriptions) renew();
+      for (const topic of TOPICS) this.keepFormerLists(topic, former);
       this.announce();
+      // A call that went ahead of the subscriptions could cause an update that nobody hears.
+      await waitAtMost(RESUBSCRIBE_MS, Promise.all(Array.from(this.subscriptions, (renew) => renew())));
     };
     this.moving = this.moving.then(go, go);
     return this.moving;
+  }
+
+  /** A new runtime's lists may be empty until its backends have listed, which the client must not take for a change. */
+  private keepFormerLists(topic: Topic, former: ServerEndpoint): void {
+    const { formerLists } = this;
+    const listed = this.inner.whenListed(topic);
+    if (!listed) return void formerLists.delete(topic);
+    const replaced = listed.then(() => {
+      if (formerLists.get(topic)?.replaced !== replaced) return;
+      formerLists.delete(topic);
+      this.announce();
+    });
+    formerLists.set(topic, { endpoint: formerLists.get(topic)?.endpoint ?? former, replaced });
   }
 
   private leave(): void {

@@ -1,11 +1,11 @@
 import type { ClientSession, Settle } from "../../protocol/call.ts";
 import { LIST_NAMES, LISTS, type ListName, type Topic } from "../../protocol/catalog.ts";
 import { RPC } from "../../protocol/eras.ts";
-import { replaceNumbers } from "../../protocol/exact.ts";
+import { decodeExact, replaceNumbers } from "../../protocol/exact.ts";
 import { failure, internalFailure } from "../../protocol/outcome.ts";
 import { decodeString, fromText, type Members } from "../../protocol/raw.ts";
 import type { ServerEndpoint } from "../../server/group-server.ts";
-import type { JsonObject } from "../../system/json.ts";
+import { canonicalJson, type JsonObject } from "../../system/json.ts";
 
 /** Changes that come within this time are announced once. */
 const BURST_MS = 20;
@@ -23,6 +23,11 @@ export function encodeList(items: JsonObject[], exactNumbers: Record<string, str
     texts.set(items, text);
   }
   return text;
+}
+
+/** The order of keys does not count, because the Python SDK writes them in another order in each era. */
+function isSameList(a: string, b: string): boolean {
+  return a === b || (a.length === b.length && canonicalJson(decodeExact(a)) === canonicalJson(decodeExact(b)));
 }
 
 export function listNameOf(method: string): ListName | undefined {
@@ -92,7 +97,7 @@ export class ListWatch {
     const topics = new Set<Topic>();
     for (const [name, before] of this.known) {
       const now = lists[name];
-      if (now !== before && encodeList(now, exactNumbers) !== encodeList(before, exactNumbers))
+      if (now !== before && !isSameList(encodeList(now, exactNumbers), encodeList(before, exactNumbers)))
         topics.add(LISTS[name].topic);
       this.known.set(name, now);
     }
