@@ -2,12 +2,12 @@ import type { BackendConfig } from "../config/model.ts";
 import type { Call, ClientChannel, RequestContext, Settle } from "../protocol/call.ts";
 import type { Catalog } from "../protocol/catalog.ts";
 import type { Era } from "../protocol/eras.ts";
-import { isLocal, localCall } from "../protocol/local-call.ts";
+import { isLocal, localCall, localContext } from "../protocol/local-call.ts";
 import { type Failure, faultOutcome, type InputRequired, type Outcome } from "../protocol/outcome.ts";
 import { elapsedMs } from "../system/clock.ts";
 import { ProxyError } from "../system/error.ts";
 import { CatalogCache } from "./catalog-cache.ts";
-import { type ClientProfile, canBeAsked, hashProfile } from "./client-profile.ts";
+import { type ClientProfile, canBeAsked, findNeededEra, hashProfile } from "./client-profile.ts";
 import type { CommandSecrets } from "./command-secrets.ts";
 import type { BackendInstance, InstanceHost } from "./instance.ts";
 import type { LiveLists } from "./live-lists.ts";
@@ -49,8 +49,10 @@ export class Backend implements InstanceHost {
   /** The calls whose last round asked for input, and which are sent again with the client's answers. */
   private readonly betweenRounds = new Set<Call>();
   private ownCache: CatalogCache | undefined;
-  /** True from a restart for a caller's era or capabilities until the next call is sent. */
+  /** True from a restart for a caller's era or capabilities until the next call or subscription is sent. */
   private wasReopened = false;
+  /** The era of the latest instance that opened. */
+  private lastEra: Era | undefined;
   /** Why it was stopped for good, if it was. */
   private endReason: string | undefined;
   private hasRestoredFailure = false;
@@ -95,10 +97,14 @@ export class Backend implements InstanceHost {
     return connection?.isOpen ? connection.era : undefined;
   }
 
-  /** The client's era, except that a remote backend skips the probe when the client cannot be asked questions. */
+  /**
+   * The era that a waiting client needs, or else the one in which its subscriptions were made. Failing both it is the
+   * pool's, except that a remote backend skips the probe when the client cannot be asked questions.
+   */
   get wantedEra(): Era {
-    const asker = this.waiting.contexts().find((context) => canBeAsked(context.capabilities) && !isLocal(context));
-    if (asker) return asker.era;
+    const [needed] = this.waiting.contexts().flatMap((context) => findNeededEra(context) ?? []);
+    if (needed) return needed;
+    if (this.lastEra && this.subscribers.uris().length > 0) return this.lastEra;
     const { era, capabilities } = this.profile;
     return this.config.launch.type === "stdio" || canBeAsked(capabilities) ? era : "legacy";
   }
@@ -227,14 +233,16 @@ export class Backend implements InstanceHost {
   readonly handle = (call: Call, settle: Settle): void => this.whenReady(call, () => this.send(call, settle), settle);
 
   /** Resolves with the backend's answer. Whatever it is, `unsubscribe` must follow in the end. */
-  subscribe(uri: string, subscriber: Subscriber): Promise<Outcome> {
+  subscribe(uri: string, onBehalfOf: RequestContext, subscriber: Subscriber): Promise<Outcome> {
     const ask = (): Promise<Outcome> =>
       new Promise((answer) => {
         const subscribe = (instance: BackendInstance): void => {
           instance.isUsed = true;
+          this.wasReopened = false;
           instance.changes?.set(uri, this.subscribers.activate(uri)).then(answer);
         };
-        this.whenReady(localCall("resources/subscribe"), () => this.whileReady(subscribe), answer);
+        const call = localCall("resources/subscribe", {}, { ...localContext(), onBehalfOf });
+        this.whenReady(call, () => this.whileReady(subscribe), answer);
       });
     return this.subscribers.add(uri, subscriber, ask);
   }
@@ -334,6 +342,7 @@ export class Backend implements InstanceHost {
 
   private opened(instance: BackendInstance): void {
     this.lastActive = elapsedMs();
+    this.lastEra = instance.connection.era;
     const level = this.poolContext.channel?.logLevel;
     if (level) instance.wantLogs(level);
     this.announce();

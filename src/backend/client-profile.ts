@@ -1,5 +1,7 @@
 import type { BackendConfig } from "../config/model.ts";
+import type { RequestContext } from "../protocol/call.ts";
 import { type Era, LATEST_LEGACY_VERSION, TASKS_EXTENSION } from "../protocol/eras.ts";
+import { isLocal } from "../protocol/local-call.ts";
 import { canonicalJson, isObject, type JsonObject } from "../system/json.ts";
 
 /** The era and client capabilities that the proxy declares to backends. */
@@ -26,6 +28,17 @@ export const ANY_CLIENT: ClientProfile = {
 /** True for a client that takes elicitation, sampling or roots requests. */
 export function canBeAsked({ elicitation, sampling, roots }: JsonObject): boolean {
   return Boolean(elicitation ?? sampling ?? roots);
+}
+
+/**
+ * The client's era, if a backend should be in it. On the official SDKs, a tool written for one era often cannot ask
+ * questions in the other, and some servers report changes only to a modern listen.
+ */
+export function findNeededEra(context: RequestContext): Era | undefined {
+  const client = context.onBehalfOf ?? context;
+  const { era, capabilities, session } = client;
+  const isNeeded = (canBeAsked(capabilities) && !isLocal(client)) || (era === "modern" && session.hasListened);
+  return isNeeded ? era : undefined;
 }
 
 /** The client's capabilities that a backend gets: no tasks, which the proxy runs itself, and roots only if allowed. */

@@ -40,6 +40,8 @@ const MAX_BACKLOG_BYTES = 192 << 20;
 export interface ConnectionEvents {
   request(request: Request, during: Id | undefined): void;
   notification(notification: Notification, during: Id | undefined): void;
+  /** The backend has answered a request that is no longer in flight, such as a cancelled one. */
+  answeredLate(id: Id): void;
   /** We stopped waiting for this caller's request, but the backend may still be working on it. */
   gaveUp(context: RequestContext): void;
   /** True while a question is open that this call may have asked, though another call carries it. */
@@ -173,9 +175,8 @@ export class Connection implements TransportEvents {
       const { result } = message;
       this.lastAnswered = message.id;
       const pending = this.take(message.id);
-      pending?.settle(
-        this.era === "modern" ? this.modern.readResult(result, pending.call) : { kind: "result", result },
-      );
+      if (!pending) return this.events.answeredLate(message.id);
+      pending.settle(this.era === "modern" ? this.modern.readResult(result, pending.call) : { kind: "result", result });
     } else if (message.kind === "error") {
       // A server that cannot make sense of our opening request may answer without an id.
       const id = message.id ?? during ?? (this.isOpen ? undefined : String(this.nextId - 1));
@@ -256,7 +257,8 @@ export class Connection implements TransportEvents {
 
   private settleError(id: Id, error: Raw): void {
     const pending = this.take(id);
-    pending?.settle(
+    if (!pending) return this.events.answeredLate(id);
+    pending.settle(
       this.era === "modern" ? this.modern.readError(pending.call.method, error, this.isOpen) : { kind: "error", error },
     );
   }

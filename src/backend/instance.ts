@@ -8,7 +8,7 @@ import { ProxyError } from "../system/error.ts";
 import { asObject } from "../system/json.ts";
 import type { ListingSource } from "./catalog-cache.ts";
 import { ChangeListener } from "./changes.ts";
-import { type ClientProfile, canBeAsked, filterCapabilities } from "./client-profile.ts";
+import { type ClientProfile, filterCapabilities, findNeededEra } from "./client-profile.ts";
 import type { CommandSecrets } from "./command-secrets.ts";
 import { Connection } from "./connection.ts";
 import { type EraSupport, type HandshakeAttempt, performHandshake, planHandshake, updateSupport } from "./handshake.ts";
@@ -67,6 +67,7 @@ export class BackendInstance {
       notification: (notification, during) => {
         if (!this.changes?.handle(notification)) this.questions.notification(notification, during);
       },
+      answeredLate: (id) => this.changes?.noteLateAnswer(id),
       gaveUp: (context) => this.questions.attribution.noteCancellation(context),
       mayBeAsking: (context) => this.questions.mayBeAsking(context),
       renewed: () => {
@@ -93,16 +94,14 @@ export class BackendInstance {
     return !isLocal(context) && this.connection.era === "legacy" && this.profileHash !== this.host.profileHash;
   }
 
-  /**
-   * True when the backend might have to ask this client something in an era that this instance is not in. On the
-   * official SDKs, a tool written for one era often cannot ask in the other.
-   */
+  /** True when this client needs an era that this instance is not in, and that the backend may support. */
   isWrongEraFor(context: RequestContext): boolean {
     const { era, isOpen } = this.connection;
-    if (!isOpen || era === context.era || !canBeAsked(context.capabilities) || isLocal(context)) return false;
+    const needed = findNeededEra(context);
+    if (!isOpen || !needed || needed === era) return false;
     const { config, cache } = this.host;
-    if (config.protocol || cache.eras[context.era] === false) return false;
-    if (context.era === "legacy" || cache.eras.modern) return true;
+    if (config.protocol || cache.eras[needed] === false) return false;
+    if (needed === "legacy" || cache.eras.modern) return true;
     // Most programs support only the legacy era, so a second process is not started just to find out.
     return cache.eras.legacy === true && (!this.isUsed || config.launch.type !== "stdio");
   }
@@ -126,7 +125,7 @@ export class BackendInstance {
     this.source = { capabilities: handshake.capabilities, instructions: handshake.instructions, profileHash, stamp };
     const lists = new LiveLists(connection, host, this.source);
     this.lists = lists;
-    this.changes = new ChangeListener(connection, handshake.capabilities, {
+    this.changes = new ChangeListener(connection, handshake.capabilities, config.launch.type === "stdio", {
       uris: () => host.subscribers.uris(),
       listChanged: (topic) => lists.onListChanged(topic),
       updated: (params) => host.subscribers.notify(params),

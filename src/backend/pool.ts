@@ -180,7 +180,7 @@ export class Pool implements PoolContext {
     await Promise.all([...this.all].map((backend) => backend.stop("the proxy ended", true)));
   }
 
-  /** One process serves everyone, unless a client may be asked something that needs the other era. */
+  /** One process serves everyone, unless a client needs the other era. */
   private chooseByEra(backend: Backend, lease: BackendLease, context: RequestContext): Backend {
     const { second } = lease;
     if (second?.era && backend.era !== context.era && (second.era === context.era || !backend.era))

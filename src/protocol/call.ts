@@ -24,6 +24,8 @@ export interface ClientSession {
   readonly channel: ClientChannel | undefined;
   /** Run once when the session ends. */
   readonly onClose: Set<() => void>;
+  /** True once a modern client has asked to hear of changes. */
+  hasListened?: boolean;
 }
 
 export type Settle = (outcome: Outcome) => void;
@@ -59,6 +61,8 @@ export interface RequestContext extends ClientChannel {
   readonly meta: Members | undefined;
   /** The tool, prompt or resource that the request names, as the client spelt it. */
   readonly subject?: string;
+  /** For a request that the proxy makes for a client: that client's, which decides the era but is asked nothing. */
+  readonly onBehalfOf?: RequestContext;
   readonly wantsProgress: boolean;
   /** True while the client has a question to answer for this request. */
   readonly isAsked: boolean;

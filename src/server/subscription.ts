@@ -60,7 +60,7 @@ export function subscribeThrough(
       const backend = runtime.pool.chooseProcess(common, context);
       if (backend.isDown && chain.slice(position + 1).some((later) => !later.isDown)) continue;
       held = backend;
-      outcome = await backend.subscribe(uri, subscriberAt(backend));
+      outcome = await backend.subscribe(uri, context, subscriberAt(backend));
       if (outcome.kind === "result" || mine !== turn) break;
       mine = release();
     }

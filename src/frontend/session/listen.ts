@@ -45,6 +45,7 @@ export function serveListen(
   };
 
   const topics = TOPICS.filter((topic) => filter[`${topic}ListChanged`] === true);
+  session.hasListened ||= topics.length + wanted.length > 0;
   const watch = new ListWatch(endpoint, session, topics, (topic) => send(`notifications/${topic}/list_changed`));
   const subscriptions = new Map<string, Subscription>();
   const updated = (update: Members): void => send("notifications/resources/updated", update);
