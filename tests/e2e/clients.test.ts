@@ -139,7 +139,7 @@ test("a change to several files shows each under its own heading, and names each
   const target = ["all", "--client", "claude-code"];
   expect(await space.run(["install", ...target, "--replace"])).toMatchObject({
     status: 1,
-    stderr: expect.stringContaining("Add --per-backend"),
+    stderr: expect.stringContaining("--per-backend keeps each entry's name, scope"),
   });
   for (const command of [["install", "--replace", "--per-backend"], ["uninstall"]]) {
     const { stdout } = await space.run([...command, ...target]);

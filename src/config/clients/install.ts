@@ -137,10 +137,7 @@ function findObstacles(
   // Whoever names a scope has chosen what the install reaches, and is only warned.
   if (scope || !replace) return { obstacles, notes: [...placement.widened, ...(staying ? [staying] : [])] };
   obstacles.push(...placement.widened.map((sentence) => `${sentence} Name a --scope to allow that.`));
-  if (staying)
-    obstacles.push(
-      `${staying} Add --per-backend to replace each entry in its own scope. Name a --scope to replace fewer.`,
-    );
+  if (staying) obstacles.push(`${staying} Name a --scope to allow that.`);
   return { obstacles, notes: [] };
 }
 

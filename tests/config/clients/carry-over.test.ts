@@ -371,7 +371,7 @@ describe("scope", () => {
     const { space, readAll } = setUpScopes();
     const before = readAll();
     await expect(space.install("claude-code", replace)).rejects.toThrow(
-      /gets a \(user scope, .*\) and c \(project scope, .*\) directly, .* Add --per-backend/,
+      /gets a \(user scope, .*\) and c \(project scope, .*\) directly, .* Name a --scope/,
     );
     expect(readAll()).toEqual(before);
     expect(space.plan("claude-code", { ...replace, perBackend: true })).toMatchObject({ obstacles: [], notes: [] });
