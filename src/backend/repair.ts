@@ -70,8 +70,7 @@ function repairTool(tool: JsonObject, origin: ListOrigin): string | undefined {
   if (isObject(tool.outputSchema)) {
     repairMembers(tool.outputSchema);
     if (origin.era === "legacy") tool.outputSchema.type ??= "object";
-    const fitsEra = origin.era === "modern" || tool.outputSchema.type === "object";
-    if (!fitsEra || !isCompilable(tool.outputSchema)) delete tool.outputSchema;
+    if (!isCompilable(tool.outputSchema)) delete tool.outputSchema;
   }
   return origin.isRemote ? findHeaderProblem(input) : undefined;
 }

@@ -86,7 +86,7 @@ export class Router {
       const tool = lookUp();
       if (!tool) return this.findUnlistedBackend(call) !== undefined;
       const isMissing = "cause" in tool && tool.cause === "missing";
-      return !(isMissing && this.host.runtime.backends.get(tool.server)?.lists?.mayAddTools);
+      return !(isMissing && this.host.runtime.backends.get(tool.server)?.lists);
     };
     this.lists.whenFound("tools", call.cancel, isDecided, () => {
       const tool = lookUp();

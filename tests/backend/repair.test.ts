@@ -3,6 +3,7 @@ import { ListResourcesResultSchema, ListToolsResultSchema } from "@modelcontextp
 import { AjvJsonSchemaValidator } from "@modelcontextprotocol/sdk/validation/ajv";
 import fc from "fast-check";
 import { repairList } from "../../src/backend/repair.ts";
+import { toLegacyTools } from "../../src/frontend/session/legacy-results.ts";
 
 const SOURCE = { era: "legacy", isRemote: false };
 const nested = (levels) => Array.from({ length: levels - 1 }).reduce((inner) => ({ not: inner }), {});
@@ -24,7 +25,7 @@ test("whatever a backend lists, the official client accepts what is kept", () =>
   });
   const property = fc.property(fc.array(item), (items) => {
     const { kept, problems } = repairList("tools", JSON.parse(JSON.stringify(items)), SOURCE);
-    expect(ListToolsResultSchema.safeParse({ tools: kept }).error).toBeUndefined();
+    expect(ListToolsResultSchema.safeParse({ tools: toLegacyTools(kept) }).error).toBeUndefined();
     expect(kept.length + problems.length).toBe(items.length);
   });
   fc.assert(property, { seed: 5, numRuns: 1000 });

@@ -322,3 +322,29 @@ test("a big number in a schema is listed as it was, from a snapshot too", async 
   await client.close();
   expect((await (await space.serve(["g"])).request("tools/list")).line).toContain("9223372036854775807");
 });
+
+describe("a tool whose output is no object", () => {
+  const extend = (server) =>
+    server.tool({ name: "list", outputSchema: { type: "array" } }, () => ({ content: [], structuredContent: [1] }));
+
+  test.each(ERAS)("is the same in both eras, so its lock holds for a %s client", async (era) => {
+    const space = configured({ era: "both", tools: [], extend });
+    await space.run(["lock", "g"]);
+    const client = await space.serve(["g"], { era, answers });
+    expect((await client.call("list")).structuredContent).toEqual(era === "modern" ? [1] : { result: [1] });
+    expect((await client.tools())[0].outputSchema.type).toBe(era === "modern" ? "array" : "object");
+  });
+
+  test("is served without its output schema under a lock that lacks it", async () => {
+    const space = configured({ tools: [], extend });
+    await space.run(["lock", "g"]);
+    const lock = await Bun.file(space.path("config/groups.lock.json")).text();
+    space.write(
+      "config/groups.lock.json",
+      JSON.parse(lock, (key, value) => (key === "outputSchema" ? undefined : value)),
+    );
+    const client = await space.serve(["g"]);
+    expect((await client.call("list")).structuredContent).toEqual({ result: [1] });
+    expect((await client.tools())[0]).not.toHaveProperty("outputSchema");
+  });
+});

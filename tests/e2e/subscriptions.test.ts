@@ -3,6 +3,7 @@ import { textOf } from "../support/client.ts";
 import { ShellWorkspace } from "../support/daemon.ts";
 import { answers, META, PAIRINGS, serve, serveShared } from "../support/pairing.ts";
 import { until } from "../support/until.ts";
+import { Workspace } from "../support/workspace.ts";
 
 const README = "test://a/readme";
 const UPDATED = "notifications/resources/updated";
@@ -240,6 +241,15 @@ describe("a backend that announces nothing", () => {
     expect((await client.result("resources/read", { uri: "test://added" })).contents[0].text).toBe("new");
     expect((await client.result("prompts/get", { name: "added" })).messages[0].content.text).toBe("a added {}");
     await client.notified("notifications/tools/list_changed");
+  });
+
+  test("is listed again for a tool that an entry names", async () => {
+    const space = new Workspace();
+    const tools = ["grow", "added"].map((originalName) => ({ serverName: "a", originalName }));
+    space.configure({ mcpServers: { a: space.backend("a", { capabilities, extend }) }, groups: { g: { tools } } });
+    const client = await space.serve(["g"]);
+    await client.call("grow");
+    expect(textOf(await client.call("added"))).toBe("new");
   });
 
   test("is listed once for a burst of unknown names", async () => {

@@ -131,10 +131,11 @@ class Selection {
     group: GroupConfig,
     entry: ToolEntry,
     server: string,
-    original: Tool,
+    listed: Tool,
     name: string,
   ): ToolRoute | UnavailableTool | undefined {
     const { context } = this;
+    const original = this.fitToLocks(group, entry, server, listed);
     const originalName = original.name;
     const identity = { name, server, originalName, group };
     const isNamed = isExact(entry);
@@ -187,6 +188,13 @@ class Selection {
 
   private leaveOut(identity: ToolIdentity, cause: LeftOutTool["cause"], message: string): undefined {
     this.leftOut.push({ ...identity, cause, message });
+  }
+
+  /** Earlier releases locked a legacy tool without an output schema that is no object. It is served as it was locked. */
+  private fitToLocks(group: GroupConfig, entry: ToolEntry, server: string, tool: Tool): Tool {
+    if (!tool.outputSchema || tool.outputSchema.type === "object") return tool;
+    const { outputSchema: _, ...bare } = tool;
+    return this.checkLocks(group, entry, server, tool) && !this.checkLocks(group, entry, server, bare) ? bare : tool;
   }
 
   /** Why a lock withholds the tool. The lock of every merged group that picks it counts, so that none is bypassed. */
