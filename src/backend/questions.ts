@@ -85,7 +85,11 @@ export class Questions {
     const channel = this.findLikeliestAsker(askers) ?? preferWorking(contexts)[0] ?? this.targets.dedicatedChannel;
     if (!channel) {
       this.missedRoots ||= isRoots;
-      return reply(failure(RPC.internal, `mcp-proxy cannot tell which client this ${method} is for.`));
+      // Servers ask for roots at every start and log the refusal, which must not read like the cause of a later failure.
+      const why = isRoots
+        ? "mcp-proxy has no single client to ask for roots. That is harmless unless a tool needs them."
+        : `mcp-proxy cannot tell which client this ${method} is for.`;
+      return reply(failure(RPC.internal, why));
     }
     if (isRoots && this.wouldSpreadRoots(channel))
       return reply(failure(RPC.methodNotFound, "Clients share this process, so it starts with nobody's roots."));
