@@ -2,7 +2,7 @@ import { writeFileSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import type { BuildConfig, BunPlugin, OnResolveArgs, OnResolveResult } from "bun";
 import * as react from "react";
-import { unicodeEscape } from "../src/system/secrets.ts";
+import { escapeUnicode } from "../src/system/secrets.ts";
 
 // What goes in dist/:
 //   cli.js             the launcher (src/cli/launcher.ts)
@@ -67,7 +67,7 @@ async function convertCore(path: string, outdir: string): Promise<string> {
     .replace(/[\w$]+\.createRequire\(ownUrl\.href\)/, "require");
   if (body.includes('require("./')) throw new Error("The core must not need a chunk to start.");
   // One character beyond ASCII would make V8 hold the whole source at two bytes a character.
-  const ascii = withOwnUrl(body).replace(/[^\0-\x7f]/g, unicodeEscape);
+  const ascii = withOwnUrl(body).replace(/[^\0-\x7f]/g, escapeUnicode);
   const code = `(function(module,require,importChunk,exportToChunks){${ascii}\n})`;
   const name = `core-${Bun.hash(code).toString(36)}.js`;
   writeFileSync(join(outdir, name), code);

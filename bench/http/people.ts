@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { exportJWK, generateKeyPair, SignJWT } from "jose";
-import { hashToken, randomToken } from "../../src/frontend/http/tokens.ts";
+import { createToken, hashToken } from "../../src/frontend/http/tokens.ts";
 
 const PEOPLE = 1000;
 const AUDIENCE = "https://mcp.example.com/mcp";
@@ -15,7 +15,7 @@ export async function createPeople(group: string) {
   await once(server.listen(0, "127.0.0.1").unref(), "listening");
   const issuer: string = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
 
-  const person = Array.from({ length: PEOPLE }, randomToken);
+  const person = Array.from({ length: PEOPLE }, createToken);
   const JWT = await Promise.all(
     person.map((_, i) =>
       new SignJWT({ iss: issuer, aud: AUDIENCE, sub: `subject-${i}`, groups: ["staff"], jti: crypto.randomUUID() })

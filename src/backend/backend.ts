@@ -2,7 +2,7 @@ import type { BackendConfig } from "../config/model.ts";
 import type { Call, ClientChannel, RequestContext, Settle } from "../protocol/call.ts";
 import type { Catalog } from "../protocol/catalog.ts";
 import type { Era } from "../protocol/eras.ts";
-import { isLocal, localCall, localContext } from "../protocol/local-call.ts";
+import { createLocalCall, createLocalContext, isLocal } from "../protocol/local-call.ts";
 import { type Failure, faultOutcome, type InputRequired, type Outcome } from "../protocol/outcome.ts";
 import { elapsedMs } from "../system/clock.ts";
 import { ProxyError } from "../system/error.ts";
@@ -241,7 +241,7 @@ export class Backend implements InstanceHost {
           this.wasReopened = false;
           instance.changes?.set(uri, this.subscribers.activate(uri)).then(answer);
         };
-        const call = localCall("resources/subscribe", {}, { ...localContext(), onBehalfOf });
+        const call = createLocalCall("resources/subscribe", {}, { ...createLocalContext(), onBehalfOf });
         this.whenReady(call, () => this.whileReady(subscribe), answer);
       });
     return this.subscribers.add(uri, subscriber, ask);
@@ -256,7 +256,7 @@ export class Backend implements InstanceHost {
     if (this.state.kind === "ready") await this.lists?.refresh();
     else {
       await new Promise<void>((proceed, reject) => {
-        this.whenReady(localCall("tools/list"), proceed, ({ fault }) => reject(fault));
+        this.whenReady(createLocalCall("tools/list"), proceed, ({ fault }) => reject(fault));
       });
     }
     await this.lists?.whenSettled();

@@ -1,7 +1,7 @@
 import type { Call } from "../protocol/call.ts";
 import { TOPICS, type Topic } from "../protocol/catalog.ts";
 import { META, RPC } from "../protocol/eras.ts";
-import { localCall, localContext } from "../protocol/local-call.ts";
+import { createLocalCall, createLocalContext } from "../protocol/local-call.ts";
 import type { Id, Notification } from "../protocol/message.ts";
 import { dropMeta } from "../protocol/meta.ts";
 import { failure, faultOutcome, type Outcome, type RoundOutcome, success } from "../protocol/outcome.ts";
@@ -176,7 +176,11 @@ export class ChangeListener {
     const topics = TOPICS.filter((topic) => asObject(this.capabilities[topic]).listChanged);
     const notifications: JsonObject = Object.fromEntries(topics.map((topic) => [`${topic}ListChanged`, true]));
     if (uris.length > 0) notifications.resourceSubscriptions = uris;
-    const call = localCall("subscriptions/listen", { notifications }, localContext(this.connection.capabilities));
+    const call = createLocalCall(
+      "subscriptions/listen",
+      { notifications },
+      createLocalContext(this.connection.capabilities),
+    );
     clearTimeout(this.retry);
     return new Promise((answer) => {
       const listen: Listen = { id: undefined, call, since: elapsedMs(), answer };

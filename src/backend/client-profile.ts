@@ -2,7 +2,7 @@ import type { BackendConfig } from "../config/model.ts";
 import type { RequestContext } from "../protocol/call.ts";
 import { type Era, LATEST_LEGACY_VERSION, TASKS_EXTENSION } from "../protocol/eras.ts";
 import { isLocal } from "../protocol/local-call.ts";
-import { canonicalJson, isObject, type JsonObject } from "../system/json.ts";
+import { isObject, type JsonObject, toCanonicalJson } from "../system/json.ts";
 
 /** The era and client capabilities that the proxy declares to backends. */
 export interface ClientProfile {
@@ -54,5 +54,5 @@ export function filterCapabilities(capabilities: JsonObject, forwardRoots: boole
 
 /** Equal for clients that a backend cannot tell apart by their capabilities. */
 export function hashProfile({ capabilities }: ClientProfile, { forwardRoots }: BackendConfig): string {
-  return canonicalJson(filterCapabilities(capabilities, forwardRoots));
+  return toCanonicalJson(filterCapabilities(capabilities, forwardRoots));
 }

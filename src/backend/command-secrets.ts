@@ -3,7 +3,7 @@ import { formatMasked, registerValues } from "../config/credentials.ts";
 import { fillLaunch } from "../config/late-values.ts";
 import { findHeaderFault, isWebUrl } from "../config/launch.ts";
 import type { BackendConfig, RemoteLaunch, SecretCommands, StdioLaunch } from "../config/model.ts";
-import { timerMs, waitAtMost } from "../system/clock.ts";
+import { toTimerMs, waitAtMost } from "../system/clock.ts";
 import { errnoOf, explain, ProxyError } from "../system/error.ts";
 import { printable } from "../system/printable.ts";
 import { MASK, registerSecret } from "../system/secrets.ts";
@@ -48,7 +48,7 @@ async function execute(
   const result: CommandResult = { stdout: "", stderr: "" };
   let timer: NodeJS.Timeout | undefined;
   result.fault = await new Promise<string | undefined>((end) => {
-    timer = setTimeout(end, timerMs(seconds), `did not finish within ${seconds} s, the backend's "timeout"`);
+    timer = setTimeout(end, toTimerMs(seconds), `did not finish within ${seconds} s, the backend's "timeout"`);
     child.on("error", (error) =>
       end(
         errnoOf(error) === "ENOENT"

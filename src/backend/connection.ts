@@ -3,7 +3,7 @@ import type { Call, RequestContext } from "../protocol/call.ts";
 import type { Era } from "../protocol/eras.ts";
 import { RPC } from "../protocol/eras.ts";
 import { InFlight } from "../protocol/in-flight.ts";
-import { localCall, localContext } from "../protocol/local-call.ts";
+import { createLocalCall, createLocalContext } from "../protocol/local-call.ts";
 import {
   formatNotification,
   formatRequest,
@@ -145,7 +145,7 @@ export class Connection implements TransportEvents {
 
   /** A request of the proxy's own. */
   ask(method: string, params: JsonObject = {}, seconds: number = this.config().timeout): Promise<Outcome> {
-    const call = localCall(method, params, localContext(this.capabilities));
+    const call = createLocalCall(method, params, createLocalContext(this.capabilities));
     const unanswerable = (): Outcome => failure(RPC.internal, `It asked for input during ${method}, which has none.`);
     return new Promise((resolve) =>
       this.send(call, (outcome) => resolve(outcome.kind === "input" ? unanswerable() : outcome), seconds),

@@ -1,4 +1,4 @@
-import { elapsedMs, timerMs } from "../system/clock.ts";
+import { elapsedMs, toTimerMs } from "../system/clock.ts";
 import type { Backend } from "./backend.ts";
 
 const SHORTEST_WAIT_MS = 50;
@@ -13,7 +13,7 @@ export function stopWhenIdle(backend: Backend): void {
     const isNeeded = backend.isBusy || backend.subscribers.uris().length > 0;
     // A cancelled request gets no answer to update `lastActive`, so it is updated here too.
     if (isNeeded) backend.lastActive = elapsedMs();
-    const left = timerMs(idleTimeout) - (elapsedMs() - backend.lastActive);
+    const left = toTimerMs(idleTimeout) - (elapsedMs() - backend.lastActive);
     if (isNeeded || left > 0) timer = setTimeout(review, Math.max(left, SHORTEST_WAIT_MS)).unref();
     else void backend.stop(`it was idle for ${idleTimeout} s`);
   };

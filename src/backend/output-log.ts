@@ -3,7 +3,7 @@ import { dirname, join } from "node:path";
 import { elapsedMs } from "../system/clock.ts";
 import { digest } from "../system/digest.ts";
 import { explain } from "../system/error.ts";
-import { dataFolder } from "../system/folders.ts";
+import { locateDataFolder } from "../system/folders.ts";
 import { log } from "../system/log.ts";
 import { printable } from "../system/printable.ts";
 import { findAdvice, OUTPUT_HEADING } from "./advice.ts";
@@ -42,9 +42,9 @@ function pruneLater(folder: string): void {
   setTimeout(() => prune().catch(() => {}), PRUNE_DELAY_MS).unref();
 }
 
-export function outputLogFile(configDir: string, backend: string): string {
+export function locateOutputLog(configDir: string, backend: string): string {
   return join(
-    dataFolder(configDir),
+    locateDataFolder(configDir),
     "logs",
     `${backend.replace(/[^\w-]/g, "_").slice(0, 40)}-${digest(backend, 8)}.log`,
   );
@@ -52,7 +52,7 @@ export function outputLogFile(configDir: string, backend: string): string {
 
 /** The last lines that a backend printed, in any process of ours, with our notes on why it stopped. */
 export function readOutputLog(configDir: string, backend: string, lines: number): string[] {
-  const file = outputLogFile(configDir, backend);
+  const file = locateOutputLog(configDir, backend);
   const parts = [`${file}.1`, file].filter((path) => statSync(path, { throwIfNoEntry: false }));
   const text = parts.map((path) => readFileSync(path, "utf8")).join("");
   return text === "" ? [] : printable(text).trimEnd().split("\n").slice(-lines);
@@ -138,7 +138,7 @@ export class OutputLog {
 
   private append(text: string): void {
     try {
-      const file = outputLogFile(this.configDir, this.backend);
+      const file = locateOutputLog(this.configDir, this.backend);
       const size = statSync(file, { throwIfNoEntry: false })?.size;
       if (size === undefined) mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
       else if (size > MAX_FILE_BYTES) renameSync(file, `${file}.1`);

@@ -1,5 +1,5 @@
 import { isResolvable } from "../protocol/schema-refs.ts";
-import { eachSchema } from "../protocol/subschemas.ts";
+import { forEachSchema } from "../protocol/subschemas.ts";
 import { isObject, type Json, type JsonObject, SCHEMA_TYPES } from "../system/json.ts";
 
 type KeywordCheck = (value: Json) => boolean;
@@ -25,7 +25,7 @@ const CHECKS = new Map(FORMS.flatMap(([keywords, check]) => keywords.split(" ").
 /** The official client compiles every output schema with Ajv as it lists, and fails the list if one does not compile. */
 export function isCompilable(root: JsonObject): boolean {
   let isSound = true;
-  eachSchema(root, (schema) => {
+  forEachSchema(root, (schema) => {
     if (schema.nullable !== undefined && schema.type === undefined) isSound = false;
     for (const keyword in schema) isSound &&= CHECKS.get(keyword)?.(schema[keyword] as Json) ?? true;
   });

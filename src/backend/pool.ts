@@ -1,6 +1,6 @@
 import type { BackendConfig } from "../config/model.ts";
 import type { ClientChannel, ClientSession, RequestContext } from "../protocol/call.ts";
-import { localContext } from "../protocol/local-call.ts";
+import { createLocalContext } from "../protocol/local-call.ts";
 import { success } from "../protocol/outcome.ts";
 import { delay, elapsedMs } from "../system/clock.ts";
 import type { Json } from "../system/json.ts";
@@ -35,7 +35,7 @@ export function findOwner(session: ClientSession): ClientSession {
 
 /** Answers a backend's questions about roots when no client is calling. */
 function createRootsChannel(roots: Json[]): ClientChannel {
-  const nobody = localContext({ roots: {} });
+  const nobody = createLocalContext({ roots: {} });
   return {
     ...nobody,
     ask: (question, answer) => {

@@ -5,7 +5,7 @@ import { log } from "../system/log.ts";
 import type { Backend } from "./backend.ts";
 import { relocateLaunch } from "./launch-identity.ts";
 import { Pool } from "./pool.ts";
-import { snapshotFolder } from "./snapshot.ts";
+import { locateSnapshots } from "./snapshot.ts";
 
 /**
  * Lists a backend again, with an empty folder as its working folder and root, and without this session's variables. If
@@ -22,7 +22,7 @@ export async function listElsewhere(backend: Backend): Promise<void> {
   if (cache.file.isPortable || cache.file.failure) return;
   try {
     // Not in the shared temp folder, where other users could put a `node_modules` above it.
-    const folder = await mkdtemp(`${snapshotFolder()}-`);
+    const folder = await mkdtemp(`${locateSnapshots()}-`);
     const pool = new Pool(true);
     try {
       pool.profile = profile;

@@ -1,7 +1,7 @@
 import type { Catalog, Tool } from "../protocol/catalog.ts";
 import { digest } from "../system/digest.ts";
-import { canonicalJson } from "../system/json.ts";
-import { compileAnyOf, knownSecrets, knownSettings } from "../system/secrets.ts";
+import { toCanonicalJson } from "../system/json.ts";
+import { compileAnyOf, listKnownSecrets, listKnownSettings } from "../system/secrets.ts";
 import type { EraSupport } from "./handshake.ts";
 
 // A heading line, then a line for each tool. A group takes a few tools from backends that have hundreds, and the rest are
@@ -24,7 +24,7 @@ export function formatSnapshot({ catalog: { tools, findTool: _, ...rest }, profi
 } {
   const lines = tools.map((tool) => JSON.stringify(tool));
   const index = { names: tools.map((tool) => tool.name), lengths: lines.map((line) => line.length) };
-  const listsHash = digest([canonicalJson({ ...rest, ttlMs: undefined }), ...lines].join("\n"));
+  const listsHash = digest([toCanonicalJson({ ...rest, ttlMs: undefined }), ...lines].join("\n"));
   const heading = { version: FORMAT_VERSION, stamp, profileHash, eras, listsHash, ...index, catalog: rest };
   return { text: [JSON.stringify(heading), ...lines].join("\n"), listsHash };
 }
@@ -57,7 +57,7 @@ export function parseSnapshot(text: string): (Snapshot & { listsHash: string }) 
 const PLACEHOLDER = /\uf8f2\w+\uf8f3/g;
 
 function listValuesAsJson(): string[] {
-  return [...knownSecrets(), ...knownSettings()].map((secret) => JSON.stringify(secret).slice(1, -1));
+  return [...listKnownSecrets(), ...listKnownSettings()].map((secret) => JSON.stringify(secret).slice(1, -1));
 }
 
 function placeholderOf(secret: string): string {

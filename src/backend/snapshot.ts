@@ -3,7 +3,7 @@ import { basename, join, sep } from "node:path";
 import type { BackendConfig } from "../config/model.ts";
 import { digest } from "../system/digest.ts";
 import { explain } from "../system/error.ts";
-import { platformFolders } from "../system/folders.ts";
+import { listPlatformFolders } from "../system/folders.ts";
 import { log } from "../system/log.ts";
 import { findProgramFolder, identifyLaunch, listScripts, readModifiedTime } from "./launch-identity.ts";
 import { formatSnapshot, insertPlaceholders, parseSnapshot, restoreSecrets, type Snapshot } from "./snapshot-format.ts";
@@ -31,8 +31,8 @@ export interface StoredSnapshot extends Snapshot {
 
 let prunedAt = 0;
 
-export function snapshotFolder(): string {
-  return join(platformFolders().cache, "snapshots");
+export function locateSnapshots(): string {
+  return join(listPlatformFolders().cache, "snapshots");
 }
 
 /** One launch's lists on disk. A file's modification time says when they were last confirmed. */
@@ -57,7 +57,7 @@ export class SnapshotFile {
     this.scripts = isStdio ? listScripts(launch) : [];
     // One command line is another program where PATH or a relative path leads to other files.
     const program = [isStdio && findProgramFolder(launch), this.scripts.filter((script) => existsSync(script))];
-    const ownerPath = snapshotFolder() + sep + digest(owner + JSON.stringify(program));
+    const ownerPath = locateSnapshots() + sep + digest(owner + JSON.stringify(program));
     this.latestPath = `${ownerPath}.json`;
     this.stem = `${ownerPath}-${this.here.folder}${this.here.session}`;
     this.failedPath = `${this.stem}.failed`;
@@ -99,7 +99,7 @@ export class SnapshotFile {
     const now = { ...this.here, roots };
     const isCovered = (name: Circumstance): boolean =>
       latest[name].length > 1 || latest[name][0] === now[name] || latest[name][0] === "";
-    const borrowed = CIRCUMSTANCES.every(isCovered) ? this.load(join(snapshotFolder(), latest.file)) : undefined;
+    const borrowed = CIRCUMSTANCES.every(isCovered) ? this.load(join(locateSnapshots(), latest.file)) : undefined;
     return borrowed?.listsHash === latest.listsHash ? { ...borrowed, isBorrowed: true } : undefined;
   }
 
@@ -219,5 +219,5 @@ async function pruneDaily(): Promise<void> {
   if (Date.now() - prunedAt < DAY_MS) return;
   prunedAt = Date.now();
   const { removeOldFiles } = await import("../system/old-files.ts");
-  await removeOldFiles(snapshotFolder(), KEEP_DAYS * DAY_MS, MAX_FILES);
+  await removeOldFiles(locateSnapshots(), KEEP_DAYS * DAY_MS, MAX_FILES);
 }

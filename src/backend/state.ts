@@ -20,7 +20,7 @@ export type BackendState =
   | { kind: "ready"; since: number; pid: number | undefined }
   | ({ kind: "failed" } & BackendFailure);
 
-export function initialState({ name, enabled, launch }: BackendConfig): BackendState {
+export function createInitialState({ name, enabled, launch }: BackendConfig): BackendState {
   if (!enabled) return { kind: "disabled" };
   if (launch.type !== "broken") return { kind: "stopped" };
   const { reason } = launch;

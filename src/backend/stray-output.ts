@@ -3,7 +3,7 @@ import { LineReader, MESSAGE_OPENING, type StrayLineSink } from "../protocol/lin
 import type { Message } from "../protocol/message.ts";
 import { QUESTION_METHODS } from "../protocol/question.ts";
 import type { Members } from "../protocol/raw.ts";
-import { plainText } from "../system/printable.ts";
+import { toPlainText } from "../system/printable.ts";
 import type { OutputLog } from "./output-log.ts";
 
 const KEPT_BYTES = 2000;
@@ -73,7 +73,7 @@ export class StrayOutput implements StrayLineSink {
   log(line: string): void {
     if (line.trim() === "") return;
     // The line may have been cut inside a secret, which is recognised before an ellipsis.
-    const masked = plainText(`${line}…`).replace(/…$/, "");
+    const masked = toPlainText(`${line}…`).replace(/…$/, "");
     this.output.writeLine(`[stdout] ${masked.slice(0, LOGGED_CHARACTERS)}`);
   }
 }

@@ -1,11 +1,11 @@
-import { elapsedMs, timerMs } from "../system/clock.ts";
+import { elapsedMs, toTimerMs } from "../system/clock.ts";
 import { explain, ProxyError } from "../system/error.ts";
 import { log } from "../system/log.ts";
-import { oneLine } from "../system/printable.ts";
+import { toOneLine } from "../system/printable.ts";
 import { dropOutput } from "./advice.ts";
 import type { EraSupport } from "./handshake.ts";
 import { BackendInstance, type InstanceHost } from "./instance.ts";
-import { type BackendState, computeBackOffMs, type FailedStart, initialState } from "./state.ts";
+import { type BackendState, computeBackOffMs, createInitialState, type FailedStart } from "./state.ts";
 
 /** An instance that ran this long resets the count of failures. */
 const HEALTHY_MS = 10_000;
@@ -35,7 +35,7 @@ export class Supervisor {
     private readonly host: InstanceHost,
     private readonly events: SupervisorEvents,
   ) {
-    this.state = initialState(host.config);
+    this.state = createInitialState(host.config);
   }
 
   get backOffLeftMs(): number {
@@ -96,7 +96,7 @@ export class Supervisor {
     this.clearTimer();
     const open = (): void => {
       if (instance !== this.instance) return;
-      this.timer = setTimeout(() => this.timedOut(instance), timerMs(host.config.timeout));
+      this.timer = setTimeout(() => this.timedOut(instance), toTimerMs(host.config.timeout));
       instance.open(assumed).then(
         (isReady) => (isReady ? this.opened(instance) : this.relaunch(instance)),
         (error) => this.lost(instance, error),
@@ -162,7 +162,7 @@ export class Supervisor {
     const what = this.failedStart ? `failed to start (${config.display})` : "stopped";
     const sentence = `Backend "${config.name}" ${what}: ${message.replace(/\.?$/, ".")}`;
     const error = new ProxyError(code, sentence, { hint, cause });
-    const failure = { code, reason: oneLine(message), error: explain(error) };
+    const failure = { code, reason: toOneLine(message), error: explain(error) };
     // Retries of a start that never works would fill the client's log.
     const isRepeat = this.failures > 1 && this.failedStart && this.lastError?.error === failure.error;
     log[isRepeat ? "debug" : "warn"](failure.error);

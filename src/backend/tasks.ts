@@ -1,13 +1,13 @@
 import type { Call, Settle } from "../protocol/call.ts";
 import { Cancellation } from "../protocol/cancellation.ts";
 import { META, RPC } from "../protocol/eras.ts";
-import { localContext } from "../protocol/local-call.ts";
+import { createLocalContext } from "../protocol/local-call.ts";
 import type { Id } from "../protocol/message.ts";
 import { dropMeta } from "../protocol/meta.ts";
 import { type Failure, faultOutcome, type Outcome, type RoundOutcome, readError, recode } from "../protocol/outcome.ts";
 import { decodeString, encode, encodeMembers, joinMembers, type Members, type Raw } from "../protocol/raw.ts";
 import { membersOf } from "../protocol/split.ts";
-import { timerMs } from "../system/clock.ts";
+import { toTimerMs } from "../system/clock.ts";
 import { type ErrorCode, ProxyError } from "../system/error.ts";
 import { asObject, type JsonObject } from "../system/json.ts";
 import type { Attribution } from "./attribution.ts";
@@ -60,7 +60,7 @@ class TaskPoller implements RunningTask {
     private readonly settle: Settle,
   ) {
     this.isModern = host.connection.era === "modern";
-    this.watchdog = setTimeout(() => this.timeOut(), timerMs(host.config.callTimeout));
+    this.watchdog = setTimeout(() => this.timeOut(), toTimerMs(host.config.callTimeout));
     host.connection.tasks.set(taskId, this);
   }
 
@@ -153,7 +153,7 @@ class TaskPoller implements RunningTask {
   private schedulePoll(): void {
     if (this.isPolling || this.pollTimer || this.open.isCancelled) return;
     // A longer wait would let a healthy task time out between two polls.
-    const waitMs = Math.min(this.pollMs, timerMs(this.host.config.callTimeout / 2));
+    const waitMs = Math.min(this.pollMs, toTimerMs(this.host.config.callTimeout / 2));
     this.pollTimer = setTimeout(() => this.poll(), waitMs);
   }
 
@@ -232,7 +232,7 @@ class TaskPoller implements RunningTask {
     this.watchdog.refresh();
     const answered: Settle = (outcome) => {
       if (outcome.kind === "result" || !this.mayRetry("tasks/update", outcome)) return;
-      setTimeout(() => this.sendAnswers(answers), timerMs(this.pollMs / 1000)).unref();
+      setTimeout(() => this.sendAnswers(answers), toTimerMs(this.pollMs / 1000)).unref();
     };
     this.request("tasks/update", answered, answers);
   }
@@ -265,7 +265,7 @@ class TaskPoller implements RunningTask {
 
   private createRequest(method: string, cancel: Cancellation): Call {
     const { capabilities, clientInfo } = this.call.context;
-    const context = { ...localContext(capabilities), clientInfo };
+    const context = { ...createLocalContext(capabilities), clientInfo };
     return { method, params: encodeMembers({ taskId: this.taskId }), context, cancel, acceptsTask: true };
   }
 

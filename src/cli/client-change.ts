@@ -2,7 +2,7 @@ import { type Command, Option } from "commander";
 import type { ClientFile, ClientScope } from "../config/clients/files.ts";
 import type { ChangePreview } from "../config/clients/preview.ts";
 import { CLIENT_IDS } from "../config/clients/table.ts";
-import { oneLine, plainText } from "../system/printable.ts";
+import { toOneLine, toPlainText } from "../system/printable.ts";
 import { paint, print, type ReportOptions } from "./output.ts";
 
 /** The flags that `install` and `uninstall` share. */
@@ -26,14 +26,14 @@ export function addClientOptions(command: Command, defaultScope: string): Comman
 }
 
 export function printChange({ target, diff }: ChangePreview & { target: ClientFile }): void {
-  const painted = diff.map(plainText).flatMap((line) => {
+  const painted = diff.map(toPlainText).flatMap((line) => {
     if (line[0] === "#") return ["", paint("bold", line.slice(2))];
     return paint(line[0] === "+" ? "green" : line[0] === "-" ? "red" : "dim", line);
   });
-  print(paint("bold", oneLine(target.path)), painted, "");
+  print(paint("bold", toOneLine(target.path)), painted, "");
 }
 
 export function printOutcome(done: string, backups: string[] | undefined, { dryRun }: ClientOptions): void {
-  for (const backup of backups ?? []) print(paint("dim", oneLine(`Backup: ${backup}`)));
-  print(dryRun ? "Dry run: nothing was written." : oneLine(done));
+  for (const backup of backups ?? []) print(paint("dim", toOneLine(`Backup: ${backup}`)));
+  print(dryRun ? "Dry run: nothing was written." : toOneLine(done));
 }

@@ -2,12 +2,12 @@ import type { Backend } from "../backend/backend.ts";
 import { Pool } from "../backend/pool.ts";
 import { describeDiagnostic } from "../config/document.ts";
 import type { Config, ConfigLocation } from "../config/model.ts";
-import { unknownName } from "../config/select-groups.ts";
+import { createUnknownNameError } from "../config/select-groups.ts";
 import type { CompiledGroup } from "../groups/group.ts";
 import { GroupServer } from "../server/group-server.ts";
 import { Runtime } from "../server/runtime.ts";
 import { explain, ProxyError } from "../system/error.ts";
-import { quietLog } from "../system/log.ts";
+import { silenceLog } from "../system/log.ts";
 import { printWarning, showProgress } from "./output.ts";
 
 const AT_ONCE = 12;
@@ -15,7 +15,7 @@ const AT_ONCE = 12;
 /** Runs a command's work on the config's runtime, and then stops any backends that it started. */
 export async function withRuntime<T>(location: ConfigLocation, work: (runtime: Runtime) => T | Promise<T>): Promise<T> {
   // The command reports failures itself, in its own order.
-  quietLog();
+  silenceLog();
   const pool = new Pool(true);
   const runtime = await Runtime.open(location, pool);
   try {
@@ -29,7 +29,7 @@ export async function withRuntime<T>(location: ConfigLocation, work: (runtime: R
 export function selectBackends({ backends, location }: Config, named: string[]): string[] {
   for (const name of named) {
     const backend = backends.get(name);
-    if (!backend) throw unknownName("backend", name, backends.keys(), location);
+    if (!backend) throw createUnknownNameError("backend", name, backends.keys(), location);
     if (!backend.enabled) throw new ProxyError("config", `Backend "${name}" is disabled.`);
     if (backend.perCaller)
       throw new ProxyError("config", `Backend "${name}" starts only with a caller's headers, and keeps no snapshot.`);

@@ -6,18 +6,18 @@ import type { GroupEditPlan, OfferRef, ToolRef } from "../config/group-edits.ts"
 import { resolveConfig } from "../config/load.ts";
 import type { Config, ConfigLocation } from "../config/model.ts";
 import { isPattern, matchesPattern } from "../config/patterns.ts";
-import { unknownName } from "../config/select-groups.ts";
+import { createUnknownNameError } from "../config/select-groups.ts";
 import { layersOf, readSources } from "../config/sources.ts";
 import { toSafeName } from "../groups/compile/tool-names.ts";
 import { ProxyError } from "../system/error.ts";
 import type { JsonObject } from "../system/json.ts";
-import { oneLine } from "../system/printable.ts";
+import { toOneLine } from "../system/printable.ts";
 import { collectRepeated } from "./action.ts";
 import type { GlobalOptions } from "./location.ts";
 import { paint, print, printWarning } from "./output.ts";
 
 /** The folder that commands edit: the project's when there is one. */
-export function editedFolder({ dir, projectDir }: ConfigLocation): string {
+export function findEditedFolder({ dir, projectDir }: ConfigLocation): string {
   return projectDir ?? dir;
 }
 
@@ -41,8 +41,8 @@ export async function saveEditPlan(
     planned = plan(root, text);
     return planned.edits;
   });
-  const saved = planned.edits.length > 0 ? [paint("dim", oneLine(`Saved ${file}`))] : [];
-  const lines = [...planned.notes.map(oneLine), ...saved];
+  const saved = planned.edits.length > 0 ? [paint("dim", toOneLine(`Saved ${file}`))] : [];
+  const lines = [...planned.notes.map(toOneLine), ...saved];
   if (lines.length > 0) print(lines.join("\n"));
 }
 
@@ -77,7 +77,7 @@ export async function warnOfBrokenClients(
 }
 
 function checkServer(name: string, servers: ReadonlySet<string>): void {
-  if (!isPattern(name) && !servers.has(name)) throw unknownName("backend", name, servers);
+  if (!isPattern(name) && !servers.has(name)) throw createUnknownNameError("backend", name, servers);
 }
 
 /** Reports show a pattern's tool as `<server>__<tool>`, so people copy that. */

@@ -1,8 +1,8 @@
 import type { GroupDescription } from "../reports/describe.ts";
 import { formatPercent } from "../reports/usage.ts";
 import { clipLine, drawBar, formatTable } from "../system/columns.ts";
-import { oneLine, plural, withCommas } from "../system/printable.ts";
-import { outputWidth, paint } from "./output.ts";
+import { plural, toOneLine, withCommas } from "../system/printable.ts";
+import { measureOutputWidth, paint } from "./output.ts";
 
 // The report of `describe-group`, as lines for a person.
 
@@ -16,7 +16,7 @@ function formatTokens(count: number): string {
 
 /** A rule is never clipped, since its end may be what matters. */
 function formatRule(rule: string): string {
-  return `    ${paint("yellow", oneLine(rule))}`;
+  return `    ${paint("yellow", toOneLine(rule))}`;
 }
 
 /** A section with no lines is left out. */
@@ -32,7 +32,7 @@ function drawCost(before: number, after: number, most: number): string {
 
 function formatDetails(tool: GroupDescription["tools"][number]): string[] {
   const { signature, name, description = "", server, originalName, rules, callRules } = tool;
-  const clip = (text: string): string => clipLine(oneLine(text), Math.max(20, outputWidth() - 4));
+  const clip = (text: string): string => clipLine(toOneLine(text), Math.max(20, measureOutputWidth() - 4));
   const origin = server === undefined ? "added by the proxy" : `from ${server}/${originalName}`;
   const texts = [signature.slice(name.length), description].filter(Boolean).map(clip);
   texts.push(paint("dim", clip([origin, ...rules].join("; "))));
@@ -44,7 +44,7 @@ function formatTools({ tools }: GroupDescription): string[] {
   const most = tools.reduce((largest, tool) => Math.max(largest, tool.tokensBefore, tool.tokensAfter), 0);
   const headings = ["Tool", "before", "", "after"].map((cell) => paint("dim", cell));
   const rows = tools.map(({ name, tokensBefore, tokensAfter }) => [
-    paint("bold", oneLine(name)),
+    paint("bold", toOneLine(name)),
     tokensBefore > 0 ? formatTokens(tokensBefore) : "",
     "->",
     formatTokens(tokensAfter),
@@ -56,13 +56,13 @@ function formatTools({ tools }: GroupDescription): string[] {
 
 function formatSearchable({ searchable, searchableRules }: GroupDescription): string[] {
   if (searchable.length === 0) return [];
-  const names = clipLine(oneLine(`Found by search: ${searchable.join(", ")}`), 5 * outputWidth());
+  const names = clipLine(toOneLine(`Found by search: ${searchable.join(", ")}`), 5 * measureOutputWidth());
   const ruled = Object.entries(searchableRules);
-  return ["", names, ...ruled.flatMap(([name, rules]) => [`  ${oneLine(name)}`, ...rules.map(formatRule)])];
+  return ["", names, ...ruled.flatMap(([name, rules]) => [`  ${toOneLine(name)}`, ...rules.map(formatRule)])];
 }
 
 function formatChains(chains: GroupDescription["resources"]): string[] {
-  return formatTable(chains.map(({ key, servers }) => [`  ${oneLine(key)}`, oneLine(servers.join(" -> "))]));
+  return formatTable(chains.map(({ key, servers }) => [`  ${toOneLine(key)}`, toOneLine(servers.join(" -> "))]));
 }
 
 function formatChange(before: number, after: number): string {
@@ -90,10 +90,10 @@ function formatCosts({ costs, exposure, backendTokens, backendTools }: GroupDesc
 export function formatGroup(described: GroupDescription): string[] {
   const { groups, description, unavailable, leftOut, resources, prompts } = described;
   const missing = [...unavailable, ...leftOut].map(
-    ({ name, cause, message }) => `  ${oneLine(`${name}: ${cause === "withheld" ? WITHHELD : message}`)}`,
+    ({ name, cause, message }) => `  ${toOneLine(`${name}: ${cause === "withheld" ? WITHHELD : message}`)}`,
   );
   return [
-    paint("bold", oneLine(groups.join(" + "))) + (description ? `: ${oneLine(description)}` : ""),
+    paint("bold", toOneLine(groups.join(" + "))) + (description ? `: ${toOneLine(description)}` : ""),
     "",
     ...formatTools(described),
     ...formatSearchable(described),

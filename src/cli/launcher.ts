@@ -4,7 +4,7 @@ import { mkdirSync, readdirSync, readFileSync, renameSync, rmSync, statSync, wri
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { Script } from "node:vm";
-import { codeCacheFolder } from "../system/folders.ts";
+import { locateCodeCache } from "../system/folders.ts";
 import { requireSupportedNode } from "./node-version.ts";
 
 // The `mcp-proxy` command. It runs the core of the bundle, which is all that a plain `serve` needs, from the bytecode that
@@ -22,7 +22,7 @@ const CHECKSUM_BYTES = 32;
 requireSupportedNode();
 
 const filename = fileURLToPath(new URL(CORE_FILE, import.meta.url));
-const cacheFile = join(codeCacheFolder(), `${CORE_FILE}-${process.version}-${process.arch}`);
+const cacheFile = join(locateCodeCache(), `${CORE_FILE}-${process.version}-${process.arch}`);
 
 /** The cache only saves time, so a home folder that cannot be read or written is no fault. */
 function attempt<T>(work: () => T): T | undefined {

@@ -1,7 +1,7 @@
 import { resolve } from "node:path";
 import type { ConfigLocation } from "../config/model.ts";
 import { findProjectFolder } from "../config/project-folder.ts";
-import { configFolder } from "../system/folders.ts";
+import { locateConfigFolder } from "../system/folders.ts";
 
 /** The flags that every command takes. */
 export interface GlobalOptions {
@@ -14,7 +14,7 @@ export interface GlobalOptions {
 export function resolveLocation(options: GlobalOptions): ConfigLocation {
   const project = options.projectDir ?? (options.project ? findProjectFolder(process.cwd()) : undefined);
   return {
-    dir: configFolder(options.configDir),
+    dir: locateConfigFolder(options.configDir),
     projectDir: project === undefined ? undefined : resolve(project),
     needsProject: options.projectDir !== undefined,
     env: process.env,

@@ -12,17 +12,17 @@ import { selectGroups } from "../config/select-groups.ts";
 import { GroupServer } from "../server/group-server.ts";
 import type { Runtime } from "../server/runtime.ts";
 import { ProxyError } from "../system/error.ts";
-import { oneLine, plural } from "../system/printable.ts";
+import { plural, toOneLine } from "../system/printable.ts";
 import { registerCallerSecret } from "../system/secrets.ts";
 import { collectRepeated } from "./action.ts";
 import { expandHeaders } from "./backend-arguments.ts";
 import { contactBackends } from "./contact.ts";
-import { editedFolder } from "./editing.ts";
+import { findEditedFolder } from "./editing.ts";
 import { print, printJson, type ReportOptions } from "./output.ts";
 
 /** What `lock` and `diff` cover when no group is named: with a project, only the project's groups. */
 export function listGroupsInScope({ groups, location }: Config): GroupConfig[] {
-  return [...groups.values()].filter((group) => group.dir === editedFolder(location));
+  return [...groups.values()].filter((group) => group.dir === findEditedFolder(location));
 }
 
 /** The flags that `lock` and `diff` share. */
@@ -81,5 +81,5 @@ export async function moveFrom(config: Config, from: string, names: string[], { 
   const moved = [...(hadLock ? ["the lock"] : []), ...(calls > 0 ? [plural(calls, "recorded call")] : [])];
   if (moved.length === 0) throw new ProxyError("config", `No lock and no usage is stored for group "${from}".`);
   if (json) printJson({ from, to: group.name, lock: hadLock, calls });
-  else print(oneLine(`Moved ${moved.join(" and ")} from "${from}" to "${group.name}".`));
+  else print(toOneLine(`Moved ${moved.join(" and ")} from "${from}" to "${group.name}".`));
 }

@@ -1,6 +1,6 @@
 import { loadConfig } from "../config/load.ts";
 import type { BackendConfig } from "../config/model.ts";
-import { unknownName } from "../config/select-groups.ts";
+import { createUnknownNameError } from "../config/select-groups.ts";
 import { buildWrappedConfig, checkRemote } from "../config/wrapped.ts";
 import { requireReadable } from "./contact.ts";
 import { type GlobalOptions, resolveLocation } from "./location.ts";
@@ -20,7 +20,7 @@ export function findLoginTarget(target: string, options: GlobalOptions): LoginTa
   if (named) return { backend: named, atUrl: [] };
   if (!target.includes("://")) {
     requireReadable(config);
-    throw unknownName("backend", target, backends.keys(), location);
+    throw createUnknownNameError("backend", target, backends.keys(), location);
   }
   checkRemote({ url: target, headers: {} });
   const { href } = new URL(target);

@@ -1,6 +1,6 @@
 import { styleText } from "node:util";
 import { replaceNumbers } from "../protocol/exact.ts";
-import { oneLine, plainText, printableJson } from "../system/printable.ts";
+import { toOneLine, toPlainText, toPrintableJson } from "../system/printable.ts";
 import { redactMember } from "../system/secrets.ts";
 import type { GlobalOptions } from "./location.ts";
 
@@ -8,7 +8,7 @@ type OutputStyle = Parameters<typeof styleText>[0];
 
 const hasColour = process.stdout.isTTY === true && !process.env.NO_COLOR && process.env.TERM !== "dumb";
 
-/** Text from users or backends must go through `plainText` or `oneLine` first. */
+/** Text from users or backends must go through `toPlainText` or `toOneLine` first. */
 export function paint(style: OutputStyle, text: string): string {
   return hasColour ? styleText(style, text) : text;
 }
@@ -26,22 +26,22 @@ export async function formatHeadedTable(headings: string[], rows: string[][], al
 
 /** For `exactNumbers`, see `Catalog.exactNumbers`. */
 export function printJson(value: unknown, exactNumbers: Record<string, string> = {}): void {
-  print(printableJson(replaceNumbers(JSON.stringify(value, redactMember, 2), (number) => exactNumbers[number])));
+  print(toPrintableJson(replaceNumbers(JSON.stringify(value, redactMember, 2), (number) => exactNumbers[number])));
 }
 
 /** Shows a line on a terminal's stderr in place of the last one; an empty text clears it. */
 export function showProgress(text: string): void {
   if (process.stderr.isTTY)
-    process.stderr.write(`\r\x1b[K${oneLine(text).slice(0, (process.stderr.columns || 80) - 1)}`);
+    process.stderr.write(`\r\x1b[K${toOneLine(text).slice(0, (process.stderr.columns || 80) - 1)}`);
 }
 
 /** Warnings go to stderr, so that they stay out of a piped report. */
 export function printWarning(message: string): void {
-  process.stderr.write(`warning: ${plainText(message).replaceAll("\n", "\n  ")}\n`);
+  process.stderr.write(`warning: ${toPlainText(message).replaceAll("\n", "\n  ")}\n`);
 }
 
 /** The width of the terminal. A pipe or a file has none, and gets every line whole. */
-export function outputWidth(): number {
+export function measureOutputWidth(): number {
   return process.stdout.isTTY ? process.stdout.columns || 160 : Infinity;
 }
 

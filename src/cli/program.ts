@@ -2,7 +2,7 @@ import { Command, Option } from "commander";
 import { errnoOf } from "../system/error.ts";
 import { LOG_LEVELS, setLogLevel } from "../system/log.ts";
 import { didYouMean } from "../system/nearest.ts";
-import { oneLine } from "../system/printable.ts";
+import { toOneLine } from "../system/printable.ts";
 import { PRODUCT } from "../system/product.ts";
 import { formatExamples } from "./action.ts";
 import { declareAdd } from "./commands/add.ts";
@@ -83,7 +83,7 @@ export function createProgram(): Command {
   // commander suggests a command only for a typo, and not for a part of its name.
   program.on("command:*", ([name]) => {
     const names = program.commands.map((command) => command.name());
-    program.error(oneLine(`error: There is no command "${name}".${didYouMean(name, names, 2)}`));
+    program.error(toOneLine(`error: There is no command "${name}".${didYouMean(name, names, 2)}`));
   });
   return program.helpCommand(false);
 }

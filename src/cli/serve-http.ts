@@ -1,7 +1,7 @@
 import { type HttpOptions, serveHttp } from "../frontend/http/service.ts";
 import { LINK_MINUTES } from "../frontend/status/sign-in.ts";
 import type { Runtime } from "../server/runtime.ts";
-import { oneLine } from "../system/printable.ts";
+import { toOneLine } from "../system/printable.ts";
 import { exitAfter, surviveFaults, whenSignalled } from "./shutdown.ts";
 
 /** Serves groups over HTTP until a signal comes, then lets calls finish, ends every backend and exits. */
@@ -10,7 +10,7 @@ export async function serveOverHttp(runtime: Runtime, groups: string[], options:
   const { origin, publicAddress, statusLink, drain } = await serveHttp(runtime, groups, options);
   surviveFaults();
   const lines = [
-    `Serving ${oneLine(groups.join(", "))} at ${origin}/mcp`,
+    `Serving ${toOneLine(groups.join(", "))} at ${origin}/mcp`,
     ...(publicAddress ? [`Other machines reach it through ${publicAddress}, without TLS.`] : []),
     ...(options.auth === false
       ? ["No token is asked for: any program on this machine can use it.", `Status page: ${statusLink}`]

@@ -1,6 +1,6 @@
 import { joinAncestry } from "../backend/ancestry.ts";
 import type { ConfigLocation } from "../config/model.ts";
-import { ancestryMark } from "../frontend/daemon/connect.ts";
+import { hashAncestry } from "../frontend/daemon/connect.ts";
 import { Relay } from "../frontend/daemon/relay.ts";
 import type { GroupServerOptions } from "../server/group-server.ts";
 import { exitAfter, whenSignalled } from "./shutdown.ts";
@@ -12,7 +12,7 @@ export async function serveShared(
   options: GroupServerOptions,
 ): Promise<void> {
   const target = { location: { ...location, env: { ...location.env } }, groups, options };
-  joinAncestry(ancestryMark(location.dir));
+  joinAncestry(hashAncestry(location.dir));
   await Promise.race([new Relay(target, process.stdin, process.stdout).run(), whenSignalled()]);
   await exitAfter(Promise.resolve());
 }

@@ -2,9 +2,16 @@
 // with the rules of those patterns copied into it.
 
 import { asObject, type JsonObject } from "../system/json.ts";
-import { applyEdits, type Edit, textAt } from "./edits.ts";
+import { applyEdits, type Edit, readTextAt } from "./edits.ts";
 import { isExact } from "./entries.ts";
-import { coversTool, type DetachedTool, refText, type ToolRef, writtenGroup, writtenTools } from "./group-edits.ts";
+import {
+  coversTool,
+  type DetachedTool,
+  findWrittenGroup,
+  formatRef,
+  listWrittenTools,
+  type ToolRef,
+} from "./group-edits.ts";
 import { parseJsonc } from "./jsonc.ts";
 import { type entryRuleKeys, rateLimitSchema, toolSchema } from "./schema.ts";
 
@@ -20,7 +27,7 @@ const MERGERS: Record<keyof typeof entryRuleKeys, (kept: string, added: string) 
     applyEdits(
       kept,
       Object.keys(parse(added)).map((parameter): Edit => {
-        const [own, other] = [textAt(kept, [parameter]), textAt(added, [parameter]) as string];
+        const [own, other] = [readTextAt(kept, [parameter]), readTextAt(added, [parameter]) as string];
         return { op: "set", path: [parameter], json: own && own !== other ? `{ "allOf": [${own}, ${other}] }` : other };
       }),
     ),
@@ -39,7 +46,7 @@ function mergeRules(entry: string, pattern: string): string {
   return applyEdits(
     entry,
     keys.map((key): Edit => {
-      const [kept, added] = [textAt(entry, [key]), textAt(pattern, [key]) as string];
+      const [kept, added] = [readTextAt(entry, [key]), readTextAt(pattern, [key]) as string];
       const merge = MERGERS[key as keyof typeof MERGERS];
       return { op: "set", path: [key], json: kept && merge ? merge(kept, added) : added };
     }),
@@ -58,10 +65,10 @@ export function detachTool(
   findParameters: () => ReadonlyMap<string, unknown> | undefined,
   position?: number,
 ): DetachedTool {
-  const entries = writtenTools(writtenGroup(root, groupName) ?? {});
+  const entries = listWrittenTools(findWrittenGroup(root, groupName) ?? {});
   const matching = entries.flatMap((entry, i) => (!isExact(entry) && coversTool(entry, tool) ? i : []));
   const [first = "{}", ...others] = [...new Set([position ?? [], matching].flat())].flatMap(
-    (i) => textAt(text, ["groups", groupName, "tools", i]) ?? [],
+    (i) => readTextAt(text, ["groups", groupName, "tools", i]) ?? [],
   );
   const merged = others.reduce(mergeRules, first);
   const entry = parse(merged);
@@ -78,9 +85,9 @@ export function detachTool(
     ...(isUncovered ? [] : lacked).map((parameter): Edit => ({ op: "remove", path: ["allow", parameter] })),
   ]);
   const warning = isUncovered
-    ? `${refText(tool)} has none of the parameters in "allow", so it is not served until you change that in its entry.`
+    ? `${formatRef(tool)} has none of the parameters in "allow", so it is not served until you change that in its entry.`
     : !parameters && ruled.length > 1
-      ? `If ${refText(tool)} lacks a parameter in "allow", take that one out of its entry. "validate --live" shows which.`
+      ? `If ${formatRef(tool)} lacks a parameter in "allow", take that one out of its entry. "validate --live" shows which.`
       : undefined;
   return { json, copied: Object.keys(entry).filter((key) => !NAMING_KEYS.includes(key)), warning };
 }

@@ -1,5 +1,5 @@
 import { ProxyError } from "../system/error.ts";
-import { canonicalJson, isObject, type Json } from "../system/json.ts";
+import { isObject, type Json, toCanonicalJson } from "../system/json.ts";
 import { Cursor, type Writer } from "./editing/cursor.ts";
 import { formatValue, type LayoutStyle, reindent, styleOf } from "./editing/layout.ts";
 import { type Container, type Item, splitDocument } from "./editing/syntax.ts";
@@ -67,7 +67,7 @@ function ensureContainer(root: Cursor, path: JsonPath, isArray: boolean): [Curso
 function assignItems(cursor: Cursor, container: Container, values: Json[], style: LayoutStyle): void {
   const { items } = container;
   const isSame = (i: number, value: Json | undefined): boolean =>
-    canonicalJson(parseOrThrow(cursor.child(i)?.text ?? "")) === canonicalJson(value);
+    toCanonicalJson(parseOrThrow(cursor.child(i)?.text ?? "")) === toCanonicalJson(value);
   let [start, end, newEnd] = [0, items.length, values.length];
   while (start < end && start < newEnd && isSame(start, values[start])) start += 1;
   while (start < end && start < newEnd && isSame(end - 1, values[newEnd - 1])) [end, newEnd] = [end - 1, newEnd - 1];
@@ -190,11 +190,11 @@ export function applyEditsToValid(text: string, edits: readonly Edit[]): string 
 }
 
 /** The text of the value at each path, as it is written. The text must parse. It is scanned once for all the paths. */
-export function textsAt(text: string, paths: JsonPath[]): (string | undefined)[] {
+export function listTextsAt(text: string, paths: JsonPath[]): (string | undefined)[] {
   const root = new Cursor({ value: splitDocument(withoutBom(text)).value }, styleOf(text));
   return paths.map((path) => find(root, path)?.text);
 }
 
-export function textAt(text: string, path: JsonPath): string | undefined {
-  return textsAt(text, [path])[0];
+export function readTextAt(text: string, path: JsonPath): string | undefined {
+  return listTextsAt(text, [path])[0];
 }

@@ -4,7 +4,7 @@ import { didYouMean } from "../system/nearest.ts";
 import type { Edit } from "./edits.ts";
 import { isExact } from "./entries.ts";
 import { ALL } from "./groups.ts";
-import { matchesPattern, matchesTool, patternsOverlap } from "./patterns.ts";
+import { canPatternsOverlap, matchesPattern, matchesTool } from "./patterns.ts";
 
 /** A tool or a pattern of tools. */
 export interface ToolRef {
@@ -40,12 +40,12 @@ export const WRITTEN_ALL: JsonObject = {
   prompts: [{ serverName: "*", name: "*" }],
 };
 
-export function refText({ serverName, originalName }: ToolRef): string {
+export function formatRef({ serverName, originalName }: ToolRef): string {
   return `${serverName}/${originalName}`;
 }
 
 /** `<server>__<tool>`: a tool's default exposed name, and the form that is written to `excludeTools`. */
-export function prefixedName({ serverName, originalName }: ToolRef): string {
+export function prefixName({ serverName, originalName }: ToolRef): string {
   return `${serverName}__${originalName}`;
 }
 
@@ -54,7 +54,7 @@ function keyOf({ serverName, originalName }: ToolRef): string {
 }
 
 function overlaps(a: ToolRef, b: ToolRef): boolean {
-  return patternsOverlap(a.serverName, b.serverName) && patternsOverlap(a.originalName, b.originalName);
+  return canPatternsOverlap(a.serverName, b.serverName) && canPatternsOverlap(a.originalName, b.originalName);
 }
 
 export function coversTool(pattern: ToolRef, ref: ToolRef): boolean {
@@ -66,13 +66,13 @@ function listIn(group: JsonObject, key: string): Json[] {
 }
 
 /** A group as it is written. `root` is the parsed groups.json. */
-export function writtenGroup(root: JsonObject, name: string): JsonObject | undefined {
+export function findWrittenGroup(root: JsonObject, name: string): JsonObject | undefined {
   const groups = asObject(root.groups);
   return Object.hasOwn(groups, name) ? asObject(groups[name]) : undefined;
 }
 
 /** What each of a group's tool entries names, faulty ones included. */
-export function writtenTools(group: JsonObject): ToolRef[] {
+export function listWrittenTools(group: JsonObject): ToolRef[] {
   return listIn(group, "tools")
     .map(asObject)
     .map((entry) => ({ serverName: asString(entry.serverName), originalName: asString(entry.originalName) }));
@@ -82,7 +82,7 @@ type StartedPlan = GroupEditPlan & { group: JsonObject };
 
 /** Starts a plan. The built-in group is written out first, or one change to it would drop all the rest. */
 function startPlan(root: JsonObject, name: string): StartedPlan {
-  const written = writtenGroup(root, name);
+  const written = findWrittenGroup(root, name);
   if (written || name !== ALL)
     return { group: written ?? {}, edits: [], notes: written ? [] : [`Made the group "${name}".`] };
   const notes = [`Wrote out the built-in group "${ALL}", so that it can be changed.`];
@@ -164,21 +164,21 @@ export function addTools(
   detach?: (ref: ToolRef) => DetachedTool,
 ): GroupEditPlan {
   const { group, edits, notes } = startPlan(root, name);
-  const present = new Set(writtenTools(group).map(keyOf));
+  const present = new Set(listWrittenTools(group).map(keyOf));
   for (const ref of refs) {
     const value = { serverName: ref.serverName, originalName: ref.originalName };
-    if (present.has(keyOf(ref))) notes.push(`${refText(ref)} is in "${name}" already.`);
+    if (present.has(keyOf(ref))) notes.push(`${formatRef(ref)} is in "${name}" already.`);
     else {
       const { json = "", copied = [], warning = [] } = (isExact(ref) && detach?.(ref)) || {};
       edits.push({ op: "append", path: ["groups", name, "tools"], ...(copied.length > 0 ? { json } : { value }) });
       const rules = copied.length > 0 ? `, with its pattern's ${copied.join(", ")}` : "";
-      notes.push(`Added ${refText(ref)} to "${name}"${rules}.`, ...[warning].flat());
+      notes.push(`Added ${formatRef(ref)} to "${name}"${rules}.`, ...[warning].flat());
       present.add(keyOf(ref));
     }
   }
   addOffers({ group, edits, notes }, name, offers);
   // An exclusion with a `*` also hides tools that were not named here, so it stays.
-  const added = new Set(refs.filter((ref) => isExact(ref)).map((ref) => prefixedName(ref).toLowerCase()));
+  const added = new Set(refs.filter((ref) => isExact(ref)).map((ref) => prefixName(ref).toLowerCase()));
   for (const [i, excluded] of [...listIn(group, "excludeTools").entries()].reverse()) {
     if (typeof excluded !== "string" || !added.has(excluded.toLowerCase())) continue;
     edits.push({ op: "remove", path: ["groups", name, "excludeTools", i] });
@@ -199,7 +199,7 @@ export function removeTools(
 ): GroupEditPlan & { unmatched: ToolRef[] } {
   const { group, edits, notes } = startPlan(root, name);
   removeOffers({ group, edits, notes }, name, offers);
-  const entries = writtenTools(group);
+  const entries = listWrittenTools(group);
   const written = new Set(entries.map(keyOf));
   const named = new Set(refs.map(keyOf));
   const sweeps = refs.filter((ref) => !isExact(ref) && !written.has(keyOf(ref)));
@@ -210,7 +210,7 @@ export function removeTools(
   for (const [i, entry] of entries.entries()) {
     if (!goes(entry)) continue;
     const keys = Object.keys(asObject(listIn(group, "tools")[i])).filter((key) => !Object.hasOwn(entry, key));
-    notes.push(`Removed ${refText(entry)} from "${name}"${keys.length > 0 ? `, with its ${keys.join(", ")}` : ""}.`);
+    notes.push(`Removed ${formatRef(entry)} from "${name}"${keys.length > 0 ? `, with its ${keys.join(", ")}` : ""}.`);
   }
 
   const patterns = entries.filter((entry) => !isExact(entry) && !goes(entry));
@@ -220,15 +220,16 @@ export function removeTools(
     const isWritten = written.has(keyOf(ref));
     if (isWritten && !isExact(ref)) continue;
     const source = patterns.find((pattern) => overlaps(pattern, ref));
-    const exclusion = prefixedName(ref);
+    const exclusion = prefixName(ref);
     if (!source) {
       if (!isWritten && !entries.some((entry) => coversTool(ref, entry))) unmatched.push(ref);
-    } else if (excluded.has(exclusion.toLowerCase())) notes.push(`${refText(ref)} is excluded from "${name}" already.`);
+    } else if (excluded.has(exclusion.toLowerCase()))
+      notes.push(`${formatRef(ref)} is excluded from "${name}" already.`);
     else {
       excluded.add(exclusion.toLowerCase());
       edits.push({ op: "append", path: ["groups", name, "excludeTools"], value: exclusion });
       notes.push(
-        `Added "${exclusion}" to the "excludeTools" of "${name}", since ${refText(source)} would bring it in.`,
+        `Added "${exclusion}" to the "excludeTools" of "${name}", since ${formatRef(source)} would bring it in.`,
       );
     }
   }

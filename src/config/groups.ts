@@ -58,7 +58,7 @@ export function resolveRootSettings(
 }
 
 /** The group of everything from every backend. */
-export function builtInGroup(
+export function createBuiltInGroup(
   dir: string,
   roots: GroupContext["roots"],
   faults: Diagnostic[],

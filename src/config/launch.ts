@@ -24,7 +24,7 @@ const LATE_FIELDS = {
 };
 
 /** Where an `envFile` is looked for: a relative one beside the config file, then in the working folder. */
-export function envFilePaths(envFile: string, configFile: string, cwd: string): string[] {
+export function listEnvFiles(envFile: string, configFile: string, cwd: string): string[] {
   return [...new Set([resolve(dirname(configFile), envFile), resolve(cwd, envFile)])];
 }
 
@@ -170,7 +170,7 @@ export class LaunchReader {
     const faults = this.#scope.faults.length;
     const path = this.#text(["envFile"], written);
     if (this.#scope.faults.length > faults) return {};
-    const paths = envFilePaths(path, this.#scope.document.file, this.#variables.cwd);
+    const paths = listEnvFiles(path, this.#scope.document.file, this.#variables.cwd);
     const file = paths.map(readFile).find(({ text, fault }) => text !== undefined || fault);
     if (!file) this.#scope.fail(["envFile"], `The "envFile" ${paths.join(" or ")} does not exist.`);
     else if (file.fault && file.text !== undefined)

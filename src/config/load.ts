@@ -6,7 +6,7 @@ import { type BackendContext, listExclusions, readBackend } from "./backends.ts"
 import { ConfigDocument, OversizedFileError, Scope } from "./document.ts";
 import type { EntryContext } from "./entries.ts";
 import { inheritBasics, parseEnvFile } from "./environment.ts";
-import { ALL, builtInGroup, type GroupContext, readGroup, resolveRootSettings } from "./groups.ts";
+import { ALL, createBuiltInGroup, type GroupContext, readGroup, resolveRootSettings } from "./groups.ts";
 import type { BackendConfig, Config, ConfigLocation, Diagnostic } from "./model.ts";
 import { parseObject, pickKeys, type WrittenKeys, withDefaults } from "./parse.ts";
 import { refuseMisplacedRestrictions } from "./restrictions.ts";
@@ -173,7 +173,8 @@ function buildConfig(location: ConfigLocation, sources: Sources): Config {
     ]),
     (document, name, value) => readGroup(document, name, value, groupContext),
   );
-  if (!groups.has(ALL)) groups.set(ALL, builtInGroup(location.projectDir ?? location.dir, groupContext.roots, faults));
+  if (!groups.has(ALL))
+    groups.set(ALL, createBuiltInGroup(location.projectDir ?? location.dir, groupContext.roots, faults));
   registerPublicNames([...backends.keys(), ...groups.keys()]);
 
   return {
@@ -213,6 +214,6 @@ export function loadConfig(location: ConfigLocation): Config {
 }
 
 /** Every path that the config is read from. A loaded config has the same list as `files`. */
-export function configFiles(location: ConfigLocation): string[] {
+export function listConfigFiles(location: ConfigLocation): string[] {
   return pathsOf(readSources(location));
 }

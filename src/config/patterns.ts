@@ -37,7 +37,7 @@ export function usesBackend({ tools, resources, prompts }: GroupConfig, server: 
 }
 
 /** Whether some name matches both. */
-export function patternsOverlap(a: string, b: string): boolean {
+export function canPatternsOverlap(a: string, b: string): boolean {
   if (!isPattern(a) || !isPattern(b)) return matchesPattern(a, b) || matchesPattern(b, a);
   const [aParts, bParts] = [a.split("*"), b.split("*")];
   const [aStart = "", bStart = "", aEnd = "", bEnd = ""] = [aParts[0], bParts[0], aParts.at(-1), bParts.at(-1)];

@@ -5,7 +5,7 @@ import { ConfigDocument, describeDiagnostic } from "./document.ts";
 import type { Config, ConfigLocation, Diagnostic, GroupConfig } from "./model.ts";
 import { findProjectFolder } from "./project-folder.ts";
 import { readSourceFile } from "./source-file.ts";
-import { backendsFile, groupsFile } from "./sources.ts";
+import { locateBackendsFile, locateGroupsFile } from "./sources.ts";
 
 function throwFaults(faults: Diagnostic[]): void {
   if (faults.length > 0) throw new ProxyError("config", [...new Set(faults)].map(describeDiagnostic).join("\n"));
@@ -14,7 +14,7 @@ function throwFaults(faults: Diagnostic[]): void {
 /** The file of the project around `cwd`, if it defines the name. */
 function findProjectFile(kind: "group" | "backend", name: string, cwd: string): string | undefined {
   try {
-    const file = (kind === "group" ? groupsFile : backendsFile)(findProjectFolder(cwd));
+    const file = (kind === "group" ? locateGroupsFile : locateBackendsFile)(findProjectFolder(cwd));
     const { groups, mcpServers } = new ConfigDocument(readSourceFile(file)).root;
     return Object.hasOwn(asObject(kind === "group" ? groups : mcpServers), name) ? file : undefined;
   } catch {
@@ -24,7 +24,7 @@ function findProjectFile(kind: "group" | "backend", name: string, cwd: string): 
 }
 
 /** With the config's `location`, it also tells of a name that only `--project` would bring in. */
-export function unknownName(
+export function createUnknownNameError(
   kind: "group" | "backend",
   name: string,
   known: Iterable<string>,
@@ -45,7 +45,7 @@ export function selectGroups(config: Config, names: string[]): GroupConfig[] {
     if (group) return group;
     // A file that did not parse is the likelier cause, so it is reported first.
     throwFaults(config.faults);
-    throw unknownName("group", name, config.groups.keys(), config.location);
+    throw createUnknownNameError("group", name, config.groups.keys(), config.location);
   });
   throwFaults(groups.flatMap((group) => group.faults));
   return groups;

@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { asObject } from "../system/json.ts";
 import { ConfigDocument } from "./document.ts";
 import { parseEnvFile } from "./environment.ts";
-import { envFilePaths } from "./launch.ts";
+import { listEnvFiles } from "./launch.ts";
 import type { ConfigLocation } from "./model.ts";
 import { readScriptFiles } from "./scripts.ts";
 import { readEnvFile, readSourceFile, type SourceFile } from "./source-file.ts";
@@ -25,11 +25,11 @@ export interface Sources {
   project?: LayerSources;
 }
 
-export function backendsFile(dir: string): string {
+export function locateBackendsFile(dir: string): string {
   return join(dir, "backend-servers.json");
 }
 
-export function groupsFile(dir: string): string {
+export function locateGroupsFile(dir: string): string {
   return join(dir, "groups.json");
 }
 
@@ -49,7 +49,7 @@ function readEnvFiles(
     const { envFile } = asObject(entry);
     if (typeof envFile !== "string" || !envFile) return [];
     const { text, unset } = expand(envFile, variables);
-    return unset.length > 0 ? [] : envFilePaths(text, backends.path, location.cwd);
+    return unset.length > 0 ? [] : listEnvFiles(text, backends.path, location.cwd);
   });
   return [...new Set(paths)]
     .map(readEnvFile)
@@ -64,9 +64,9 @@ function readEnvFiles(
 export function readSources(location: ConfigLocation, earlier?: Sources): Sources {
   const dotEnv = readDotEnv(location);
   const readLayer = (dir: string, kept?: LayerSources): LayerSources => {
-    const backends = kept?.backends ?? readSourceFile(backendsFile(dir));
+    const backends = kept?.backends ?? readSourceFile(locateBackendsFile(dir));
     const envFiles = kept?.envFiles ?? readEnvFiles(backends, location, dotEnv, earlier);
-    const groups = readSourceFile(groupsFile(dir));
+    const groups = readSourceFile(locateGroupsFile(dir));
     return { backends, groups, envFiles, scriptFiles: readScriptFiles(groups) };
   };
   const { dir, projectDir } = location;

@@ -62,7 +62,7 @@ export interface UsersConfig {
   diagnostics: Diagnostic[];
 }
 
-export function usersFile(dir: string): string {
+export function locateUsersFile(dir: string): string {
   return join(dir, "users.json");
 }
 
@@ -129,5 +129,5 @@ function parseUsersFile(source: SourceFile): UsersConfig {
 
 /** `dir` is the user's config folder. A project's folder is never read, so that a checkout cannot grant access. */
 export function loadUsers(dir: string): UsersConfig {
-  return parseUsersFile(readSourceFile(usersFile(dir)));
+  return parseUsersFile(readSourceFile(locateUsersFile(dir)));
 }

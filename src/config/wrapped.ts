@@ -2,7 +2,7 @@ import { ProxyError } from "../system/error.ts";
 import { resolveBackendSettings } from "./backends.ts";
 import { formatMasked, registerArguments } from "./credentials.ts";
 import { inheritEverything, pickNetwork } from "./environment.ts";
-import { ALL, builtInGroup, resolveRootSettings } from "./groups.ts";
+import { ALL, createBuiltInGroup, resolveRootSettings } from "./groups.ts";
 import { findHeaderFault, isWebUrl, registerRemote } from "./launch.ts";
 import type { BackendConfig, Config, ConfigLocation, RemoteLaunch } from "./model.ts";
 import { withDefaults } from "./parse.ts";
@@ -72,7 +72,7 @@ export function buildWrappedConfig(launch: WrappedCommand | WrappedRemote, locat
     backends: new Map([
       [described.name, { ...described, ...resolveBackendSettings({ start: "eager" }), variables: [] }],
     ]),
-    groups: new Map([[ALL, builtInGroup(location.dir, [], [], "")]]),
+    groups: new Map([[ALL, createBuiltInGroup(location.dir, [], [], "")]]),
     cli: withDefaults(cliSchema),
     diagnostics: [],
     faults: [],

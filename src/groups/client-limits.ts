@@ -1,4 +1,4 @@
-import { subschemas } from "../protocol/subschemas.ts";
+import { listSubschemas } from "../protocol/subschemas.ts";
 import { asObject, type JsonObject } from "../system/json.ts";
 
 /** What Anthropic's API takes as the name of a parameter. */
@@ -14,7 +14,7 @@ function* listRisksWithin(schema: JsonObject): Generator<string> {
     if (typeof schema[keyword] === "boolean") yield `the old form "${keyword}": ${schema[keyword]}`;
   if (Array.isArray(schema.items)) yield 'the old form of "items" as a list';
   for (const [keyword, value] of Object.entries(schema))
-    for (const child of subschemas(keyword, value)) yield* listRisksWithin(child);
+    for (const child of listSubschemas(keyword, value)) yield* listRisksWithin(child);
 }
 
 /** What in an input schema makes some model API refuse the whole request, a phrase each. */

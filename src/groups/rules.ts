@@ -5,7 +5,7 @@ import type { AllowRule, GroupRules, RateLimit, ToolEntry } from "../config/mode
 import { hasRuleKey } from "../config/rules.ts";
 import type { Tool } from "../protocol/catalog.ts";
 import type { ToolRoute } from "./group.ts";
-import { declaredParameters } from "./mapping/parameters.ts";
+import { listParameters } from "./mapping/parameters.ts";
 
 /** A rate limit that applies to a tool, with the counter that it uses. */
 export interface AppliedLimit extends RateLimit {
@@ -32,7 +32,7 @@ export function hasOwnRules(route: ToolRoute): boolean {
 export function listAllowRules(tool: RuledTool & { original: Tool }): AllowRule[] {
   const rules = listEntries(tool).flatMap((entry) => entry.allow ?? []);
   if (rules.length === 0 || isExact(tool.entry)) return rules;
-  const declared = declaredParameters(tool.original.inputSchema);
+  const declared = listParameters(tool.original.inputSchema);
   return rules.filter(({ parameter }) => declared.has(parameter));
 }
 
@@ -40,7 +40,7 @@ export function listAllowRules(tool: RuledTool & { original: Tool }): AllowRule[
 export function explainUncovered(route: ToolRoute): string | undefined {
   const rules = route.entry.allow ?? listEntries(route).flatMap((entry) => entry.allow ?? []);
   if (rules.length === 0 || isExact(route.entry)) return undefined;
-  const declared = declaredParameters(route.original.inputSchema);
+  const declared = listParameters(route.original.inputSchema);
   if (rules.some(({ parameter }) => declared.has(parameter))) return undefined;
   const names = [...new Set(rules.map(({ parameter }) => parameter))].join(", ");
   return `It has none of the parameters in its pattern's "allow" (${names}).`;

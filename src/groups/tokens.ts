@@ -32,7 +32,7 @@ export function countTokens(text: string): number {
  * What a model is shown of a tool: the JSON of its name, description and input schema. A token always ends with the last
  * letter of a key, so the three are counted apart, and a renamed tool costs only its new name.
  */
-export function toolTokens({ name, description, inputSchema }: Tool): number {
+export function countToolTokens({ name, description, inputSchema }: Tool): number {
   const known = counted.get(inputSchema) ?? {
     schemaTokens: countTokens(`":${JSON.stringify(inputSchema)}}`),
     byText: new Map<string, number>(),
@@ -50,5 +50,5 @@ export function toolTokens({ name, description, inputSchema }: Tool): number {
 }
 
 export function listTokens(tools: Iterable<Tool>, instructions = ""): number {
-  return [...tools].reduce((sum, tool) => sum + toolTokens(tool), countTokens(instructions));
+  return [...tools].reduce((sum, tool) => sum + countToolTokens(tool), countTokens(instructions));
 }

@@ -1,7 +1,7 @@
 import { basename, resolve } from "node:path";
 import type { Config, GroupConfig, StdioLaunch } from "../config/model.ts";
 import { usesBackend } from "../config/patterns.ts";
-import { configFolder } from "../system/folders.ts";
+import { locateConfigFolder } from "../system/folders.ts";
 import { hasUnder } from "./allow/shown.ts";
 import { UNDER_ON_URL } from "./rules.ts";
 import { createTemplateMatcher, isTemplate } from "./uri-template.ts";
@@ -9,13 +9,13 @@ import { createTemplateMatcher, isTemplate } from "./uri-template.ts";
 const OUR_NAMES = /^(?:mcp-proxy(?:\.cmd)?|mcp-group-proxy(?:@.*)?)$/;
 
 /** The groups that a backend's command line would serve, if it starts this proxy with this same config. */
-function groupsServedBy({ command, args, env, inherited, cwd }: StdioLaunch, config: Config): GroupConfig[] {
+function listGroupsServedBy({ command, args, env, inherited, cwd }: StdioLaunch, config: Config): GroupConfig[] {
   const serve = args.indexOf("serve");
   const isUs = (word: string): boolean => OUR_NAMES.test(basename(word)) || resolve(cwd, word) === process.argv[1];
   if (serve < 0 || ![command, ...args.slice(0, serve)].some(isUs)) return [];
   const flag = args.flatMap((word) => word.split(/(?<=^--config-dir)=/));
   const named = flag.includes("--config-dir") ? resolve(cwd, flag[flag.indexOf("--config-dir") + 1] ?? "") : undefined;
-  if (configFolder(named, { ...inherited, ...env }) !== config.location.dir) return [];
+  if (locateConfigFolder(named, { ...inherited, ...env }) !== config.location.dir) return [];
   return args.slice(serve + 1).flatMap((name) => config.groups.get(name) ?? []);
 }
 
@@ -23,7 +23,7 @@ function groupsServedBy({ command, args, env, inherited, cwd }: StdioLaunch, con
 function refuseSelfBackends(config: Config): void {
   for (const backend of config.backends.values()) {
     if (backend.launch.type !== "stdio" || !backend.enabled) continue;
-    const group = groupsServedBy(backend.launch, config).find((served) => usesBackend(served, backend.name));
+    const group = listGroupsServedBy(backend.launch, config).find((served) => usesBackend(served, backend.name));
     if (!group) continue;
     const reason = `it is this proxy itself, serving "${group.name}", and a proxy cannot be its own backend`;
     backend.launch = { type: "broken", reason };

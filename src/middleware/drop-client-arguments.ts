@@ -1,4 +1,4 @@
-import { declaredParameters } from "../groups/mapping/parameters.ts";
+import { listParameters } from "../groups/mapping/parameters.ts";
 import { joinMembers, mentions, type Raw } from "../protocol/raw.ts";
 import { membersOf } from "../protocol/split.ts";
 import type { Middleware } from "./rule.ts";
@@ -13,7 +13,7 @@ export function dropClientArgument(raw: Raw): Raw {
 
 /** Drops the argument that the client added, unless the tool itself declares one of that name. */
 export const dropClientArguments: Middleware = ({ definition }) => {
-  if (declaredParameters(definition.inputSchema).has(CLIENT_ARGUMENT)) return undefined;
+  if (listParameters(definition.inputSchema).has(CLIENT_ARGUMENT)) return undefined;
   return (next) => (call, settle) => {
     call.args = dropClientArgument(call.args);
     next(call, settle);

@@ -1,4 +1,4 @@
-import { declaredParameters } from "../groups/mapping/parameters.ts";
+import { listParameters } from "../groups/mapping/parameters.ts";
 import { maskJson } from "../groups/redact/mask-json.ts";
 import {
   byteLength,
@@ -91,7 +91,7 @@ function restoreVariables({ args, givenArgs, route }: GroupCall): Raw {
 function cutArguments(args: Raw, { route }: GroupCall): Raw {
   if (byteLength(args) <= MAX_BYTES) return args;
   // The backend's own parameters come first, so that a flood of other keys cannot hide them.
-  const declared = route && "original" in route ? declaredParameters(route.original.inputSchema).keys() : [];
+  const declared = route && "original" in route ? listParameters(route.original.inputSchema).keys() : [];
   return cutValue(args, MAX_BYTES, 0, [...declared]);
 }
 

@@ -69,6 +69,6 @@ export function findHeaderProblem(inputSchema: JsonObject): string | undefined {
   return scanSchema(inputSchema).problem;
 }
 
-export function headerParams(inputSchema: JsonObject): HeaderParam[] {
+export function listHeaderParams(inputSchema: JsonObject): HeaderParam[] {
   return scanSchema(inputSchema).params;
 }

@@ -1,5 +1,5 @@
 import type { Tool } from "./catalog.ts";
-import { headerParams } from "./header-params.ts";
+import { listHeaderParams } from "./header-params.ts";
 import { decodeString, firstByte, type Members, type Raw, toText } from "./raw.ts";
 import { membersOf } from "./split.ts";
 
@@ -54,7 +54,7 @@ function listMirroredValues(method: string, params: Members | undefined, tool: T
   const found: MirroredValue[] = [{ header: "Mcp-Method", text: method }];
   const nameKey = NAMED_BY.get(method);
   if (nameKey) found.push(mirrorValue("Mcp-Name", params?.get(nameKey)));
-  const declared = method === "tools/call" && tool ? headerParams(tool.inputSchema) : [];
+  const declared = method === "tools/call" && tool ? listHeaderParams(tool.inputSchema) : [];
   if (declared.length === 0) return found;
   const args = membersOf(params?.get("arguments"));
   for (const { header, path } of declared) {
@@ -85,7 +85,7 @@ function isPlainMatch(
     method !== "tools/call" ||
     !tool ||
     received["mcp-method"] !== method ||
-    headerParams(tool.inputSchema).length > 0
+    listHeaderParams(tool.inputSchema).length > 0
   )
     return false;
   const name = received["mcp-name"];

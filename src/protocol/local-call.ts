@@ -6,11 +6,11 @@ import { failure } from "./outcome.ts";
 import { encodeMembers } from "./raw.ts";
 
 /** A session that is no MCP connection, such as the shell's or the admin's. */
-export function localSession(caller: Caller): ClientSession {
+export function createLocalSession(caller: Caller): ClientSession {
   return { caller, channel: undefined, onClose: new Set() };
 }
 
-const self = localSession({ name: "mcp-proxy", door: "internal" });
+const self = createLocalSession({ name: "mcp-proxy", door: "internal" });
 
 /** True for a request that the proxy makes for itself, such as a list. */
 export function isLocal(context: RequestContext): boolean {
@@ -18,7 +18,7 @@ export function isLocal(context: RequestContext): boolean {
 }
 
 /** The context of a request with no MCP client behind it. It drops logs and refuses questions. */
-export function localContext(capabilities: JsonObject = {}, session: ClientSession = self): RequestContext {
+export function createLocalContext(capabilities: JsonObject = {}, session: ClientSession = self): RequestContext {
   return {
     session,
     connection: session,
@@ -39,6 +39,10 @@ export function localContext(capabilities: JsonObject = {}, session: ClientSessi
   };
 }
 
-export function localCall(method: string, params: JsonObject = {}, context: RequestContext = localContext()): Call {
+export function createLocalCall(
+  method: string,
+  params: JsonObject = {},
+  context: RequestContext = createLocalContext(),
+): Call {
   return { method, params: encodeMembers(params), context, cancel: new Cancellation() };
 }

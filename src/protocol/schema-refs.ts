@@ -1,6 +1,6 @@
 import { unescape as unescapeQuery } from "node:querystring";
 import { isObject, type Json, type JsonObject, valueAt } from "../system/json.ts";
-import { DEFINITIONS, eachSchema, subschemas } from "./subschemas.ts";
+import { DEFINITIONS, forEachSchema, listSubschemas } from "./subschemas.ts";
 
 /** The keys that a `#/…` reference walks, or undefined for any other kind of reference. */
 export function pointerOf(ref: Json | undefined): string[] | undefined {
@@ -13,7 +13,7 @@ export function pointerOf(ref: Json | undefined): string[] | undefined {
 export function isResolvable(root: JsonObject): boolean {
   let resolvable = true;
   let hasInnerRoots = false;
-  eachSchema(root, (schema) => {
+  forEachSchema(root, (schema) => {
     hasInnerRoots ||= schema !== root && schema.$id !== undefined;
     const pointer = pointerOf(schema.$ref);
     if (pointer && valueAt(root, pointer) === undefined) resolvable = false;
@@ -77,7 +77,7 @@ export class References {
     }
     this.#bases.set(schema, base);
     for (const keyword in schema) {
-      for (const child of subschemas(keyword, schema[keyword])) {
+      for (const child of listSubschemas(keyword, schema[keyword])) {
         this.parents.set(child, schema);
         this.#register(child, base);
       }
@@ -109,7 +109,7 @@ export function findReachedSchemas(root: JsonObject): ReachedSchemas {
     // A definition is kept whole when a reference leads into it, so its other references count too.
     schemas.add(references.parents.get(schema) ?? root);
     for (const keyword in schema) {
-      if (!DEFINITIONS.has(keyword)) for (const child of subschemas(keyword, schema[keyword])) schemas.add(child);
+      if (!DEFINITIONS.has(keyword)) for (const child of listSubschemas(keyword, schema[keyword])) schemas.add(child);
     }
     for (const reference of [schema.$ref, schema.$dynamicRef, schema.$recursiveRef]) {
       const target = references.resolve(schema, reference);
@@ -128,7 +128,7 @@ export function findReachedSchemas(root: JsonObject): ReachedSchemas {
 }
 
 /** The entries of a `$defs` or `definitions` object that a reference reaches. */
-export function reachedDefinitions(
+export function listReachedDefinitions(
   all: JsonObject,
   { schemas, pointedAt }: ReachedSchemas,
 ): [string, Json | undefined][] {
@@ -144,7 +144,7 @@ export function pruneDefinitions(root: JsonObject): void {
     const all = root[section];
     if (!isObject(all)) continue;
     reach ??= findReachedSchemas(root);
-    const kept = reachedDefinitions(all, reach);
+    const kept = listReachedDefinitions(all, reach);
     if (kept.length > 0) root[section] = Object.fromEntries(kept);
     else delete root[section];
   }

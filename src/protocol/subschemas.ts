@@ -18,15 +18,16 @@ export const HOLDS_SCHEMAS = new Set([
 ]);
 
 /** The schemas, other than `true` and `false`, that one keyword of a schema holds. */
-export function subschemas(keyword: string, value: Json | undefined): JsonObject[] {
+export function listSubschemas(keyword: string, value: Json | undefined): JsonObject[] {
   if (HOLDS_NAMED.has(keyword)) return isObject(value) ? Object.values(value).filter(isObject) : [];
   if (!HOLDS_SCHEMAS.has(keyword)) return [];
   return (Array.isArray(value) ? value : [value]).filter(isObject);
 }
 
 /** Visits a schema and every schema inside it. */
-export function eachSchema(schema: Json | undefined, visit: (schema: JsonObject) => void): void {
+export function forEachSchema(schema: Json | undefined, visit: (schema: JsonObject) => void): void {
   if (!isObject(schema)) return;
   visit(schema);
-  for (const keyword in schema) for (const child of subschemas(keyword, schema[keyword])) eachSchema(child, visit);
+  for (const keyword in schema)
+    for (const child of listSubschemas(keyword, schema[keyword])) forEachSchema(child, visit);
 }

@@ -1,11 +1,11 @@
 import type { Exposure } from "../config/model.ts";
-import { chainOf, resourceChain, templateChain } from "../groups/compile/chains.ts";
-import { costByMode } from "../groups/exposure/cost.ts";
+import { chainOf, listResourceChain, listTemplateChain } from "../groups/compile/chains.ts";
+import { measureCostByMode } from "../groups/exposure/cost.ts";
 import { describeExposure } from "../groups/exposure/plan.ts";
-import { summaryFile } from "../groups/exposure/summaries.ts";
+import { locateSummaries } from "../groups/exposure/summaries.ts";
 import type { CompiledGroup, LeftOutTool, UnavailableTool } from "../groups/group.ts";
 import { formatSignature } from "../groups/shorten/signature.ts";
-import { listTokens, toolTokens } from "../groups/tokens.ts";
+import { countToolTokens, listTokens } from "../groups/tokens.ts";
 import type { Catalog, Tool } from "../protocol/catalog.ts";
 import { describeCallRules, describeReshaping } from "./tool-rules.ts";
 
@@ -56,7 +56,7 @@ export function describeGroup(
 ): GroupDescription {
   const { groups, lists } = compiled;
   const exposure = mode ?? groups[0]?.exposure ?? "full";
-  const { tools, instructions } = describeExposure(compiled, exposure, summaryFile().read());
+  const { tools, instructions } = describeExposure(compiled, exposure, locateSummaries().read());
   const listed = new Set(tools.map((tool) => tool.name));
   const catalogs = compiled.servers.flatMap((server) => catalogOf(server) ?? []);
   const describe = (tool: Tool): DescribedTool => {
@@ -68,7 +68,7 @@ export function describeGroup(
       rules: route ? describeReshaping(route) : [],
       callRules: route ? describeCallRules(route) : [],
     };
-    const cost = { tokensBefore: route ? toolTokens(route.original) : 0, tokensAfter: toolTokens(tool) };
+    const cost = { tokensBefore: route ? countToolTokens(route.original) : 0, tokensAfter: countToolTokens(tool) };
     return { name, signature: formatSignature(tool), description, ...origin, ...cost, inputSchema, annotations };
   };
   const searchable = [...compiled.tools.values()].filter(({ name }) => !listed.has(name));
@@ -84,14 +84,14 @@ export function describeGroup(
     leftOut: compiled.leftOut.map(({ group: _, ...tool }) => tool),
     unavailable: Array.from(compiled.unavailable.values(), ({ group: _, ...tool }) => tool),
     resources: [
-      ...lists.resources.map(({ uri }) => ({ key: uri, servers: resourceChain(compiled, uri) })),
+      ...lists.resources.map(({ uri }) => ({ key: uri, servers: listResourceChain(compiled, uri) })),
       ...lists.resourceTemplates.map(({ uriTemplate }) => ({
         key: uriTemplate,
-        servers: templateChain(compiled, uriTemplate),
+        servers: listTemplateChain(compiled, uriTemplate),
       })),
     ],
     prompts: [...compiled.prompts].map(([key, offers]) => ({ key, servers: chainOf(offers) })),
-    costs: costByMode(compiled),
+    costs: measureCostByMode(compiled),
     backendTools: catalogs.reduce((sum, catalog) => sum + catalog.tools.length, 0),
     backendTokens: catalogs.reduce((sum, catalog) => sum + listTokens(catalog.tools, catalog.instructions), 0),
   };

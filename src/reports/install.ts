@@ -9,7 +9,7 @@ import { listUsedVariables } from "../config/clients/variables-used.ts";
 import { isExact } from "../config/entries.ts";
 import { selectGroups } from "../config/select-groups.ts";
 import { findSchemaRisks, isPlainName } from "../groups/client-limits.ts";
-import { chainOf, resourceChain, templateChain } from "../groups/compile/chains.ts";
+import { chainOf, listResourceChain, listTemplateChain } from "../groups/compile/chains.ts";
 import { compileGroup } from "../groups/compile/compile.ts";
 import type { CompileInput } from "../groups/compile/context.ts";
 import { addScriptGroups } from "../groups/compile/scripts.ts";
@@ -138,8 +138,8 @@ function splitItems(
   const tools = new Set(routes.map(({ original }) => original.name));
   // The agent reaches only the backend that answers first for a key.
   const resources = [
-    ...catalog.resources.map(({ uri }) => ({ key: uri, first: resourceChain(compiled, uri)[0] })),
-    ...catalog.resourceTemplates.map(({ uriTemplate: key }) => ({ key, first: templateChain(compiled, key)[0] })),
+    ...catalog.resources.map(({ uri }) => ({ key: uri, first: listResourceChain(compiled, uri)[0] })),
+    ...catalog.resourceTemplates.map(({ uriTemplate: key }) => ({ key, first: listTemplateChain(compiled, key)[0] })),
   ];
   const prompts = catalog.prompts.map(({ name }) => ({ key: name, first: chainOf(compiled.prompts.get(name))[0] }));
   const pick = (isServed: boolean): BackendItems => ({

@@ -1,7 +1,7 @@
 import { existsSync, realpathSync } from "node:fs";
 import { isAbsolute } from "node:path";
 import { compareRules, isGain, isOnlyFuture } from "../config/clients/carry-rules.ts";
-import { type OwnCommand, ownScript, parseOwnCommand, readListingFlags } from "../config/clients/own-entry.ts";
+import { findOwnScript, type OwnCommand, parseOwnCommand, readListingFlags } from "../config/clients/own-entry.ts";
 import { readPermissions } from "../config/clients/permissions.ts";
 import { findInstalled, type InstalledEntry } from "../config/clients/recognise.ts";
 import type { Config, Diagnostic } from "../config/model.ts";
@@ -25,7 +25,7 @@ function findProblem({ written, groups, backend }: InstalledEntry, config: Confi
   if (!hasOtherProject && backend !== undefined && !config.backends.has(backend))
     return `cannot start, because there is no backend "${backend}". Install it again.`;
   const script = own.program.at(-1) ?? "";
-  const isOtherCopy = isAbsolute(script) && script.endsWith(".js") && realpathSync(script) !== ownScript();
+  const isOtherCopy = isAbsolute(script) && script.endsWith(".js") && realpathSync(script) !== findOwnScript();
   return isOtherCopy ? `runs another copy of mcp-proxy, ${script}. Install it again to use this one.` : undefined;
 }
 

@@ -7,9 +7,9 @@ import {
   findLockedName,
   type LockedBackend,
   type LockedGroup,
-  lockedText,
   matchesLock,
   readLock,
+  toLockedText,
   updateLock,
 } from "../groups/lock/lock-file.ts";
 import { isObject, type Json, valueAt } from "../system/json.ts";
@@ -92,7 +92,9 @@ function diffDefinition(
   after: Json | undefined,
 ): LockChange[] {
   if (matchesLock(before, after)) return [];
-  const [old, now] = [before, after].map((value) => (value === undefined ? undefined : JSON.parse(lockedText(value))));
+  const [old, now] = [before, after].map((value) =>
+    value === undefined ? undefined : JSON.parse(toLockedText(value)),
+  );
   const fields = diffFields(old, now, tool === undefined ? ["instructions"] : []);
   if (fields.length === 0) return [];
   if (after === undefined) return [{ server, tool, kind: "removed", fields: [] }];

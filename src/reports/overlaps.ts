@@ -1,5 +1,5 @@
 import type { GroupConfig, PromptEntry, ResourceEntry } from "../config/model.ts";
-import { patternsOverlap } from "../config/patterns.ts";
+import { canPatternsOverlap } from "../config/patterns.ts";
 import { createTemplateMatcher, isTemplate } from "../groups/uri-template.ts";
 
 /** Two entries of a group that can answer the same request. `earlier` is tried first. */
@@ -54,7 +54,7 @@ function parsePattern(entry: ResourceEntry, position: number): UriPattern {
 function canMatchSameUri(a: UriPattern, b: UriPattern): boolean {
   if (a.matches?.(b.example) || b.matches?.(a.example)) return true;
   if (!a.matches || !b.matches || a.segments.length !== b.segments.length) return false;
-  return a.segments.every((segment, i) => patternsOverlap(segment, b.segments[i] ?? ""));
+  return a.segments.every((segment, i) => canPatternsOverlap(segment, b.segments[i] ?? ""));
 }
 
 export function findResourceOverlaps({ resources }: GroupConfig): Overlap<ResourceEntry>[] {

@@ -6,9 +6,9 @@ import { parseJsonc, withoutBom } from "../config/jsonc.ts";
 import type { GroupConfig, MappingRule, ToolEntry } from "../config/model.ts";
 import { shapeTool } from "../groups/compile/shape-tool.ts";
 import type { CompiledGroup, ToolRoute } from "../groups/group.ts";
-import { declaredParameters, rootSchemas } from "../groups/mapping/parameters.ts";
+import { listParameters, listRootSchemas } from "../groups/mapping/parameters.ts";
 import { listAllowRules } from "../groups/rules.ts";
-import { toolTokens } from "../groups/tokens.ts";
+import { countToolTokens } from "../groups/tokens.ts";
 import type { UsageReport } from "../server/usage/report.ts";
 import { asObject } from "../system/json.ts";
 
@@ -39,7 +39,7 @@ function findUnusedParameters(route: ToolRoute, used: string[]): string[] {
   const { argumentMapping: mapping } = entry;
   // An `inputSchema` or a JSONata mapping already decides every parameter, so none is omitted.
   if (entry.inputSchema || mapping?.type === "jsonata") return [];
-  const required = new Set([...rootSchemas(original.inputSchema)].flatMap((schema) => schema.required ?? []));
+  const required = new Set([...listRootSchemas(original.inputSchema)].flatMap((schema) => schema.required ?? []));
   for (const { parameter } of listAllowRules(route)) required.add(parameter);
   return Object.keys(asObject(original.inputSchema.properties)).filter(
     (name) => !required.has(name) && !used.includes(name) && !mapping?.rules.has(name),
@@ -53,7 +53,7 @@ function countTokensWithout({ entry, ruleEntries, original, name }: ToolRoute, o
     ...omitted.map((parameter) => [parameter, { type: "omit" }] as const),
   ]);
   const lean: ToolEntry = omitted.length > 0 ? { ...entry, argumentMapping: { type: "template", rules } } : entry;
-  return toolTokens(shapeTool(lean, original, name, ruleEntries).definition);
+  return countToolTokens(shapeTool(lean, original, name, ruleEntries).definition);
 }
 
 /** The smallest form of a group that covers its recorded calls, or undefined when there are too few of them. */
@@ -65,7 +65,7 @@ export function suggest(compiled: CompiledGroup, report: UsageReport): Suggestio
     const { calls = 0, parameters = [] } = usage.get(route.name) ?? {};
     // A saved script is the user's own work, and is not ours to drop or trim. Nor are the tools that it names.
     if (route.script || ownScripts.some(({ code }) => code.includes(route.name)))
-      return { route, calls, omitted: [], tokens: toolTokens(route.definition) };
+      return { route, calls, omitted: [], tokens: countToolTokens(route.definition) };
     const omitted = calls > 0 ? findUnusedParameters(route, parameters) : [];
     return calls > 0 ? [{ route, calls, omitted, tokens: countTokensWithout(route, omitted) }] : [];
   });
@@ -110,7 +110,7 @@ export function planSuggestionEdits(
     if (isExact(entry)) keptEntries.add(entry);
     else {
       const tool = { serverName: server, originalName: original.name };
-      const findParameters = (): Map<string, unknown> => declaredParameters(original.inputSchema);
+      const findParameters = (): Map<string, unknown> => listParameters(original.inputSchema);
       const { json } = detachTool(text, root, group.name, tool, findParameters, positions.get(entry));
       edits.push({ op: "append", path: [...at, "tools"], json });
       // The exposed name is kept, so that clients' permission rules still match.

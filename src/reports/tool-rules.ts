@@ -1,7 +1,7 @@
 import type { entryRuleKeys, groupRuleKeys } from "../config/schema.ts";
 import { describeSchema } from "../groups/allow/shown.ts";
 import type { ToolRoute } from "../groups/group.ts";
-import { shownName } from "../groups/mapping/parameters.ts";
+import { findShownName } from "../groups/mapping/parameters.ts";
 import { listAllowRules, listRateLimits, needsConfirmation } from "../groups/rules.ts";
 import { plural } from "../system/printable.ts";
 
@@ -12,7 +12,7 @@ type CallRules = Record<keyof typeof entryRuleKeys | keyof typeof groupRuleKeys,
 export function describeReshaping({ entry }: ToolRoute): string[] {
   const { argumentMapping: mapping, inputSchema, resultMapping } = entry;
   const rules = [...(mapping?.type === "template" ? mapping.rules : [])].flatMap(([parameter, rule]) => {
-    const shown = shownName(rule);
+    const shown = findShownName(rule);
     if (shown === undefined) return `${parameter} ${rule.type === "omit" ? "hidden" : "fixed"}`;
     const fallback =
       rule.type === "default" ? `${shown} defaults to ${rule.shown === undefined ? "a variable" : rule.json}` : [];

@@ -1,6 +1,6 @@
 import type { ToolUsage, UsageReport } from "../server/usage/report.ts";
 import { drawBar, formatTable } from "../system/columns.ts";
-import { oneLine, plural, withCommas } from "../system/printable.ts";
+import { plural, toOneLine, withCommas } from "../system/printable.ts";
 
 const BAR_WIDTH = 12;
 const MAX_UNUSED_SHOWN = 15;
@@ -23,7 +23,7 @@ export function formatPercent(part: number, whole: number): string {
 function formatCalled(called: ToolUsage[], paint: Paint): string[] {
   const most = Math.max(...called.map((tool) => tool.calls));
   const rows = called.map((tool) => [
-    oneLine(tool.name) + (tool.tokens === 0 ? " (not listed now)" : ""),
+    toOneLine(tool.name) + (tool.tokens === 0 ? " (not listed now)" : ""),
     withCommas(tool.calls),
     paint("cyan", drawBar(tool.calls, most, BAR_WIDTH)),
     tool.failures > 0 ? paint("red", withCommas(tool.failures)) : "0",
@@ -39,7 +39,7 @@ function formatUnused(unused: ToolUsage[], { unusedTokens, tokens }: UsageReport
   const most = unused[0]?.tokens ?? 0;
   const shown = unused.slice(0, MAX_UNUSED_SHOWN);
   const rows = shown.map((tool) => [
-    oneLine(tool.name),
+    toOneLine(tool.name),
     `~${withCommas(tool.tokens)}`,
     paint("yellow", drawBar(tool.tokens, most, BAR_WIDTH)),
   ]);
@@ -62,7 +62,7 @@ export function formatUsage(report: UsageReport, paint: Paint = (_style, text) =
     ? `${plural(calls, "call")} since ${firstCalled.slice(0, 10)}, ${withCommas(failures)} failed`
     : "no calls recorded";
   return [
-    `${paint("bold", oneLine(report.groups.join(" + ")))}: ${summary}`,
+    `${paint("bold", toOneLine(report.groups.join(" + ")))}: ${summary}`,
     ...(report.isRecording ? [] : ['Recording is off ("recordUsage": false).']),
     ...(called.length > 0 ? formatCalled(called, paint) : []),
     ...(unused.length > 0 ? formatUnused(unused, report, paint) : []),

@@ -5,11 +5,11 @@ import { toStrictSchema } from "../groups/allow/check.ts";
 import { findSchemaRisks, isPlainName } from "../groups/client-limits.ts";
 import type { CompiledGroup, ToolRoute } from "../groups/group.ts";
 import { listInputNames } from "../groups/mapping/expressions.ts";
-import { declaredParameters, shownName } from "../groups/mapping/parameters.ts";
+import { findShownName, listParameters } from "../groups/mapping/parameters.ts";
 import { createValidator } from "../groups/mapping/validate.ts";
 import { listAllowRules } from "../groups/rules.ts";
 import { isResolvable } from "../protocol/schema-refs.ts";
-import { eachSchema } from "../protocol/subschemas.ts";
+import { forEachSchema } from "../protocol/subschemas.ts";
 import { asObject, type JsonObject } from "../system/json.ts";
 import { didYouMean } from "../system/nearest.ts";
 import { listSome } from "../system/printable.ts";
@@ -65,7 +65,7 @@ function* findUnknownInputs(group: GroupConfig, entry: ToolEntry, shown: JsonObj
   const { argumentMapping: mapping, fault, place, serverName, originalName } = entry;
   if (mapping?.type !== "jsonata" || fault || !shown.properties || shown.patternProperties) return;
   if (shown.additionalProperties) return;
-  const declared = declaredParameters(shown);
+  const declared = listParameters(shown);
   for (const name of listInputNames(mapping.expression)) {
     if (declared.has(name)) continue;
     const advice = didYouMean(name, declared.keys()) || ' Declare it in the entry\'s "inputSchema".';
@@ -79,7 +79,7 @@ function* findMissingFolders(group: GroupConfig, entry: ToolEntry): Generator<Di
   const { allow = [], place, serverName, originalName } = entry;
   for (const { parameter, schema } of allow) {
     const folders: string[] = [];
-    eachSchema(schema, ({ under = [] }) => void folders.push(...(under as string[])));
+    forEachSchema(schema, ({ under = [] }) => void folders.push(...(under as string[])));
     for (const folder of folders.filter((each) => !existsSync(each))) {
       const message = `${serverName}/${originalName}: the folder ${folder} in "under" does not exist.`;
       yield createDiagnostic("warning", group, place.locate("allow", parameter), message);
@@ -142,10 +142,10 @@ function* findMappingErrors({ entry, original, definition, group, server }: Tool
     if (problem !== undefined) yield error(message, "argumentMapping", "mappings", parameter);
   }
   if (!entry.inputSchema || entry.inputSchema.additionalProperties) return;
-  const shown = declaredParameters(definition.inputSchema);
+  const shown = listParameters(definition.inputSchema);
   for (const parameter of [required].flat().map(String)) {
     const rule = mapping?.rules.get(parameter);
-    const name = rule && "json" in rule ? undefined : rule ? shownName(rule) : parameter;
+    const name = rule && "json" in rule ? undefined : rule ? findShownName(rule) : parameter;
     if (name !== undefined && !shown.has(name))
       yield error(`the backend requires "${parameter}", which the inputSchema does not show.`, "inputSchema");
   }
@@ -164,7 +164,7 @@ function* findAllowErrors(route: ToolRoute): Generator<Diagnostic> {
       if (findProblems(() => createValidator(toStrictSchema(rule), true)(JSON.parse(mapped.json))).length > 0)
         yield error(`"allow" refuses the ${mapped.type} of "${parameter}".`);
     } else if (entry.inputSchema && !entry.inputSchema.additionalProperties) {
-      if (!declaredParameters(definition.inputSchema).has((mapped && shownName(mapped)) ?? parameter))
+      if (!listParameters(definition.inputSchema).has((mapped && findShownName(mapped)) ?? parameter))
         yield error(`"allow" needs "${parameter}", which the inputSchema does not show.`);
     }
   }

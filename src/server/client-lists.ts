@@ -1,7 +1,7 @@
 import { showsPages } from "../groups/apps.ts";
 import { supplementTools } from "../groups/exposure/instructions.ts";
 import { type ExposurePlan, listExposedTools } from "../groups/exposure/plan.ts";
-import { type Summaries, summaryFile } from "../groups/exposure/summaries.ts";
+import { locateSummaries, type Summaries } from "../groups/exposure/summaries.ts";
 import type { ClientChannel, ClientSession } from "../protocol/call.ts";
 import type { Lists, Tool } from "../protocol/catalog.ts";
 import type { HelperHost } from "./helpers/helper.ts";
@@ -27,8 +27,8 @@ export class ClientLists {
 
   list(session?: ClientSession, client?: Pick<ClientChannel, "capabilities" | "clientInfo">): Lists {
     const isShortened = this.host.plan.mode !== "full";
-    if (isShortened) this.stopWatchingSummaries ??= summaryFile().watch(this.host.announce);
-    const { plan, lists } = this.expose(session, isShortened ? summaryFile().read() : NO_SUMMARIES);
+    if (isShortened) this.stopWatchingSummaries ??= locateSummaries().watch(this.host.announce);
+    const { plan, lists } = this.expose(session, isShortened ? locateSummaries().read() : NO_SUMMARIES);
     const shown = showsPages(client?.capabilities) ? listPageTools(plan, lists) : lists;
     if (plan.isSearched) return shown;
     const tools = supplementTools(shown.tools, plan.compiled, plan.helpers, client?.clientInfo);
@@ -37,7 +37,7 @@ export class ClientLists {
 
   findTool(name: string, session?: ClientSession): Tool | undefined {
     // Calls ask for this, and should not pay for a look at the summaries on disk.
-    const exposed = this.expose(session, this.host.plan.mode === "full" ? NO_SUMMARIES : summaryFile().lastRead);
+    const exposed = this.expose(session, this.host.plan.mode === "full" ? NO_SUMMARIES : locateSummaries().lastRead);
     exposed.byName ??= new Map(exposed.lists.tools.map((tool) => [tool.name, tool]));
     return exposed.byName.get(name);
   }

@@ -5,7 +5,7 @@ import { setMeta } from "../protocol/meta.ts";
 import { failure, type Outcome, readError } from "../protocol/outcome.ts";
 import { encode } from "../protocol/raw.ts";
 import { readBackendState } from "../protocol/request-state.ts";
-import { timerMs } from "../system/clock.ts";
+import { toTimerMs } from "../system/clock.ts";
 import type { Json } from "../system/json.ts";
 import { log } from "../system/log.ts";
 import type { Runtime } from "./runtime.ts";
@@ -37,7 +37,7 @@ function attempt(backend: Backend, call: Call, settle: Settle): void {
   };
   const late = setTimeout(
     () => (context.isAsked ? late.refresh() : giveUp(`no answer within ${timeout} s`)),
-    timerMs(timeout),
+    toTimerMs(timeout),
   ).unref();
   const lastChance = backend.isDown
     ? setTimeout(() => backend.isDown && giveUp(explainDown(backend)), LAST_CHANCE_MS)

@@ -2,7 +2,7 @@ import type { Backend } from "../backend/backend.ts";
 import type { Subscriber } from "../backend/subscribers.ts";
 import { describeDiagnostic } from "../config/document.ts";
 import type { Config, GroupConfig } from "../config/model.ts";
-import { selectGroups, unknownName } from "../config/select-groups.ts";
+import { createUnknownNameError, selectGroups } from "../config/select-groups.ts";
 import { compileGroup } from "../groups/compile/compile.ts";
 import type { CompileInput } from "../groups/compile/context.ts";
 import { addOuterRules } from "../groups/compile/scripts.ts";
@@ -120,7 +120,7 @@ export class GroupServer implements ServerEndpoint {
     this.lastRules = { config: runtime.config, lockPolicy: runtime.lockPolicy };
     this.requireGroups(runtime.config);
     if (options.server !== undefined && !runtime.config.backends.has(options.server))
-      throw unknownName("backend", options.server, runtime.config.backends.keys());
+      throw createUnknownNameError("backend", options.server, runtime.config.backends.keys());
     this.router = new Router(this, (call, settle) => runHelper(this, call, settle));
     this.handle = this.router.handle;
     // A group that only scripts call must not block a reload that removes it.

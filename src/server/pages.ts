@@ -1,6 +1,6 @@
 import { pageOf, showsPages, withUi } from "../groups/apps.ts";
 import { type ExposurePlan, withResultRules } from "../groups/exposure/plan.ts";
-import { modelRoutes } from "../groups/exposure/visibility.ts";
+import { listModelRoutes } from "../groups/exposure/visibility.ts";
 import type { CompiledGroup, ToolRoute, UnavailableTool } from "../groups/group.ts";
 import type { GroupCall } from "../middleware/rule.ts";
 import type { Lists } from "../protocol/catalog.ts";
@@ -28,7 +28,7 @@ export function listPageTools(plan: ExposurePlan, lists: Lists): Lists {
   const known = extended.get(lists);
   if (known) return known;
   const tools = new Map(lists.tools.map((tool) => [tool.name, tool]));
-  for (const route of modelRoutes(plan.compiled))
+  for (const route of listModelRoutes(plan.compiled))
     if (pageOf(route.original) && !tools.has(route.name)) tools.set(route.name, withResultRules(plan, route));
   for (const [name, route] of plan.compiled.pageTools) {
     if ("cause" in route || tools.has(name)) continue;

@@ -1,4 +1,4 @@
-import { chainOf, findOfferingGroups, resourceChain, templateChain } from "../groups/compile/chains.ts";
+import { chainOf, findOfferingGroups, listResourceChain, listTemplateChain } from "../groups/compile/chains.ts";
 import { composeReadChain } from "../middleware/pipeline.ts";
 import { type GroupCall, toBackendCall } from "../middleware/rule.ts";
 import type { ClientSession, Handler, Settle } from "../protocol/call.ts";
@@ -43,7 +43,7 @@ export class ReadRouter {
   findServersForUri(session: ClientSession, uri: string): string[] {
     const { compiled } = this.host;
     const linked = compiled.resources.has(uri) ? undefined : this.links.serverOf(session, uri);
-    const chain = resourceChain(compiled, uri);
+    const chain = listResourceChain(compiled, uri);
     return linked !== undefined && compiled.servers.includes(linked) && !chain.includes(linked) ? [linked] : chain;
   }
 
@@ -92,7 +92,7 @@ export class ReadRouter {
     if (type !== "ref/resource" || typeof uri !== "string")
       return settle(invalidRequest("The ref names no prompt or resource."));
     const findServers = (): string[] => {
-      const chain = templateChain(this.host.compiled, uri);
+      const chain = listTemplateChain(this.host.compiled, uri);
       return chain.length > 0 ? chain : this.findServersForUri(call.context.session, uri);
     };
     const explainMissing = (): Outcome => invalidRequest(`Unknown resource template: ${uri.slice(0, 500)}`);

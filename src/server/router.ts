@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Backend } from "../backend/backend.ts";
 import type { ExposurePlan } from "../groups/exposure/plan.ts";
-import { explainUnknownTool, isAppOnly, modelRoutes } from "../groups/exposure/visibility.ts";
+import { explainUnknownTool, isAppOnly, listModelRoutes } from "../groups/exposure/visibility.ts";
 import type { ToolRoute, UnavailableTool } from "../groups/group.ts";
 import { composeRequestChain, composeToolChain } from "../middleware/pipeline.ts";
 import { createGroupCall, type GroupCall, type RuleScope, type ToolCall, toBackendCall } from "../middleware/rule.ts";
@@ -215,6 +215,8 @@ export class Router {
       const { state, catalog } = runtime.backends.get(server) as Backend;
       return state.kind === "failed" && !catalog && !tool ? [state.error] : [];
     });
-    return invalidRequest([explainUnknownTool(modelRoutes(compiled), name, tool), ...failures.slice(0, 3)].join("\n"));
+    return invalidRequest(
+      [explainUnknownTool(listModelRoutes(compiled), name, tool), ...failures.slice(0, 3)].join("\n"),
+    );
   }
 }

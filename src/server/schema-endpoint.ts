@@ -1,6 +1,6 @@
 import { createHelperTool } from "../groups/exposure/helpers.ts";
 import { planExposure } from "../groups/exposure/plan.ts";
-import { explainUnknownTool, qualifiedName } from "../groups/exposure/visibility.ts";
+import { explainUnknownTool, qualifyName } from "../groups/exposure/visibility.ts";
 import type { CompiledGroup } from "../groups/group.ts";
 import { dropClientArgument } from "../middleware/drop-client-arguments.ts";
 import type { Call, Settle } from "../protocol/call.ts";
@@ -26,11 +26,11 @@ function findDefinition(compiled: CompiledGroup, name: string): string {
   const exposed = compiled.tools.get(name);
   if (exposed) return formatFullDefinition(planExposure(compiled, { exposure: "full" }), exposed);
   const routes = [...compiled.tools.values(), ...compiled.shadowed];
-  const route = routes.find((each) => qualifiedName(each) === name);
+  const route = routes.find((each) => qualifyName(each) === name);
   const namesakes = route
     ? [route]
     : routes.filter((each) => [each.original.name, `${each.server}/${each.name}`].includes(name));
-  const choices = new Set(namesakes.map(qualifiedName));
+  const choices = new Set(namesakes.map(qualifyName));
   if (choices.size > 1) throw refused(`Several backends have that tool. Ask for one of: ${[...choices].join(", ")}.`);
   const [found] = namesakes;
   if (found) {

@@ -20,6 +20,6 @@ export function waitAtMost(ms: number, work: Promise<unknown>): Promise<void> {
 }
 
 /** Converts seconds to a timer's delay. It is capped, because Node fires at once for a delay of 2^31 ms or more. */
-export function timerMs(seconds: number): number {
+export function toTimerMs(seconds: number): number {
   return Math.min(seconds * 1000, 2 ** 31 - 1);
 }

@@ -5,25 +5,25 @@ import { digest } from "./digest.ts";
 let known: { variables: string; folders: Paths } | undefined;
 
 /** Cached, because start-up asks once for each backend, and joining the paths that often wakes V8's optimiser (4 MB). */
-export function platformFolders(): Paths {
+export function listPlatformFolders(): Paths {
   const { XDG_CONFIG_HOME, XDG_CACHE_HOME, XDG_DATA_HOME } = process.env;
   const variables = [XDG_CONFIG_HOME, XDG_CACHE_HOME, XDG_DATA_HOME].join();
   if (known?.variables !== variables) known = { variables, folders: envPaths("mcp-proxy", { suffix: "" }) };
   return known.folders;
 }
 
-export function configFolder(flag: string | undefined, env: NodeJS.ProcessEnv = process.env): string {
-  return resolve(flag || env.MCP_PROXY_CONFIG_DIR || platformFolders().config);
+export function locateConfigFolder(flag: string | undefined, env: NodeJS.ProcessEnv = process.env): string {
+  return resolve(flag || env.MCP_PROXY_CONFIG_DIR || listPlatformFolders().config);
 }
 
 /**
  * The folder for one config's stored data, such as usage and the service token. It is outside the config folder, which
  * people commit or generate read-only.
  */
-export function dataFolder(configDir: string): string {
-  return join(platformFolders().data, "configs", digest(configDir, 16));
+export function locateDataFolder(configDir: string): string {
+  return join(listPlatformFolders().data, "configs", digest(configDir, 16));
 }
 
-export function codeCacheFolder(): string {
-  return join(platformFolders().cache, "code");
+export function locateCodeCache(): string {
+  return join(listPlatformFolders().cache, "code");
 }

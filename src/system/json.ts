@@ -55,7 +55,7 @@ export function isTooDeep(value: unknown, levels: number = MAX_DEPTH): boolean {
 }
 
 /** JSON text with every object's keys sorted, so that equal values give equal text. */
-export function canonicalJson(value: unknown, indent?: number): string {
+export function toCanonicalJson(value: unknown, indent?: number): string {
   const sorted = (_key: string, child: unknown): unknown =>
     isObject(child) ? Object.fromEntries(Object.entries(child).sort(([a], [b]) => (a < b ? -1 : 1))) : child;
   return JSON.stringify(value, sorted, indent);

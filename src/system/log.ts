@@ -22,7 +22,7 @@ export function setLogLevel(name: string | undefined): void {
 }
 
 /** Keeps only errors, unless the user chose a level. */
-export function quietLog(): void {
+export function silenceLog(): void {
   if (!isChosen) threshold = LOG_LEVELS.indexOf("error");
 }
 

@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { type FileHandle, mkdir, open, rm } from "node:fs/promises";
 import { join } from "node:path";
-import { platformFolders } from "./folders.ts";
+import { listPlatformFolders } from "./folders.ts";
 import { removeOldFiles } from "./old-files.ts";
 
 export const MAX_KEPT_BYTES = 512 * 2 ** 20;
@@ -21,7 +21,7 @@ export async function createPrivateFile(
 
 /** Saves output that is too long to print, and returns its path. Older files are removed to make room. */
 export async function saveToPrivateFile(content: string | Buffer, extension?: string): Promise<string> {
-  const folder = join(platformFolders().cache, "results");
+  const folder = join(listPlatformFolders().cache, "results");
   await removeOldFiles(folder, SAVED_FOR_MS, MAX_KEPT_FILES - 1, MAX_KEPT_BYTES);
   const { path, file } = await createPrivateFile(folder, extension);
   try {

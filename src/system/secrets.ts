@@ -22,7 +22,7 @@ const callerSecrets = new SubstringIndex();
 const settings = new SubstringIndex();
 const publicWords = new Set<string>();
 
-export function unicodeEscape(character: string): string {
+export function escapeUnicode(character: string): string {
   return `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
 }
 
@@ -32,8 +32,8 @@ function listSpellings(value: string): string[] {
   const inJson = (text: string): string => JSON.stringify(text).slice(1, -1);
   const json = inJson(value);
   // Python escapes what is not ASCII, Go what HTML reads, and PHP the slash too.
-  const ascii = json.replace(/[\u0080-\uffff]/g, unicodeEscape);
-  const unslashed = [json, ascii, json.replace(/[<>&]/g, unicodeEscape), inJson(json)];
+  const ascii = json.replace(/[\u0080-\uffff]/g, escapeUnicode);
+  const unslashed = [json, ascii, json.replace(/[<>&]/g, escapeUnicode), inJson(json)];
   const dialects = [...unslashed, ...[json, ascii].map((text) => text.replaceAll("/", "\\/"))];
   return [...new Set([value, encodeURIComponent(Buffer.from(value).toString()), ...dialects, ...value.split(/\r?\n/)])];
 }
@@ -172,12 +172,12 @@ export function isMaskedFormOf(masked: string, text: string): boolean {
 }
 
 /** Every credential, in each of its spellings. To mask them, `redact` is faster than a search for these. */
-export function knownSecrets(): string[] {
+export function listKnownSecrets(): string[] {
   return [...secrets.values(), ...callerSecrets.values()];
 }
 
 /** Every other configured value, in each of its spellings. */
-export function knownSettings(): string[] {
+export function listKnownSettings(): string[] {
   return [...settings.values()];
 }
 

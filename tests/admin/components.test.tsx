@@ -2,9 +2,9 @@ import { expect, test } from "bun:test";
 import fc from "fast-check";
 import { Box, renderToString } from "ink";
 import stringWidth from "string-width";
-import { shortFigure } from "../../src/admin/components/figures.ts";
+import { formatShortFigure } from "../../src/admin/components/figures.ts";
 import { Cell, Text, wrapText } from "../../src/admin/components/text.tsx";
-import { listedRows, search } from "../../src/admin/state/catalogue/rows.ts";
+import { createListedRows, search } from "../../src/admin/state/catalogue/rows.ts";
 import { appendVariable } from "../../src/admin/state/dot-env.ts";
 import { foldField, listEdits, selectAll, typeInto } from "../../src/admin/state/field.ts";
 import { parseEnvFile } from "../../src/config/environment.ts";
@@ -84,11 +84,11 @@ test.each([
   ["remarks", "git/get_issue_comments"],
 ])("the search for %s finds %s first", (query, wanted) => {
   const tools = [{ name: "get_issue_comments", description: "Its remarks" }, { name: "get_issue" }, { name: "create" }];
-  const rows = ["git", "lab"].flatMap((server) => listedRows(server, { tools }, "tools"));
+  const rows = ["git", "lab"].flatMap((server) => createListedRows(server, { tools }, "tools"));
   const [{ server, key }] = search(rows, query, new Map([[rows[2].id, "file_bug"]]));
   expect(`${server}/${key}`).toBe(wanted);
 });
 
 test("a short figure fits five cells", () => {
-  expect([999, 1000, 99_949, 99_950, 999_500].map(shortFigure)).toEqual(["999", "1.0k", "99.9k", "100k", "1.0M"]);
+  expect([999, 1000, 99_949, 99_950, 999_500].map(formatShortFigure)).toEqual(["999", "1.0k", "99.9k", "100k", "1.0M"]);
 });

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "bun:test";
 import fc from "fast-check";
-import { conflictsWith, newDraft, reduce, unsavedFiles } from "../../src/admin/state/draft/draft.ts";
+import { conflictsWith, createDraft, listUnsavedFiles, reduce } from "../../src/admin/state/draft/draft.ts";
 import { merge, rootOf } from "../../src/admin/state/draft/merge.ts";
 
 const file = "groups.json";
@@ -9,7 +9,7 @@ const set = (key, value) => ({
   label: `Set ${key}`,
   stages: [{ file, plan: () => [{ op: "set", path: ["groups", key], value }] }],
 });
-const run = (text, ...events) => events.reduce(reduce, newDraft({ [file]: text }));
+const run = (text, ...events) => events.reduce(reduce, createDraft({ [file]: text }));
 const groupsOf = (draft) => rootOf(draft.texts[file]).groups;
 
 describe("the draft", () => {
@@ -29,7 +29,7 @@ describe("the draft", () => {
       fc.property(changes, (pairs) => {
         const changed = run(TEXT, ...pairs.map(([key, value]) => set(key, value)));
         const undone = pairs.reduce((draft) => reduce(draft, { type: "undo" }), changed);
-        expect([undone.texts[file], unsavedFiles(undone)]).toEqual([TEXT, []]);
+        expect([undone.texts[file], listUnsavedFiles(undone)]).toEqual([TEXT, []]);
         expect(pairs.reduce((draft) => reduce(draft, { type: "redo" }), undone).texts).toEqual(changed.texts);
       }),
       { seed: 1, numRuns: 50 },

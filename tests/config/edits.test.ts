@@ -1,6 +1,6 @@
 import { describe, expect, test } from "bun:test";
 import fc from "fast-check";
-import { applyEdits, textAt } from "../../src/config/edits.ts";
+import { applyEdits, readTextAt } from "../../src/config/edits.ts";
 import { parseJsonc } from "../../src/config/jsonc.ts";
 
 const lines = (...parts) => `${parts.join("\n")}\n`;
@@ -83,7 +83,7 @@ describe("comments", () => {
       { op: "set", path: ["a"], json },
       { op: "copy", path: ["a"], to: "b" },
     ]);
-    expect(textAt(edited, ["b"])).toBe(json);
+    expect(readTextAt(edited, ["b"])).toBe(json);
   });
 });
 

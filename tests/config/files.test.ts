@@ -1,7 +1,7 @@
 import { beforeEach, expect, test } from "bun:test";
 import { execFileSync } from "node:child_process";
 import { existsSync, mkdirSync, rmSync, symlinkSync } from "node:fs";
-import { configFiles, loadConfig, resolveConfig } from "../../src/config/load.ts";
+import { listConfigFiles, loadConfig, resolveConfig } from "../../src/config/load.ts";
 import { readSources } from "../../src/config/sources.ts";
 import { updateFile } from "../../src/config/update-file.ts";
 import { Workspace } from "../support/workspace.ts";
@@ -133,7 +133,7 @@ test("variables come from .env, and an envFile lies under env", () => {
   const { backends, files } = loadConfig(location());
   expect(backends.get("a").launch.env).toEqual({ A: "1", B: "two words" });
   expect(backends.get("b").launch.reason).toContain("no.env does not exist");
-  expect(files).toEqual(configFiles(location()));
+  expect(files).toEqual(listConfigFiles(location()));
   expect(files).toEqual(expect.arrayContaining([envFile, space.path("config/.env"), space.path(GROUPS)]));
 });
 

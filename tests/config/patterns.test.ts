@@ -1,21 +1,21 @@
 import { expect, test } from "bun:test";
 import fc from "fast-check";
-import { matchesPattern, patternsOverlap } from "../../src/config/patterns.ts";
+import { canPatternsOverlap, matchesPattern } from "../../src/config/patterns.ts";
 
 const textOf = (...units) => fc.string({ unit: fc.constantFrom(...units), maxLength: 5 });
 
 test("a pattern matches what its regular expression does", () => {
   const property = fc.property(textOf("a", "/", "*"), textOf("a", "/", "*"), textOf("a", "/"), (one, other, name) => {
     expect(matchesPattern(one, name)).toBe(new RegExp(`^${one.replaceAll("*", ".*")}$`).test(name));
-    if (matchesPattern(one, name) && matchesPattern(other, name)) expect(patternsOverlap(one, other)).toBe(true);
+    if (matchesPattern(one, name) && matchesPattern(other, name)) expect(canPatternsOverlap(one, other)).toBe(true);
   });
   fc.assert(property, { seed: 1, numRuns: 3000 });
 });
 
 test("patterns with different starts or ends share no name", () => {
-  expect([patternsOverlap("get_*", "list_*"), patternsOverlap("*a", "*b"), patternsOverlap("a*", "b")]).toEqual([
-    false,
-    false,
-    false,
-  ]);
+  expect([
+    canPatternsOverlap("get_*", "list_*"),
+    canPatternsOverlap("*a", "*b"),
+    canPatternsOverlap("a*", "b"),
+  ]).toEqual([false, false, false]);
 });

@@ -1,7 +1,7 @@
 import { expect, test } from "bun:test";
 import fc from "fast-check";
-import { oneLine, printable } from "../../src/system/printable.ts";
-import { isMaskedFormOf, knownSecrets, redact, registerSecret } from "../../src/system/secrets.ts";
+import { printable, toOneLine } from "../../src/system/printable.ts";
+import { isMaskedFormOf, listKnownSecrets, redact, registerSecret } from "../../src/system/secrets.ts";
 import { resolved } from "./resolved.ts";
 
 const configure = (env, name = "a") => resolved({ backends: { mcpServers: { [name]: { command: "x", env } } } });
@@ -9,7 +9,7 @@ const configure = (env, name = "a") => resolved({ backends: { mcpServers: { [nam
 test("a plain word is masked in logs and errors, but not in names and definitions", () => {
   configure({ STAGE: "rehearsal" });
   expect(printable("stage=rehearsal, no tool deploy_rehearsal")).toBe("stage=[redacted], no tool deploy_rehearsal");
-  expect(oneLine("Ships to rehearsal")).toBe("Ships to rehearsal");
+  expect(toOneLine("Ships to rehearsal")).toBe("Ships to rehearsal");
 });
 
 test.each([
@@ -26,7 +26,7 @@ test.each([
   ["CONNECTION", "Server=db;User Id=me;Password=tulip-bulb"],
 ])("%s=%s is masked everywhere", (name, value) => {
   configure({ [name]: value });
-  expect(oneLine(`is ${value}.`)).toBe("is [redacted].");
+  expect(toOneLine(`is ${value}.`)).toBe("is [redacted].");
 });
 
 test.each([
@@ -59,7 +59,7 @@ test("a secret is forgotten once everyone who registered it has let go", () => {
   first();
   first();
   expect(redact("per-person%2F0451")).toBe("[redacted]");
-  expect(knownSecrets()).toContain("per-person%2F0451");
+  expect(listKnownSecrets()).toContain("per-person%2F0451");
   second();
   expect(redact("per-person/0451")).toBe("per-person/0451");
 });

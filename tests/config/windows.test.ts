@@ -1,7 +1,7 @@
 import { expect, test } from "bun:test";
 import { splitCommand } from "../../src/cli/backend-arguments.ts";
 import { listSections } from "../../src/config/clients/listing.ts";
-import { clientById } from "../../src/config/clients/table.ts";
+import { findClientById } from "../../src/config/clients/table.ts";
 import { withoutOverridden } from "../../src/config/environment.ts";
 import { createVariables, expand } from "../../src/config/variables.ts";
 
@@ -22,7 +22,7 @@ test("a backslash in a command line parts folders", () => {
 
 test("Claude Code's project is found under either slash and either case of its drive", () => {
   const projects = { "c:/work": { mcpServers: { a: {} } }, "C:/other": { mcpServers: { b: {} } } };
-  const target = { client: clientById("claude-code"), scope: "user", path: "" };
+  const target = { client: findClientById("claude-code"), scope: "user", path: "" };
   const servers = listSections(target, { path: "", text: "", root: { projects } }, "C:\\work").flatMap(
     (section) => section.servers,
   );

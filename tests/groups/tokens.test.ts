@@ -1,6 +1,6 @@
 import { expect, test } from "bun:test";
 import fc from "fast-check";
-import { countTokens, toolTokens } from "../../src/groups/tokens.ts";
+import { countTokens, countToolTokens } from "../../src/groups/tokens.ts";
 
 test("a tool counted in parts has the tokens of its whole JSON", () => {
   const text = fc.oneof(fc.string(), fc.string({ unit: "grapheme" }), fc.lorem());
@@ -10,7 +10,7 @@ test("a tool counted in parts has the tokens of its whole JSON", () => {
     inputSchema: fc.dictionary(text, text),
   });
   fc.assert(
-    fc.property(tool, (each) => toolTokens(each) === countTokens(JSON.stringify(each))),
+    fc.property(tool, (each) => countToolTokens(each) === countTokens(JSON.stringify(each))),
     { seed: 1, numRuns: 300 },
   );
 });

@@ -6,7 +6,7 @@ import fc from "fast-check";
 import { auditFile, auditFolder } from "../../src/middleware/audit/log-files.ts";
 import { createToolCall } from "../../src/middleware/rule.ts";
 import { showArguments } from "../../src/middleware/show-arguments.ts";
-import { localCall } from "../../src/protocol/local-call.ts";
+import { createLocalCall } from "../../src/protocol/local-call.ts";
 import { encode, toText } from "../../src/protocol/raw.ts";
 import { followCalls, readCalls } from "../../src/reports/calls.ts";
 import { until } from "../support/until.ts";
@@ -104,7 +104,7 @@ test("arguments of any shape are cut to JSON of at most 64 KiB", () => {
       (text, growth, copies) => {
         const value = growth.reduce((inner, [count, shape]) => grow(inner, count, shape), text);
         const args = encode(grow(value, JSON.stringify(value).length < 9000 ? copies : 2, "é\u0001"));
-        const shown = showArguments(createToolCall(localCall("tools/call"), "t", args));
+        const shown = showArguments(createToolCall(createLocalCall("tools/call"), "t", args));
         expect(shown.length).toBeLessThanOrEqual(65_536);
         expect(Object.keys(JSON.parse(toText(shown)))[0]).toBe("0");
         if (args.length <= 65_536) expect(shown).toBe(args);

@@ -1,7 +1,7 @@
 import { expect, jest, test } from "bun:test";
 import { confirm } from "../../src/middleware/confirm.ts";
 import { createToolCall } from "../../src/middleware/rule.ts";
-import { localCall, localContext } from "../../src/protocol/local-call.ts";
+import { createLocalCall, createLocalContext } from "../../src/protocol/local-call.ts";
 import { messageOf } from "../../src/protocol/outcome.ts";
 import { encodeMembers } from "../../src/protocol/raw.ts";
 import { afterTest } from "../support/clean-up.ts";
@@ -13,7 +13,7 @@ test("a question with no answer is withdrawn after ten minutes, and a late appro
   const route: Json = { name: "t", server: "a", originalName: "t", definition, original: definition, entry: {}, group };
   const [withdraw, send, settle] = [jest.fn(), jest.fn(), jest.fn()];
   const ask = jest.fn((_question, _answer) => withdraw);
-  const base = localCall("tools/call", {}, { ...localContext({ elicitation: {} }), ask });
+  const base = createLocalCall("tools/call", {}, { ...createLocalContext({ elicitation: {} }), ask });
   const pass = (ms: number) => {
     jest.advanceTimersByTime(ms);
     return new Promise((resolve) => setImmediate(resolve));

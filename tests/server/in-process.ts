@@ -7,7 +7,7 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { Pool } from "../../src/backend/pool.ts";
-import { localCall, localContext, localSession } from "../../src/protocol/local-call.ts";
+import { createLocalCall, createLocalContext, createLocalSession } from "../../src/protocol/local-call.ts";
 import { parseMessage } from "../../src/protocol/message.ts";
 import { toText } from "../../src/protocol/raw.ts";
 import { GroupServer } from "../../src/server/group-server.ts";
@@ -51,7 +51,7 @@ export function serveInProcess(groupsFile, tools) {
     });
   const runtime = new Runtime(configOf(groupsFile), new Pool(true, createTransport(tools, messages)));
   const server = new GroupServer(runtime, ["g"]);
-  const session = localSession({ name: "test", door: "stdio" });
+  const session = createLocalSession({ name: "test", door: "stdio" });
   runtime.observers.add(({ name }, _args, outcome) => counted.push([name, outcome?.kind ?? "cancelled"]));
   afterTest(async () => {
     await runtime.pool.close();
@@ -66,7 +66,11 @@ export function serveInProcess(groupsFile, tools) {
     reload: (file) => runtime.apply(configOf(file)),
     /** `client` overrides members of the request's context, and `cancel` replaces the call's cancellation. */
     call(name, args = {}, { client = {}, cancel = undefined } = {}) {
-      const request = localCall("tools/call", { name, arguments: args }, { ...localContext({}, session), ...client });
+      const request = createLocalCall(
+        "tools/call",
+        { name, arguments: args },
+        { ...createLocalContext({}, session), ...client },
+      );
       if (cancel) request.cancel = cancel;
       return { cancel: request.cancel, outcome: new Promise((settle) => server.handle(request, settle)) };
     },

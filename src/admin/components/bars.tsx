@@ -3,7 +3,7 @@
 import { Box } from "ink";
 import { memo, type ReactNode, useLayoutEffect, useState } from "react";
 import type { KeyBinding } from "../keymap.ts";
-import { unsavedFiles } from "../state/draft/draft.ts";
+import { listUnsavedFiles } from "../state/draft/draft.ts";
 import { useAdmin } from "./hooks.ts";
 import { Cell, Text, type Tone } from "./text.tsx";
 
@@ -12,7 +12,7 @@ const MAX_STATUS_ROWS = 5;
 /** A screen's first row. It says when the draft is unsaved. */
 export function Header({ figures, children }: { figures?: ReactNode; children: ReactNode }): ReactNode {
   const { draft } = useAdmin().session;
-  const isUnsaved = unsavedFiles(draft).length > 0;
+  const isUnsaved = listUnsavedFiles(draft).length > 0;
   return (
     <Box flexShrink={0} paddingX={1} gap={1}>
       <Text>{children}</Text>

@@ -7,7 +7,7 @@ export function figure(count: number | undefined): string {
 }
 
 /** In at most five cells. */
-export function shortFigure(count: number | undefined): string {
+export function formatShortFigure(count: number | undefined): string {
   if (count === undefined || count < 1000) return figure(count);
   const [unit, size] = count < 999_500 ? ["k", 1e3] : ["M", 1e6];
   return (count / size).toFixed(count < 99.95 * size ? 1 : 0) + unit;

@@ -2,7 +2,7 @@
 import { Box, type BoxProps, Text as InkText, type TextProps, Transform } from "ink";
 import { createContext, memo, type ReactElement, type ReactNode, use } from "react";
 import wrapAnsi from "wrap-ansi";
-import { plainText } from "../../system/printable.ts";
+import { toPlainText } from "../../system/printable.ts";
 
 export const HAS_COLOUR = !process.env.NO_COLOR;
 
@@ -37,7 +37,7 @@ const MAX_WRAPPED_LENGTH = 60_000;
 function clean(node: ReactNode, wraps: boolean): ReactNode {
   if (Array.isArray(node)) return node.map((child) => clean(child, wraps));
   if (typeof node !== "string") return node;
-  const text = plainText(node);
+  const text = toPlainText(node);
   return wraps ? text : text.slice(0, MAX_LINE_LENGTH).replace(/[\t\n\u2028\u2029]/g, " ");
 }
 
@@ -89,7 +89,7 @@ export const Cell = memo(({ tone, wrap, children, grow, ...box }: CellProps): Re
 
 /** Breaks a text into rows of at most `width` cells. A line that is broken keeps its indent. */
 export function wrapText(text: string, width: number): string[] {
-  const safe = plainText(text).replaceAll("\t", "  ");
+  const safe = toPlainText(text).replaceAll("\t", "  ");
   const shown =
     safe.length > MAX_WRAPPED_LENGTH ? `${safe.slice(0, MAX_WRAPPED_LENGTH)}\n… the rest is not shown` : safe;
   return shown.split("\n").flatMap((line) => {

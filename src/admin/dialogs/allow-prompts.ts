@@ -1,4 +1,4 @@
-import { textsAt } from "../../config/edits.ts";
+import { listTextsAt } from "../../config/edits.ts";
 import { parseJsonc } from "../../config/jsonc.ts";
 import { asObject, isObject } from "../../system/json.ts";
 import { assign, listOf } from "../state/draft/entries.ts";
@@ -38,7 +38,7 @@ function formatValues(json: string): string {
   const rule = asObject(parseJsonc(json).value);
   const at = rule.items ? ["items", "enum"] : ["enum"];
   const paths = listOf(asObject(rule.items ?? rule), "enum").map((_value, i) => [...at, i]);
-  return textsAt(json, paths).join(", ");
+  return listTextsAt(json, paths).join(", ");
 }
 
 /** A rule that suits the parameter's type. One for another type would refuse every call. */

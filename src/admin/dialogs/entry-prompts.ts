@@ -3,7 +3,7 @@ import type { Admin } from "../state/admin.ts";
 import { readTypedEntry } from "../state/catalogue/picking.ts";
 import type { CatalogueRow } from "../state/catalogue/rows.ts";
 import { type EntryRef, setKey } from "../state/draft/entries.ts";
-import { pickOffers, writtenEntry } from "../state/draft/picks.ts";
+import { findWrittenEntry, pickOffers } from "../state/draft/picks.ts";
 import { prompt } from "./prompt.tsx";
 
 /** Asks for an entry that no list has: a pattern of tools, or a resource's URI or template. */
@@ -24,7 +24,7 @@ export function editEntryDescription(admin: Admin, topic: Topic, row: CatalogueR
   const own = row.definition?.description;
   prompt(admin, {
     label: `Description of ${row.key}`,
-    text: String(writtenEntry(admin.session.written, topic, row)?.description ?? own ?? ""),
+    text: String(findWrittenEntry(admin.session.written, topic, row)?.description ?? own ?? ""),
     read: (text) => (text.trim() && text !== own ? text : undefined),
     apply: (text) => admin.changeGroup(`Described ${row.key}`, [setKey(topic, row, "description", text)]),
   });

@@ -1,7 +1,7 @@
 import { quote } from "shlex";
 import type { Edit } from "../../config/edits.ts";
-import { writtenGroup } from "../../config/group-edits.ts";
-import { groupsFile } from "../../config/sources.ts";
+import { findWrittenGroup } from "../../config/group-edits.ts";
+import { locateGroupsFile } from "../../config/sources.ts";
 import { asObject, type JsonObject } from "../../system/json.ts";
 import type { Admin } from "../state/admin.ts";
 import type { DraftStage } from "../state/draft/draft.ts";
@@ -21,7 +21,7 @@ export function addGroup(admin: Admin, then?: () => void): void {
     placeholder: "a group is the set of tools that one agent gets",
     read: (text) => readGroupName(admin, text),
     apply: async (name) => {
-      const stage = { file: groupsFile(session.folder), plan: () => [assign(["groups", name], { tools: [] })] };
+      const stage = { file: locateGroupsFile(session.folder), plan: () => [assign(["groups", name], { tools: [] })] };
       await admin.change(`Made the group ${name}`, [stage], "Pick tools with space, or find them with /.");
       session.chosen = name;
       then?.();
@@ -37,7 +37,7 @@ function renameInScripts(dir: string, from: string, to: string): DraftStage {
         asObject(script).group === from ? assign(["groups", name, "scripts", i, "group"], to) : [],
       ),
     );
-  return { file: groupsFile(dir), plan };
+  return { file: locateGroupsFile(dir), plan };
 }
 
 export function renameOrCopyGroup(admin: Admin, op: "rename" | "copy"): void {
@@ -53,7 +53,7 @@ export function renameOrCopyGroup(admin: Admin, op: "rename" | "copy"): void {
       // The built-in group cannot be renamed, so a copy of it is written to the file under the new name.
       const move: GroupPlan = ({ path }): Edit[] => [{ op: builtIn ? "rename" : op, path, to }];
       const updateName: GroupPlan = ({ root }) =>
-        writtenGroup(root, to)?.name === undefined ? [] : [assign(["groups", to, "name"], to)];
+        findWrittenGroup(root, to)?.name === undefined ? [] : [assign(["groups", to, "name"], to)];
       const stages = groupStages(session.group, [move, updateName]);
       if (!isRename) await admin.change(`Copied ${name} to ${to}`, stages);
       else if (to !== name) {

@@ -1,5 +1,5 @@
 import { type ReactNode, useState } from "react";
-import { groupsFile } from "../../config/sources.ts";
+import { locateGroupsFile } from "../../config/sources.ts";
 import { asObject, type Json } from "../../system/json.ts";
 import { withCommas } from "../../system/printable.ts";
 import { useAdmin, useCloseWhen } from "../components/hooks.ts";
@@ -120,7 +120,7 @@ function formatValue(value: Json): string {
 function toRow(admin: Admin, { key, label, about, unset, isRoot, edit, format }: GroupSetting): SettingRow {
   const { session } = admin;
   const { group } = session;
-  const file = groupsFile(isRoot ? session.location.dir : group.dir);
+  const file = locateGroupsFile(isRoot ? session.location.dir : group.dir);
   const value = (isRoot ? session.root(file) : session.written)[key];
   const stagesFor = (next: Json | undefined): DraftStage[] =>
     isRoot

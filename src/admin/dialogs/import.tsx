@@ -2,7 +2,7 @@ import { homedir } from "node:os";
 import { Box } from "ink";
 import { type ReactNode, useState } from "react";
 import type { ImportCandidate, ImportPlan, ImportRoots } from "../../config/clients/import.ts";
-import { backendsFile, groupsFile } from "../../config/sources.ts";
+import { locateBackendsFile, locateGroupsFile } from "../../config/sources.ts";
 import { plural } from "../../system/printable.ts";
 import { Dialog } from "../components/dialog.tsx";
 import { shortenPath } from "../components/figures.ts";
@@ -24,7 +24,10 @@ export async function openImport(admin: Admin, sources: string[] = []): Promise<
 }
 
 function readRoots({ session }: Admin): ImportRoots {
-  return { backends: session.root(backendsFile(session.folder)), groups: session.root(groupsFile(session.folder)) };
+  return {
+    backends: session.root(locateBackendsFile(session.folder)),
+    groups: session.root(locateGroupsFile(session.folder)),
+  };
 }
 
 /** The first servers need a group to be of use. */
@@ -49,8 +52,8 @@ async function importServers(admin: Admin, plan: ImportPlan, chosen: ImportCandi
   const { backends, groups, groupNames, notes } = planImportEdits(plan, chosen, readRoots(admin));
   const { folder } = admin.session;
   const stages = [
-    { file: backendsFile(folder), plan: () => backends },
-    { file: groupsFile(folder), plan: () => groups },
+    { file: locateBackendsFile(folder), plan: () => backends },
+    { file: locateGroupsFile(folder), plan: () => groups },
   ];
   const also = groupNames.length > 0 ? ` and ${plural(groupNames.length, "group")}` : "";
   await admin.change(`Imported ${plural(chosen.length, "server")}${also}`, stages, notes.join(" ") || undefined);

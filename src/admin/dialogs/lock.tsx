@@ -1,7 +1,7 @@
 import { type ReactNode, useCallback } from "react";
 import stringWidth from "string-width";
 import { acceptLock, type LockChange, reviewLock } from "../../reports/lock-diff.ts";
-import { plainText, plural } from "../../system/printable.ts";
+import { plural, toPlainText } from "../../system/printable.ts";
 import { Dialog } from "../components/dialog.tsx";
 import { useAdmin, useClose } from "../components/hooks.ts";
 import { ScrollView } from "../components/scroll-view.tsx";
@@ -97,7 +97,7 @@ function wrapWords(words: LockChange["fields"][number]["words"], width: number):
   let used = 0;
   for (const { kind, text } of words) {
     const [open, close, tone] = WORD_STYLES[kind];
-    for (const piece of plainText(open + text + close).match(piecePattern) ?? []) {
+    for (const piece of toPlainText(open + text + close).match(piecePattern) ?? []) {
       const cells = Math.max(1, stringWidth(piece));
       if (piece === "\n" || used + cells > width) {
         rows.push([]);

@@ -1,14 +1,14 @@
 import type { KeyActions } from "../keymap.ts";
-import { changeRule, writtenRules } from "../state/draft/rules.ts";
+import { changeRule, readWrittenRules } from "../state/draft/rules.ts";
 import type { EditedTool } from "../state/tool/edited-tool.ts";
-import { misfitOf, readValue, type ToolParameter, typeText, valueText } from "../state/tool/parameters.ts";
+import { formatType, formatValue, misfitOf, readValue, type ToolParameter } from "../state/tool/parameters.ts";
 import { askAboutTool, checkName } from "./tool-prompts.ts";
 
 /** The rules that hidden parameters had, as text, so that showing one again brings its rule back. */
 const beforeHiding = new Map<string, string>();
 
 /** What the keys do on a parameter's line. */
-export function parameterActions(tool: EditedTool, parameter: ToolParameter): KeyActions {
+export function listParameterActions(tool: EditedTool, parameter: ToolParameter): KeyActions {
   const { name, schema } = parameter;
   const { entry, written } = tool.preview;
   const rule = tool.ruleOf(name);
@@ -16,9 +16,9 @@ export function parameterActions(tool: EditedTool, parameter: ToolParameter): Ke
   const memoryKey = JSON.stringify([tool.admin.session.group.name, tool.row.id, name]);
 
   const askValue = (kind: "default" | "constant", label: string): void => {
-    const text = rule && valueText(rule, writtenRules(written).get(name));
+    const text = rule && formatValue(rule, readWrittenRules(written).get(name));
     const placeholder = Array.isArray(schema.enum) ? schema.enum.join(", ") : undefined;
-    askAboutTool(tool, { label: `${label} (${typeText(parameter)})`, text, placeholder }, (typed) => {
+    askAboutTool(tool, { label: `${label} (${formatType(parameter)})`, text, placeholder }, (typed) => {
       const json = readValue(typed, parameter);
       const done = kind === "default" ? `Gave ${name} a default` : `Fixed ${name}`;
       return [done, changeRule(name, { kind, json }), misfitOf(JSON.parse(json), parameter)];

@@ -1,6 +1,6 @@
 import { basename } from "node:path";
 import type { Admin } from "../state/admin.ts";
-import { conflictsWith, unsavedFiles } from "../state/draft/draft.ts";
+import { conflictsWith, listUnsavedFiles } from "../state/draft/draft.ts";
 import type { MergeSide } from "../state/draft/merge.ts";
 import { ask } from "./question.tsx";
 
@@ -13,7 +13,7 @@ function namesOf(files: string[]): string {
 /** Writes the draft, merged with whatever the files hold by now, and goes on with `then` if that worked. */
 export async function save(admin: Admin, then?: () => unknown, winner?: MergeSide): Promise<void> {
   const { session } = admin;
-  const files = unsavedFiles(session.draft);
+  const files = listUnsavedFiles(session.draft);
   const { updateFile } = await import("../../config/update-file.ts");
   let hasMerged = false;
   for (const file of files) {
@@ -47,7 +47,7 @@ export async function save(admin: Admin, then?: () => unknown, winner?: MergeSid
 }
 
 export function quit(admin: Admin): void {
-  const files = unsavedFiles(admin.session.draft);
+  const files = listUnsavedFiles(admin.session.draft);
   const { exit } = admin.terminal;
   if (files.length === 0) return exit();
   ask(admin, "Quit?", `Your changes to ${namesOf(files)} are unsaved.`, {

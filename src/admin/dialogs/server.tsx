@@ -1,7 +1,7 @@
 import type { ReactNode } from "react";
 import type { Edit } from "../../config/edits.ts";
 import { findHeaderFault } from "../../config/launch.ts";
-import { backendsFile } from "../../config/sources.ts";
+import { locateBackendsFile } from "../../config/sources.ts";
 import { asObject, type Json, type JsonObject } from "../../system/json.ts";
 import { registerCallerSecret } from "../../system/secrets.ts";
 import { Dialog } from "../components/dialog.tsx";
@@ -16,7 +16,7 @@ import { readDisk } from "../state/disk.ts";
 import { findMissingVariables, saveVariable } from "../state/dot-env.ts";
 import { applyStages } from "../state/draft/draft.ts";
 import { assign } from "../state/draft/entries.ts";
-import { lineOf, lineSecrets, readTarget, replaceVariable, valueSecrets } from "../state/draft/server-entry.ts";
+import { findLineSecrets, findValueSecrets, lineOf, readTarget, replaceVariable } from "../state/draft/server-entry.ts";
 import { summarizeServer } from "../state/servers.ts";
 import { prompt, readFreeName } from "./prompt.tsx";
 
@@ -41,7 +41,7 @@ export function addServer(admin: Admin, onClose?: () => void): void {
         return readFreeName(text, "server", (name) => session.config.backends.has(name));
       },
       apply: async (name) => {
-        const stage = { file: backendsFile(session.folder), plan: () => [assign(["mcpServers", name], entry)] };
+        const stage = { file: locateBackendsFile(session.folder), plan: () => [assign(["mcpServers", name], entry)] };
         await admin.change(`Added ${name}`, [stage], "esc goes on.");
         admin.open("dialog", <ServerDialog name={name} />, onClose);
       },
@@ -49,7 +49,7 @@ export function addServer(admin: Admin, onClose?: () => void): void {
   prompt(admin, {
     label: "Command or URL",
     placeholder: "npx -y some-mcp-server, or https://…",
-    findSecrets: lineSecrets(""),
+    findSecrets: findLineSecrets(""),
     read: readTarget,
     apply: askName,
   });
@@ -144,7 +144,7 @@ function editTarget(admin: Admin, server: string, entry: JsonObject): void {
   prompt(admin, {
     label: "Command or URL",
     text: line,
-    findSecrets: lineSecrets(line),
+    findSecrets: findLineSecrets(line),
     read: (text) => (text === line ? undefined : readTarget(text, wasRemote)),
     apply: (target) => {
       if (!target) return undefined;
@@ -177,7 +177,7 @@ function listRows(admin: Admin, server: string): ServerRow[] {
       label: `Value of ${name}`,
       text: members.get(name),
       placeholder: "hidden as you type; ${NAME} reads a variable",
-      findSecrets: valueSecrets,
+      findSecrets: findValueSecrets,
       read: (value) => value,
       apply: (value) =>
         value === members.get(name) || changeServer(admin, server, `Set ${name} for`, [[[section, name], value]]),
@@ -227,7 +227,7 @@ function listRows(admin: Admin, server: string): ServerRow[] {
     ...Array.from(members, ([name, value]) => ({
       id: `${section} ${name}`,
       label: noun,
-      value: `${name} = ${value && valueSecrets(value).length > 0 ? "••••••••" : value}`,
+      value: `${name} = ${value && findValueSecrets(value).length > 0 ? "••••••••" : value}`,
       path: [section, name],
       edit: () => editMember(name),
     })),

@@ -1,5 +1,5 @@
 import { isPattern, matchesPattern } from "../../config/patterns.ts";
-import { groupsFile } from "../../config/sources.ts";
+import { locateGroupsFile } from "../../config/sources.ts";
 import { plural } from "../../system/printable.ts";
 import { figure } from "../components/figures.ts";
 import type { Admin } from "../state/admin.ts";
@@ -31,7 +31,7 @@ export async function offerSuggestion(admin: Admin): Promise<void> {
     ...(hidden.length > 0 ? [`Hides ${plural(hidden.length, "parameter")}, never given:\n  ${hidden.join(", ")}`] : []),
   ];
   const label = `Kept ${plural(kept, "called tool")}, dropped ${dropped.length} and hid ${plural(hidden.length, "unused parameter")}`;
-  const file = groupsFile(dir);
+  const file = locateGroupsFile(dir);
   const planned = admin.session.draft.texts[file];
   askYesOrNo(admin, `Cut ${name} down to what is used?`, text.join("\n\n"), () => {
     // The edits go by position, so they fit only the text that they were made for.

@@ -1,6 +1,6 @@
 import { parseJsonc } from "../../config/jsonc.ts";
 import { needsConfirmation } from "../../groups/rules.ts";
-import { asObject, canonicalJson, isObject } from "../../system/json.ts";
+import { asObject, isObject, toCanonicalJson } from "../../system/json.ts";
 import { assign } from "../state/draft/entries.ts";
 import type { EntryPlan } from "../state/draft/rules.ts";
 import type { EditedTool } from "../state/tool/edited-tool.ts";
@@ -107,10 +107,10 @@ export function editSchema(tool: EditedTool): void {
   const own = entry.inputSchema && tool.textAt("inputSchema");
   const text = own ?? JSON.stringify(definition.inputSchema, null, 2);
   // If the user leaves the derived schema unchanged, the entry gets no `inputSchema`.
-  const derived = canonicalJson(entry.inputSchema ? tool.original.inputSchema : definition.inputSchema);
+  const derived = toCanonicalJson(entry.inputSchema ? tool.original.inputSchema : definition.inputSchema);
   askAboutTool(tool, { label: `Input schema of ${definition.name}`, text, extension: "json" }, (json) => {
     const { value } = parseJsonc(json);
-    if (value === undefined || canonicalJson(value) === derived)
+    if (value === undefined || toCanonicalJson(value) === derived)
       return [`Reset the schema of ${definition.name}`, setField("inputSchema", undefined)];
     if (!isObject(value)) throw new Error("A schema is an object: { … }.");
     return [

@@ -1,6 +1,6 @@
 import { Box } from "ink";
 import { type ReactNode, useMemo, useState } from "react";
-import { groupsFile } from "../../config/sources.ts";
+import { locateGroupsFile } from "../../config/sources.ts";
 import { followCalls, type LoggedCall } from "../../reports/calls.ts";
 import { plural, withCommas } from "../../system/printable.ts";
 import { Header, Notice } from "../components/bars.tsx";
@@ -12,7 +12,7 @@ import { Cell, Text, type Tone, toRows } from "../components/text.tsx";
 import { useList } from "../components/use-list.ts";
 import { save } from "../dialogs/save.ts";
 import type { Admin } from "../state/admin.ts";
-import { listedRows } from "../state/catalogue/rows.ts";
+import { createListedRows } from "../state/catalogue/rows.ts";
 import { assign } from "../state/draft/entries.ts";
 import { EditedTool } from "../state/tool/edited-tool.ts";
 import { ToolEditor } from "./editor/editor.tsx";
@@ -80,7 +80,7 @@ function editTool(admin: Admin, { group, tool, method }: LoggedCall): unknown {
     session.chosen = name;
     const { server = "", originalName } =
       session.compiled.tools.get(tool) ?? session.compiled.unavailable.get(tool) ?? {};
-    const row = listedRows(server, session.catalogs.get(server), "tools").find(({ key }) => key === originalName);
+    const row = createListedRows(server, session.catalogs.get(server), "tools").find(({ key }) => key === originalName);
     if (row) return admin.open("screen", <ToolEditor tool={new EditedTool(admin, row)} />);
   }
   session.chosen = before;
@@ -88,7 +88,7 @@ function editTool(admin: Admin, { group, tool, method }: LoggedCall): unknown {
 }
 
 async function switchAuditOn(admin: Admin): Promise<void> {
-  const file = groupsFile(admin.session.location.dir);
+  const file = locateGroupsFile(admin.session.location.dir);
   await admin.change("Set audit", [{ file, plan: () => [assign(["audit"], true)] }]);
   await save(admin);
 }

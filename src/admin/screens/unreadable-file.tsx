@@ -2,7 +2,7 @@ import { dirname } from "node:path";
 import { Box } from "ink";
 import type { ReactNode } from "react";
 import { describeDiagnostic } from "../../config/document.ts";
-import { backendsFile } from "../../config/sources.ts";
+import { locateBackendsFile } from "../../config/sources.ts";
 import { printable } from "../../system/printable.ts";
 import { Header } from "../components/bars.tsx";
 import { useAdmin, useCloseWhen, useKeys, useScreenSize } from "../components/hooks.ts";
@@ -59,7 +59,7 @@ function FaultExcerpt({ source, fault }: UnreadableFile): ReactNode {
   const [row = 1, column = 1] = (fault.at ?? "").split(":").slice(-2).map(Number);
   const first = Math.max(1, row - 4);
   const shift = Math.max(0, column - columns + EXCERPT_MARGIN);
-  const mask = source.path === backendsFile(dirname(source.path)) ? maskValues : printable;
+  const mask = source.path === locateBackendsFile(dirname(source.path)) ? maskValues : printable;
   const lines = (source.text?.split(/\r?\n/) ?? []).slice(first - 1, row + 2);
   return (
     <Box flexDirection="column" flexShrink={0}>

@@ -4,7 +4,7 @@ import { explain } from "../../system/error.ts";
 import { bindingsOf, type KeyAction, type KeyActions, type KeyBinding, type KeyPlace } from "../keymap.ts";
 import type { FoundClient } from "./clients.ts";
 import { Costs } from "./costs/costs.ts";
-import { type DraftEvent, type DraftStage, type RowChange, unsavedFiles } from "./draft/draft.ts";
+import { type DraftEvent, type DraftStage, listUnsavedFiles, type RowChange } from "./draft/draft.ts";
 import { type GroupPlan, groupStages } from "./draft/entries.ts";
 import type { KeyPress } from "./key-presses.ts";
 import type { AdminSession } from "./session.ts";
@@ -266,13 +266,13 @@ export class Admin {
   /** Edits the draft's text for the step that was just drawn, in the gap before the next key. */
   private applyShown(): void {
     const { session } = this;
-    const unsaved = unsavedFiles(session.draft).length;
+    const unsaved = listUnsavedFiles(session.draft).length;
     try {
       session.applyShown();
     } catch (error) {
       this.fail(error);
     }
-    if (unsavedFiles(session.draft).length !== unsaved) this.draw();
+    if (listUnsavedFiles(session.draft).length !== unsaved) this.draw();
   }
 
   /** Letters that wait for the same field go in together, and share one frame. */

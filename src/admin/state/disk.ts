@@ -2,7 +2,7 @@ import { basename } from "node:path";
 import { describeDiagnostic } from "../../config/document.ts";
 import { watchFiles } from "../../system/watch-files.ts";
 import type { Admin } from "./admin.ts";
-import { conflictsWith, unsavedFiles } from "./draft/draft.ts";
+import { conflictsWith, listUnsavedFiles } from "./draft/draft.ts";
 import { configFilesOf } from "./session.ts";
 
 /** Takes in what others wrote. Changes that clash with the draft are left for the save to ask about. */
@@ -25,7 +25,7 @@ export async function readDisk(admin: Admin): Promise<void> {
       admin.say(`${basename(file)} changed on disk, in places that you changed too. Saving will ask.`, "warn");
       continue;
     }
-    const isMerged = unsavedFiles(session.draft).includes(file);
+    const isMerged = listUnsavedFiles(session.draft).includes(file);
     await session.dispatch({ type: "read", file, text, winner: "mine" });
     if (wasLoaded)
       admin.say(`${basename(file)} changed on disk, and was ${isMerged ? "merged into your draft" : "read again"}.`);

@@ -1,6 +1,6 @@
 import { stripVTControlCharacters } from "node:util";
 import stringWidth from "string-width";
-import { compileAnyOf, knownSecrets } from "../../system/secrets.ts";
+import { compileAnyOf, listKnownSecrets } from "../../system/secrets.ts";
 import type { KeyAction } from "../keymap.ts";
 
 /** The parts of a text that must not be shown. */
@@ -79,7 +79,7 @@ export function listEdits(value: FieldValue, isMultiline = false): Partial<Recor
 /** Masks the text, folds it to `width`, and gives at most `height` rows around the caret. */
 export function foldField(value: FieldValue, width: number, height: number, findSecrets?: FindSecrets): FieldRow[] {
   const { text, caret, isSelected } = value;
-  const secrets = compileAnyOf([...knownSecrets(), ...(findSecrets?.(text) ?? [])].filter(Boolean));
+  const secrets = compileAnyOf([...listKnownSecrets(), ...(findSecrets?.(text) ?? [])].filter(Boolean));
   const masked = text.replace(secrets, (secret) => "•".repeat(secret.length));
   // Text this far from the caret cannot be on the screen.
   const from = Math.max(0, caret - 4 * width * height);

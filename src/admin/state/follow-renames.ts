@@ -1,11 +1,11 @@
 import { renameInstalled } from "../../config/clients/rename-group.ts";
 import { applyEdits, type Edit } from "../../config/edits.ts";
-import { writtenGroup } from "../../config/group-edits.ts";
+import { findWrittenGroup } from "../../config/group-edits.ts";
 import type { JsonPath } from "../../config/jsonc.ts";
 import { readSourceFile } from "../../config/source-file.ts";
-import { groupsFile } from "../../config/sources.ts";
+import { locateGroupsFile } from "../../config/sources.ts";
 import { updateFile } from "../../config/update-file.ts";
-import { usersFile } from "../../config/users.ts";
+import { locateUsersFile } from "../../config/users.ts";
 import { moveGroupRecords } from "../../reports/move-group.ts";
 import { explain } from "../../system/error.ts";
 import { asObject, type Json } from "../../system/json.ts";
@@ -20,7 +20,7 @@ interface RenameReport {
 
 /** Renames a group in users.json, and returns how many people and provider groups named it. */
 async function renameInUsers(dir: string, { from, to }: GroupRename): Promise<number> {
-  const path = usersFile(dir);
+  const path = locateUsersFile(dir);
   const { text, fault } = readSourceFile(path);
   if (text === undefined && !fault) return 0;
   const editList = (list: Json | undefined, at: JsonPath): Edit[] =>
@@ -58,7 +58,7 @@ async function followRename(session: AdminSession, rename: GroupRename): Promise
     if (calls > 0) moved.push(plural(calls, "recorded call"));
   });
   // When a project's group is renamed, a user's group of its old name is served again, and keeps its people.
-  if (dir === location.dir || !writtenGroup(session.root(groupsFile(location.dir)), from))
+  if (dir === location.dir || !findWrittenGroup(session.root(locateGroupsFile(location.dir)), from))
     await attempt("users.json", async () => {
       const count = await renameInUsers(location.dir, rename);
       if (count > 0) moved.push(`${plural(count, "grant")} in users.json`);

@@ -1,7 +1,7 @@
 import { findCause } from "../../backend/advice.ts";
 import type { Backend } from "../../backend/backend.ts";
 import { planBackendRemoval } from "../../config/group-edits.ts";
-import { backendsFile, groupsFile } from "../../config/sources.ts";
+import { locateBackendsFile, locateGroupsFile } from "../../config/sources.ts";
 import { asObject } from "../../system/json.ts";
 import type { Admin } from "./admin.ts";
 import type { FoundClient } from "./clients.ts";
@@ -76,10 +76,10 @@ export function toggleServer(admin: Admin, { config: { name, enabled } }: Backen
 export function removeServer(admin: Admin, name: string): Promise<boolean> {
   const { session } = admin;
   const { file } = session.findServerEntry(name);
-  const own = backendsFile(session.location.dir);
+  const own = locateBackendsFile(session.location.dir);
   // The user's backend of that name takes the place of the project's, so the groups keep their entries.
   const isReplaced = file !== own && Object.hasOwn(asObject(session.root(own).mcpServers), name);
-  const files = isReplaced ? [] : [...new Set([session.location.dir, session.folder])].map(groupsFile);
+  const files = isReplaced ? [] : [...new Set([session.location.dir, session.folder])].map(locateGroupsFile);
   const groups = files.flatMap((each) => [...planBackendRemoval(session.root(each), name).keys()]);
   const stages: DraftStage[] = [
     { file, plan: () => [assign(["mcpServers", name], undefined)] },

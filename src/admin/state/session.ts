@@ -3,15 +3,15 @@ import type { Backend } from "../../backend/backend.ts";
 import { Pool } from "../../backend/pool.ts";
 import { fillHeaders, type HeaderValues } from "../../config/caller-headers.ts";
 import { ConfigDocument } from "../../config/document.ts";
-import { writtenGroup } from "../../config/group-edits.ts";
+import { findWrittenGroup } from "../../config/group-edits.ts";
 import { resolveConfig } from "../../config/load.ts";
 import type { Config, ConfigLocation, Diagnostic, GroupConfig } from "../../config/model.ts";
 import type { SourceFile } from "../../config/source-file.ts";
 import {
-  backendsFile,
-  groupsFile,
   type LayerSources,
   layersOf,
+  locateBackendsFile,
+  locateGroupsFile,
   readSources,
   type Sources,
 } from "../../config/sources.ts";
@@ -22,10 +22,10 @@ import type { Catalog } from "../../protocol/catalog.ts";
 import { Runtime } from "../../server/runtime.ts";
 import { asObject, type JsonObject } from "../../system/json.ts";
 import {
+  createDraft,
   type Draft,
   type DraftEvent,
   type FileTexts,
-  newDraft,
   type RowChange,
   type RowLook,
   reduce,
@@ -45,7 +45,7 @@ export function configFilesOf(sources: Sources): SourceFile[] {
   return layersOf(sources).flatMap(({ backends, groups }) => [backends, groups]);
 }
 
-function firstUnreadable(sources: Sources): UnreadableFile | undefined {
+function findUnreadable(sources: Sources): UnreadableFile | undefined {
   return configFilesOf(sources).flatMap((source) => {
     const { fault } = new ConfigDocument(source);
     return fault ? { source, fault } : [];
@@ -83,7 +83,7 @@ export class AdminSession {
 
   static async open(location: ConfigLocation): Promise<AdminSession> {
     const disk = readSources(location);
-    const unreadable = firstUnreadable(disk);
+    const unreadable = findUnreadable(disk);
     const texts = Object.fromEntries(configFilesOf(disk).map(({ path, text = "" }) => [path, unreadable ? "" : text]));
     const config = await verifyConfig(resolveConfig(location, withTexts(disk, texts)));
     return new AdminSession(config, disk, texts, unreadable);
@@ -98,7 +98,7 @@ export class AdminSession {
     this.location = config.location;
     this.unreadable = unreadable;
     this.isLoaded = !unreadable;
-    this.draft = newDraft(texts);
+    this.draft = createDraft(texts);
     this.runtime = new Runtime(config, new Pool(true));
     this.runtime.watchers.add(() => this.collectCatalogs());
     this.collectCatalogs();
@@ -126,7 +126,7 @@ export class AdminSession {
   /** The current group as its file has it. */
   get written(): JsonObject {
     const { dir, name } = this.group;
-    return writtenGroup(this.root(groupsFile(dir)), name) ?? {};
+    return findWrittenGroup(this.root(locateGroupsFile(dir)), name) ?? {};
   }
 
   get compiled(): CompiledGroup {
@@ -152,8 +152,8 @@ export class AdminSession {
   /** A backend's entry as written, and the file that has it. */
   findServerEntry(name: string): { file: string; entry: JsonObject } {
     const serversIn = (file: string): JsonObject => asObject(this.root(file).mcpServers);
-    const own = backendsFile(this.folder);
-    const file = Object.hasOwn(serversIn(own), name) ? own : backendsFile(this.location.dir);
+    const own = locateBackendsFile(this.folder);
+    const file = Object.hasOwn(serversIn(own), name) ? own : locateBackendsFile(this.location.dir);
     return { file, entry: asObject(serversIn(file)[name]) };
   }
 
@@ -201,7 +201,7 @@ export class AdminSession {
     const before = this.disk;
     this.disk = readSources(this.location, this.isLoaded ? withTexts(before, this.draft.saved) : undefined);
     const isChanged = !isDeepStrictEqual(before, this.disk);
-    if (isChanged) this.unreadable = firstUnreadable(this.disk);
+    if (isChanged) this.unreadable = findUnreadable(this.disk);
     return { now: this.disk, isChanged };
   }
 

@@ -1,7 +1,7 @@
 import { holdsMarker } from "../../config/late-values.ts";
 import type { BackendConfig, RemoteLaunch } from "../../config/model.ts";
 import { ProxyError } from "../../system/error.ts";
-import { basicCredentials } from "./agents.ts";
+import { encodeBasicCredentials } from "./agents.ts";
 import type { HeaderMap } from "./http-client.ts";
 
 export function requireRemoteLaunch({ name, launch }: BackendConfig): RemoteLaunch {
@@ -32,7 +32,7 @@ export class BackendAddress {
   constructor(launch: Pick<RemoteLaunch, "url" | "headers" | "network">) {
     const url = new URL(launch.url);
     const entries = Object.entries(launch.headers).map(([name, value]) => [name.toLowerCase(), value]);
-    const basic = basicCredentials(url);
+    const basic = encodeBasicCredentials(url);
     this.headers = { ...(basic && { authorization: basic }), ...Object.fromEntries(entries) };
     url.username = url.password = url.hash = "";
     this.url = url;

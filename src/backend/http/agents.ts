@@ -18,7 +18,7 @@ export function loadHttpModule(url: URL): Pick<typeof import("node:http"), "Agen
 }
 
 /** The Basic credentials in a URL, as a header's value. Registers them as secrets. */
-export function basicCredentials({ username, password }: URL): string | undefined {
+export function encodeBasicCredentials({ username, password }: URL): string | undefined {
   if (!username && !password) return undefined;
   // Unlike decodeURIComponent, this accepts a password with a bare percent sign.
   const plain = process.getBuiltinModule("node:querystring").unescape;
@@ -51,7 +51,7 @@ export async function createAgent(url: URL, env: NodeJS.ProcessEnv): Promise<Age
   const proxy = findForwardProxy(url, env);
   const trust = url.protocol === "https:" || proxy?.protocol === "https:" ? createTrust(env) : undefined;
   if (!proxy) return new (loadHttpModule(url).Agent)({ ...POOLING, ...trust });
-  const credentials = basicCredentials(proxy);
+  const credentials = encodeBasicCredentials(proxy);
   const options = { ...POOLING, ...trust, headers: credentials ? { "Proxy-Authorization": credentials } : {} };
   if (url.protocol === "http:") return new (await import("http-proxy-agent")).HttpProxyAgent(proxy.origin, options);
   const agent = new (await import("https-proxy-agent")).HttpsProxyAgent(proxy.origin, options);

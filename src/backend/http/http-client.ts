@@ -2,7 +2,7 @@ import type { Agent, ClientRequest, IncomingMessage } from "node:http";
 import type { Socket } from "node:net";
 import { writeRaw } from "../../protocol/line-writer.ts";
 import { byteLength, type Raw } from "../../protocol/raw.ts";
-import { timerMs } from "../../system/clock.ts";
+import { toTimerMs } from "../../system/clock.ts";
 import { errnoOf, explain, ProxyError } from "../../system/error.ts";
 import { PRODUCT } from "../../system/product.ts";
 import { createAgent, loadHttpModule } from "./agents.ts";
@@ -176,7 +176,7 @@ export class HttpClient {
 
   private watchConnecting(outgoing: ClientRequest, stop: (error: Error) => void, connected: () => void): void {
     const giveUp = (): void => stop(new Error(`no connection within ${this.connectSeconds} s`));
-    const timer = setTimeout(giveUp, timerMs(this.connectSeconds)).unref();
+    const timer = setTimeout(giveUp, toTimerMs(this.connectSeconds)).unref();
     const done = (): void => {
       clearTimeout(timer);
       connected();

@@ -3,10 +3,10 @@ import { quote } from "shlex";
 import { isSecretName } from "../../config/credentials.ts";
 import type { BackendConfig, RemoteLaunch } from "../../config/model.ts";
 import { explain, ProxyError } from "../../system/error.ts";
-import { configFolder } from "../../system/folders.ts";
-import { canonicalJson } from "../../system/json.ts";
+import { locateConfigFolder } from "../../system/folders.ts";
+import { toCanonicalJson } from "../../system/json.ts";
 import { log } from "../../system/log.ts";
-import { oneLine } from "../../system/printable.ts";
+import { toOneLine } from "../../system/printable.ts";
 import { requireRemoteLaunch } from "../http/address.ts";
 import { BackendLogins, identifyLogin } from "./account.ts";
 import { joinScopes, readChallenge, wantsMoreScope } from "./challenge.ts";
@@ -20,7 +20,7 @@ const POLL_MS = 500;
 
 /** A login belongs to its config folder, so the command names any but the default one. */
 function formatLoginCommand({ name, display, source }: BackendConfig): string {
-  const isDefault = !source || source.dir === configFolder(undefined, {});
+  const isDefault = !source || source.dir === locateConfigFolder(undefined, {});
   const folder = isDefault ? "" : ` ${source.isProject ? "--project-dir" : "--config-dir"} ${quote(source.dir)}`;
   return `\`mcp-proxy login ${quote(source ? name : display)}${folder}\``;
 }
@@ -83,12 +83,12 @@ export class AccessTokenSource {
     });
     const file = this.logins.inUse;
     const known = file.read();
-    if (canonicalJson(addChallenge(known)) !== canonicalJson(known)) {
+    if (toCanonicalJson(addChallenge(known)) !== toCanonicalJson(known)) {
       await file.update(addChallenge).catch((error) => log.warn(explain(error)));
     }
     const command = formatLoginCommand(this.config);
     if (isStepUp) {
-      const message = `The server wants more access than the login grants${scope ? ` (scope: ${oneLine(scope)})` : ""}.`;
+      const message = `The server wants more access than the login grants${scope ? ` (scope: ${toOneLine(scope)})` : ""}.`;
       return new ProxyError("login", message, { hint: `Run ${command}, which will now ask for it, and try again.` });
     }
     const mayTakeKey = !known.grant && !resourceMetadataUrl;

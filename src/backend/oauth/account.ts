@@ -3,7 +3,7 @@ import { dirname, join } from "node:path";
 import type { BackendConfig, RemoteLaunch } from "../../config/model.ts";
 import { digest } from "../../system/digest.ts";
 import { explain } from "../../system/error.ts";
-import { platformFolders } from "../../system/folders.ts";
+import { listPlatformFolders } from "../../system/folders.ts";
 import { log } from "../../system/log.ts";
 import { LoginFile, type LoginRecord } from "./login-file.ts";
 
@@ -38,7 +38,7 @@ export class BackendLogins {
     { url }: RemoteLaunch,
   ) {
     this.urlHash = hashUrl(url);
-    const stem = join(platformFolders().data, "logins", this.urlHash);
+    const stem = join(listPlatformFolders().data, "logins", this.urlHash);
     this.prefix = `${stem}-${digest(config.source?.dir ?? "", 16)}-`;
     this.ofUrl = new LoginFile(`${stem}.json`);
     this.own = config.source ? this.fileFor(config.name) : this.ofUrl;

@@ -10,7 +10,7 @@ import { MODERN_VERSION } from "../../protocol/eras.ts";
 import { requestHeaders } from "../../protocol/http-headers.ts";
 import { formatRequest } from "../../protocol/message.ts";
 import { ProxyError } from "../../system/error.ts";
-import { oneLine } from "../../system/printable.ts";
+import { toOneLine } from "../../system/printable.ts";
 import type { BackendAddress } from "../http/address.ts";
 import { type HeaderMap, HttpClient, POST_HEADERS, STREAM_HEADERS } from "../http/http-client.ts";
 import { createProbeParams } from "../modern.ts";
@@ -69,16 +69,16 @@ function checkIssuer(source: string, metadata: AuthorizationServerMetadata, expe
     const hint = "No credential was sent. If you trust the new issuer, change oauth.issuer.";
     throw new ProxyError(
       "refused",
-      oneLine(`The server names the issuer ${issuer}, but oauth.issuer is ${expected}.`),
+      toOneLine(`The server names the issuer ${issuer}, but oauth.issuer is ${expected}.`),
       { hint },
     );
   }
   const isTenant = source.startsWith(issuer.replace(/\/?$/, "/"));
   const { origin } = new URL(source);
   if (isTenant && [issuer, token_endpoint].every((url) => URL.parse(url)?.origin === origin)) return;
-  const setting = oneLine(`"oauth": { "issuer": ${JSON.stringify(issuer)} }`);
+  const setting = toOneLine(`"oauth": { "issuer": ${JSON.stringify(issuer)} }`);
   const hint = `No credential was sent. If you trust that issuer, set oauth.issuer for this backend: ${setting}`;
-  throw new ProxyError("refused", oneLine(`The OAuth metadata of ${source} names another issuer, ${issuer}.`), {
+  throw new ProxyError("refused", toOneLine(`The OAuth metadata of ${source} names another issuer, ${issuer}.`), {
     hint,
   });
 }

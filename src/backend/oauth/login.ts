@@ -7,7 +7,7 @@ import {
 } from "@modelcontextprotocol/client";
 import type { BackendConfig } from "../../config/model.ts";
 import { ProxyError } from "../../system/error.ts";
-import { oneLine } from "../../system/printable.ts";
+import { toOneLine } from "../../system/printable.ts";
 import { registerSecret } from "../../system/secrets.ts";
 import { BackendAddress, fetchRemoteLaunch } from "../http/address.ts";
 import { BackendLogins } from "./account.ts";
@@ -60,7 +60,7 @@ function readCode(answer: URLSearchParams, { issuer, metadata }: AuthorizationSe
   const detail = answer.get("error_description");
   const hint =
     error === "invalid_scope" ? "Set oauth.scopes, or log out to forget the scopes noted so far." : undefined;
-  throw new ProxyError("refused", oneLine(`${issuer} refused the login: ${error}${detail ? ` (${detail})` : ""}`), {
+  throw new ProxyError("refused", toOneLine(`${issuer} refused the login: ${error}${detail ? ` (${detail})` : ""}`), {
     hint,
   });
 }

@@ -7,7 +7,7 @@ import {
 import type { RemoteLaunch } from "../../config/model.ts";
 import { explain, ProxyError } from "../../system/error.ts";
 import { asObject } from "../../system/json.ts";
-import { oneLine } from "../../system/printable.ts";
+import { toOneLine } from "../../system/printable.ts";
 import { BackendAddress } from "../http/address.ts";
 import { type Grant, type LoginFile, type LoginRecord, toTokens } from "./login-file.ts";
 import { createOAuthFetch } from "./oauth-fetch.ts";
@@ -25,7 +25,7 @@ export function resolveClient({ client, clientSource }: Grant, { oauth }: Remote
 
 /** One of the SDK's errors as one short line, since it may hold a whole error page. */
 export function describeSdkError(error: unknown): string {
-  const text = oneLine(explain(error));
+  const text = toOneLine(explain(error));
   return (error instanceof OAuthError && text !== error.code ? `${error.code}: ${text}` : text).slice(0, 400);
 }
 

@@ -1,7 +1,7 @@
 import { type FetchLike, registerClient, validateClientMetadataUrl } from "@modelcontextprotocol/client";
 import type { OAuthSettings } from "../../config/model.ts";
 import { ProxyError } from "../../system/error.ts";
-import { oneLine } from "../../system/printable.ts";
+import { toOneLine } from "../../system/printable.ts";
 import { PRODUCT } from "../../system/product.ts";
 import { registerSecret } from "../../system/secrets.ts";
 import { type AuthorizationServer, isSameIssuer } from "./discovery.ts";
@@ -30,7 +30,7 @@ function useConfiguredClient(clientId: string, { grant }: LoginRecord, authServe
     const describe = (server: Grant | AuthorizationServer): string =>
       `${server.issuer} (tokens from ${findTokenHost(server)})`;
     const message = `The server now names the issuer ${describe(authServer)}, but oauth.clientId was used with ${describe(grant)}.`;
-    throw new ProxyError("refused", oneLine(message), {
+    throw new ProxyError("refused", toOneLine(message), {
       hint: "If that client is valid there too, log out and in again.",
     });
   }

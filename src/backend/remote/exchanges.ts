@@ -1,7 +1,7 @@
 import type { Id, Message, Notification } from "../../protocol/message.ts";
 import type { Raw } from "../../protocol/raw.ts";
 import { membersOf } from "../../protocol/split.ts";
-import { timerMs } from "../../system/clock.ts";
+import { toTimerMs } from "../../system/clock.ts";
 import { ProxyError } from "../../system/error.ts";
 import { type Envelope, normalizeId } from "../transport.ts";
 import { isRepeatable, type RemoteExchange, type RemoteSession } from "./session.ts";
@@ -58,7 +58,11 @@ export class Exchanges {
         this.drop(envelope.id);
         exchange.controller.abort();
       };
-      timer = setTimeout(giveUp, timerMs(seconds), new ProxyError("timeout", `No answer within ${seconds} s.`)).unref();
+      timer = setTimeout(
+        giveUp,
+        toTimerMs(seconds),
+        new ProxyError("timeout", `No answer within ${seconds} s.`),
+      ).unref();
       exchange.session = session;
       session
         .post(exchange)

@@ -4,7 +4,7 @@ import { readError } from "../../protocol/outcome.ts";
 import { decode, type Raw } from "../../protocol/raw.ts";
 import { ProxyError } from "../../system/error.ts";
 import { asObject } from "../../system/json.ts";
-import { oneLine } from "../../system/printable.ts";
+import { toOneLine } from "../../system/printable.ts";
 import { MASK } from "../../system/secrets.ts";
 import { readMediaType, readStart } from "../http/body.ts";
 import { ConnectError, type HttpResponse } from "../http/http-client.ts";
@@ -28,7 +28,7 @@ export function quoteBody(reply: HttpResponse, body: string): string {
   if (readMediaType(reply) === "text/html") return ".";
   const cookies = reply.sentCookies?.match(/(?<==)[^;]{8,}/g) ?? [];
   // Secrets are masked before the cut, which could otherwise leave half of one.
-  const text = oneLine(cookies.reduce((masked, value) => masked.replaceAll(value, MASK), body));
+  const text = toOneLine(cookies.reduce((masked, value) => masked.replaceAll(value, MASK), body));
   return text ? `: ${text.slice(0, EXCERPT_LENGTH)}` : ".";
 }
 
@@ -40,7 +40,7 @@ export class HttpStatusError extends ProxyError {
 
   constructor(reply: HttpResponse, body: Buffer, hint?: string) {
     const { status, url, response } = reply;
-    const summary = oneLine(`${url.host} answered HTTP ${status} ${response.statusMessage ?? ""}`);
+    const summary = toOneLine(`${url.host} answered HTTP ${status} ${response.statusMessage ?? ""}`);
     // A gateway answers 5xx whether or not the server behind it got the request.
     const code = status >= 400 && status < 500 ? "rejected" : "lost";
     super(code, summary + quoteBody(reply, body.toString("utf8", 0, MAX_TEXT_BYTES)), {

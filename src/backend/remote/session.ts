@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Id, Message } from "../../protocol/message.ts";
 import type { Raw } from "../../protocol/raw.ts";
-import { timerMs } from "../../system/clock.ts";
+import { toTimerMs } from "../../system/clock.ts";
 import type { ProxyError } from "../../system/error.ts";
 import type { Envelope } from "../transport.ts";
 import type { BodyReader } from "./body-reader.ts";
@@ -64,5 +64,5 @@ export function isRepeatable({ method = "" }: Envelope): boolean {
 /** Waits longer after each failure, and never less than the server asked for. False when aborted meanwhile. */
 export function backOff(failures: number, signal: AbortSignal, askedMs = 0): Promise<boolean> {
   const delay = Math.max(askedMs, Math.min(FIRST_DELAY_MS * 2 ** failures, MAX_DELAY_MS));
-  return sleep(timerMs(delay / 1000), true, { signal }).catch(() => false);
+  return sleep(toTimerMs(delay / 1000), true, { signal }).catch(() => false);
 }

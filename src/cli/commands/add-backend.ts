@@ -5,13 +5,13 @@ import { quote } from "shlex";
 import { findArgumentSecrets, findUrlSecrets, isSecretName } from "../../config/credentials.ts";
 import { loadConfig } from "../../config/load.ts";
 import type { ConfigLocation } from "../../config/model.ts";
-import { backendsFile } from "../../config/sources.ts";
+import { locateBackendsFile } from "../../config/sources.ts";
 import { checkRemote } from "../../config/wrapped.ts";
 import { ProxyError } from "../../system/error.ts";
-import { asObject, canonicalJson } from "../../system/json.ts";
+import { asObject, toCanonicalJson } from "../../system/json.ts";
 import { collectRepeated, formatExamples, toAction } from "../action.ts";
 import { DASHES_HINT, parseHeaders, splitCommand } from "../backend-arguments.ts";
-import { editedFolder, saveEditPlan } from "../editing.ts";
+import { findEditedFolder, saveEditPlan } from "../editing.ts";
 import { type GlobalOptions, resolveLocation } from "../location.ts";
 import { printWarning } from "../output.ts";
 
@@ -127,13 +127,13 @@ async function run(name: string, target: string[], options: AddBackendFlags): Pr
     (target[0]?.startsWith("${") && (options.header ?? options.transport));
   const entry = isUrl ? buildRemoteEntry(target, options) : buildStdioEntry(target, options, location);
 
-  await saveEditPlan(backendsFile(editedFolder(location)), (root) => {
+  await saveEditPlan(locateBackendsFile(findEditedFolder(location)), (root) => {
     const servers = asObject(root.mcpServers);
     if (!Object.hasOwn(servers, name)) {
       const notes = [`Added the backend "${name}"${entry.cwd ? `, to run in ${entry.cwd}` : ""}.`];
       return { edits: [{ op: "set", path: ["mcpServers", name], value: entry }], notes };
     }
-    if (canonicalJson(servers[name]) === canonicalJson(entry))
+    if (toCanonicalJson(servers[name]) === toCanonicalJson(entry))
       return { edits: [], notes: [`The backend "${name}" is there already.`] };
     const hint = `To replace it, first run: mcp-proxy remove-backend ${quote(name)}`;
     throw new ProxyError("config", `There is a different backend named "${name}" already.`, { hint });

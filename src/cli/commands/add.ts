@@ -1,20 +1,20 @@
 import type { Command } from "commander";
 import { SnapshotFile } from "../../backend/snapshot.ts";
 import { isExact } from "../../config/entries.ts";
-import { addTools, refText, type ToolRef, writtenGroup } from "../../config/group-edits.ts";
+import { addTools, findWrittenGroup, formatRef, type ToolRef } from "../../config/group-edits.ts";
 import { loadConfig } from "../../config/load.ts";
 import type { Config } from "../../config/model.ts";
 import { matchesPattern, matchesTool } from "../../config/patterns.ts";
-import { groupsFile } from "../../config/sources.ts";
+import { locateGroupsFile } from "../../config/sources.ts";
 import { isNamedBy } from "../../groups/compile/patterns.ts";
-import { declaredParameters } from "../../groups/mapping/parameters.ts";
+import { listParameters } from "../../groups/mapping/parameters.ts";
 import type { Catalog } from "../../protocol/catalog.ts";
 import { ProxyError } from "../../system/error.ts";
 import { didYouMean } from "../../system/nearest.ts";
 import { formatExamples, toAction } from "../action.ts";
 import {
   addOfferOptions,
-  editedFolder,
+  findEditedFolder,
   loadForEditing,
   type OfferFlags,
   parseOfferRefs,
@@ -101,8 +101,8 @@ async function run(name: string, tools: string[], options: OfferFlags): Promise<
   await listRuledBackends(config, name, refs);
   const readSnapshot = createSnapshotReader(config);
   const { detachTool } = await import("../../config/detach-tool.ts");
-  await saveEditPlan(groupsFile(editedFolder(location)), (root, text) => {
-    const replaced = location.projectDir && !writtenGroup(root, name) ? config.groups.get(name) : undefined;
+  await saveEditPlan(locateGroupsFile(findEditedFolder(location)), (root, text) => {
+    const replaced = location.projectDir && !findWrittenGroup(root, name) ? config.groups.get(name) : undefined;
     if (replaced?.hasRules)
       throw new ProxyError("config", `Your own group "${name}" has rules, so a project cannot replace it.`);
     if (replaced?.builtIn === false)
@@ -110,7 +110,7 @@ async function run(name: string, tools: string[], options: OfferFlags): Promise<
     return addTools(root, name, refs, offers, (ref) =>
       detachTool(text, root, name, ref, () => {
         const tool = readSnapshot(ref.serverName)?.findTool(ref.originalName);
-        return tool && declaredParameters(tool.inputSchema);
+        return tool && listParameters(tool.inputSchema);
       }),
     );
   });
@@ -119,9 +119,9 @@ async function run(name: string, tools: string[], options: OfferFlags): Promise<
   for (const ref of refs) {
     const { serverName, originalName } = ref;
     const exclusion = exclusions.find((pattern) => isNamedBy([pattern], originalName, serverName, originalName));
-    if (exclusion) printWarning(`${refText(ref)} stays hidden by "${exclusion}" in "excludeTools".`);
+    if (exclusion) printWarning(`${formatRef(ref)} stays hidden by "${exclusion}" in "excludeTools".`);
     else if (config.backends.get(serverName)?.enabled === false)
-      printWarning(`${refText(ref)} stays hidden while its backend is disabled.`);
+      printWarning(`${formatRef(ref)} stays hidden while its backend is disabled.`);
     else warnIfUnlisted(serverName, "tool", originalName, readSnapshot(serverName)?.tools);
   }
   for (const { kind, serverName, key } of offers)

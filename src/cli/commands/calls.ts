@@ -1,13 +1,13 @@
 import type { Command } from "commander";
 import { loadConfig } from "../../config/load.ts";
-import { unknownName } from "../../config/select-groups.ts";
+import { createUnknownNameError } from "../../config/select-groups.ts";
 import { escapeInvisible, showInvisible } from "../../groups/lock/invisible.ts";
 import type { LoggedCall } from "../../reports/calls.ts";
 import { takeStart } from "../../system/excerpt.ts";
 import { withCommas } from "../../system/printable.ts";
 import { formatExamples, parseCount, toAction } from "../action.ts";
 import { resolveLocation } from "../location.ts";
-import { outputWidth, paint, print, printWarning, type ReportOptions } from "../output.ts";
+import { measureOutputWidth, paint, print, printWarning, type ReportOptions } from "../output.ts";
 
 const DEFAULT_COUNT = 50;
 /** With `--follow`, a call that ends sooner than this is shown only once, with its outcome. */
@@ -60,7 +60,7 @@ function formatDuration(ms: number | undefined): string {
 /** A heading, and under it the arguments and any reason. No text from outside can start a line or move the cursor. */
 function formatCall(call: LoggedCall, clip: Clip): string {
   const { outcome, server, via, method } = call;
-  const width = Math.max(40, outputWidth() - 4);
+  const width = Math.max(40, measureOutputWidth() - 4);
   const fit = (text: string, columns = width): string =>
     clip(showInvisible(takeStart(text, 4 * columns + 1).replace(/\r?\n/g, " ")), columns);
   const kind = method === undefined ? "" : method === "prompts/get" ? "prompt " : "read ";
@@ -101,7 +101,7 @@ async function run(
   const query = { count: options.lines ?? DEFAULT_COUNT, group, onlyFailed: options.failed };
   // A group that was removed is in no config, and may still be in the log.
   if (group !== undefined && !groups.has(group) && (await readCalls(location.dir, { count: 1, group })).length === 0)
-    throw unknownName("group", group, groups.keys(), location);
+    throw createUnknownNameError("group", group, groups.keys(), location);
   if (!auditLog && faults.length === 0) printWarning(OFF);
   const clip = options.json ? undefined : (await import("../../system/columns.ts")).clipLine;
   const format = (call: LoggedCall): string => (clip ? formatCall(call, clip) : formatJson(call));

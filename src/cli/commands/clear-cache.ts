@@ -1,8 +1,8 @@
 import { rmSync } from "node:fs";
 import type { Command } from "commander";
-import { snapshotFolder } from "../../backend/snapshot.ts";
+import { locateSnapshots } from "../../backend/snapshot.ts";
 import { clearSummaries } from "../../groups/exposure/summaries.ts";
-import { codeCacheFolder } from "../../system/folders.ts";
+import { locateCodeCache } from "../../system/folders.ts";
 import { toAction } from "../action.ts";
 import { print } from "../output.ts";
 
@@ -15,8 +15,8 @@ export function declareClearCache(program: Command): void {
 }
 
 async function run(): Promise<void> {
-  rmSync(snapshotFolder(), { recursive: true, force: true });
-  rmSync(codeCacheFolder(), { recursive: true, force: true });
+  rmSync(locateSnapshots(), { recursive: true, force: true });
+  rmSync(locateCodeCache(), { recursive: true, force: true });
   await clearSummaries();
   print("Dropped the snapshots and the stored summaries.");
 }

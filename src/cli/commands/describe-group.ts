@@ -2,8 +2,8 @@ import { type Command, Option } from "commander";
 import { describeDiagnostic } from "../../config/document.ts";
 import type { Exposure } from "../../config/model.ts";
 import { EXPOSURES } from "../../config/schema.ts";
-import { qualifiedName } from "../../groups/exposure/visibility.ts";
-import { oneLine } from "../../system/printable.ts";
+import { qualifyName } from "../../groups/exposure/visibility.ts";
+import { toOneLine } from "../../system/printable.ts";
 import { formatExamples, toAction } from "../action.ts";
 import { compileLive, withRuntime } from "../contact.ts";
 import { resolveLocation } from "../location.ts";
@@ -31,7 +31,7 @@ async function run(groups: string[], options: ReportOptions & { exposure?: Expos
   return withRuntime(resolveLocation(options), async (runtime) => {
     const compiled = await compileLive(runtime, groups);
     for (const diagnostic of compiled.diagnostics) printWarning(describeDiagnostic(diagnostic));
-    if (options.names) return print(Array.from(compiled.tools.values(), (route) => oneLine(qualifiedName(route))));
+    if (options.names) return print(Array.from(compiled.tools.values(), (route) => toOneLine(qualifyName(route))));
     const { describeGroup } = await import("../../reports/describe.ts");
     const described = describeGroup(compiled, runtime.catalogOf, options.exposure);
     if (options.json) return printJson(described, compiled.exactNumbers);

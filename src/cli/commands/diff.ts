@@ -7,10 +7,10 @@ import { readLock } from "../../groups/lock/lock-file.ts";
 import { describeOrphanedLock, findOrphanedLocks } from "../../groups/lock/orphans.ts";
 import type { LockChange, WordSpan } from "../../reports/lock-diff.ts";
 import { ProxyError } from "../../system/error.ts";
-import { oneLine, plainText, plural } from "../../system/printable.ts";
+import { plural, toOneLine, toPlainText } from "../../system/printable.ts";
 import { toAction } from "../action.ts";
 import { requireReadable, withRuntime } from "../contact.ts";
-import { editedFolder } from "../editing.ts";
+import { findEditedFolder } from "../editing.ts";
 import { resolveLocation } from "../location.ts";
 import { createHeaderOption, type LockOptions, listGroupsInScope, refreshGroupBackends } from "../locking.ts";
 import { paint, print, printJson, printWarning } from "../output.ts";
@@ -30,7 +30,7 @@ const CONTEXT_CHARACTERS = 60;
 
 /** Marks changed words as `git diff --word-diff` does, so that the diff is readable without colour. */
 function markWords({ kind, text }: WordSpan, index: number, all: WordSpan[]): string {
-  const safe = plainText(text);
+  const safe = toPlainText(text);
   if (kind === "added") return paint("green", `{+${safe}+}`);
   if (kind === "removed") return paint("red", `[-${safe}-]`);
   const [head, tail] = [index > 0 ? CONTEXT_CHARACTERS : 0, index < all.length - 1 ? CONTEXT_CHARACTERS : 0];
@@ -40,10 +40,10 @@ function markWords({ kind, text }: WordSpan, index: number, all: WordSpan[]): st
 }
 
 function formatChange({ server, tool, kind, fields }: LockChange): string[] {
-  const what = oneLine(showInvisible(tool === undefined ? `${server}'s instructions` : `${server}/${tool}`));
+  const what = toOneLine(showInvisible(tool === undefined ? `${server}'s instructions` : `${server}/${tool}`));
   const details = fields.map(
     ({ path, words }) =>
-      `    ${paint("dim", oneLine(path))}: ${words.map(markWords).join("").replaceAll("\n", "\n      ")}`,
+      `    ${paint("dim", toOneLine(path))}: ${words.map(markWords).join("").replaceAll("\n", "\n      ")}`,
   );
   return [`  ${kind.padEnd(7)} ${paint("bold", what)}`, ...details];
 }
@@ -55,7 +55,7 @@ async function run(names: string[], options: LockOptions): Promise<void> {
     requireReadable(config);
     const named = names.length > 0 ? selectGroups(config, names) : listGroupsInScope(config);
     const groups = addScriptGroups(config, named).filter((group) => readLock(group.dir).has(group.name));
-    const dir = editedFolder(config.location);
+    const dir = findEditedFolder(config.location);
     const orphans = findOrphanedLocks(config, dir, readLock(dir)).filter(
       ({ successors }) => names.length === 0 || successors.some(({ name }) => names.includes(name)),
     );
@@ -76,11 +76,11 @@ async function run(names: string[], options: LockOptions): Promise<void> {
     for (const { group, changes } of reviews) {
       const none = failures.length > 0 ? "no changes in the backends that answered" : "no changes";
       print(
-        `${paint("bold", oneLine(group))}: ${changes.length > 0 ? plural(changes.length, "change") : none}`,
+        `${paint("bold", toOneLine(group))}: ${changes.length > 0 ? plural(changes.length, "change") : none}`,
         changes.flatMap(formatChange),
       );
     }
     const command = `mcp-proxy lock ${changed.map(quote).join(" ")}${options.header ? ", and the same --header" : ""}`;
-    if (changed.length > 0) print("", oneLine(`Accept with: ${command}`));
+    if (changed.length > 0) print("", toOneLine(`Accept with: ${command}`));
   });
 }

@@ -3,10 +3,10 @@ import type { ImportCandidate, ImportPlan } from "../../config/clients/import.ts
 import type { ImportEdits } from "../../config/clients/import-edits.ts";
 import { CLIENT_IDS } from "../../config/clients/table.ts";
 import type { ConfigLocation } from "../../config/model.ts";
-import { backendsFile, groupsFile } from "../../config/sources.ts";
-import { oneLine, plural, printable } from "../../system/printable.ts";
+import { locateBackendsFile, locateGroupsFile } from "../../config/sources.ts";
+import { plural, printable, toOneLine } from "../../system/printable.ts";
 import { formatExamples, toAction } from "../action.ts";
-import { editedFolder, saveEdits } from "../editing.ts";
+import { findEditedFolder, saveEdits } from "../editing.ts";
 import { resolveLocation } from "../location.ts";
 import { paint, print, printJson, type ReportOptions } from "../output.ts";
 
@@ -31,7 +31,7 @@ type PlannedImport = ImportPlan & { chosen: ImportCandidate[]; edits: ImportEdit
 async function planImport(sources: string[], location: ConfigLocation): Promise<PlannedImport> {
   const { planImportEdits } = await import("../../config/clients/import-edits.ts");
   const { findImports, readRoots } = await import("../../config/clients/import.ts");
-  const roots = readRoots(editedFolder(location));
+  const roots = readRoots(findEditedFolder(location));
   const plan = findImports(sources, location, roots);
   const chosen = plan.candidates.filter(({ status }) => status === "new");
   return { ...plan, chosen, edits: planImportEdits(plan, chosen, roots) };
@@ -39,25 +39,25 @@ async function planImport(sources: string[], location: ConfigLocation): Promise<
 
 /** Plans the import while holding the file lock, so that it cannot overwrite a backend that was just added. */
 async function applyImport(sources: string[], location: ConfigLocation): Promise<PlannedImport> {
-  const folder = editedFolder(location);
+  const folder = findEditedFolder(location);
   let done: PlannedImport | undefined;
-  await saveEdits(backendsFile(folder), async () => {
+  await saveEdits(locateBackendsFile(folder), async () => {
     done = await planImport(sources, location);
     return done.edits.backends;
   });
   const { edits } = done as PlannedImport;
-  if (edits.groups.length > 0) await saveEdits(groupsFile(folder), () => edits.groups);
+  if (edits.groups.length > 0) await saveEdits(locateGroupsFile(folder), () => edits.groups);
   return done as PlannedImport;
 }
 
 function formatRow({ status, name, originalName, display, notes }: ImportCandidate): string[] {
-  if (status === "new") return [paint("green", "+"), oneLine(name), oneLine(display)];
+  if (status === "new") return [paint("green", "+"), toOneLine(name), toOneLine(display)];
   const reason = {
     present: name === originalName ? "here already" : `here already, as "${name}"`,
     taken: "skipped: a different backend of this name exists, and was kept",
     unusable: `skipped: ${notes.join(" ")}`,
   }[status];
-  return [status === "present" ? "=" : paint("yellow", "!"), oneLine(originalName), oneLine(reason)];
+  return [status === "present" ? "=" : paint("yellow", "!"), toOneLine(originalName), toOneLine(reason)];
 }
 
 async function printOrigins({ origins, candidates }: PlannedImport): Promise<void> {
@@ -66,11 +66,11 @@ async function printOrigins({ origins, candidates }: PlannedImport): Promise<voi
     const own = candidates.filter((candidate) => candidate.origin === origin);
     const lines = formatTable(own.map(formatRow)).flatMap((line, i) => {
       const notes = own[i]?.status === "new" ? own[i].notes : [];
-      return [`  ${line}`, ...notes.map((note) => paint("dim", `      ${oneLine(note)}`))];
+      return [`  ${line}`, ...notes.map((note) => paint("dim", `      ${toOneLine(note)}`))];
     });
     const notes = own.length + origin.notes.length === 0 ? ["No servers."] : origin.notes;
-    const title = `${paint("bold", oneLine(origin.dialect.title))}  ${oneLine(origin.path)}`;
-    print([title, ...lines, ...notes.map((note) => paint("dim", `  ${oneLine(note)}`)), ""].join("\n"));
+    const title = `${paint("bold", toOneLine(origin.dialect.title))}  ${toOneLine(origin.path)}`;
+    print([title, ...lines, ...notes.map((note) => paint("dim", `  ${toOneLine(note)}`)), ""].join("\n"));
   }
 }
 
@@ -101,8 +101,8 @@ async function run(sources: string[], options: ImportFlags): Promise<void> {
   } else {
     await printOrigins(result);
     const summary =
-      origins.length > 0 || faults.length === 0 ? [summarize(result, editedFolder(location), dryRun)] : [];
-    for (const line of [...notes, ...summary]) print(oneLine(line));
+      origins.length > 0 || faults.length === 0 ? [summarize(result, findEditedFolder(location), dryRun)] : [];
+    for (const line of [...notes, ...summary]) print(toOneLine(line));
   }
   for (const fault of faults) process.stderr.write(`error: ${printable(fault)}\n`);
   if (faults.length > 0) process.exitCode = 1;

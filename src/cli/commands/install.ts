@@ -1,13 +1,13 @@
 import { type Command, Option } from "commander";
 import { join } from "shlex";
 import type { InstallChoices } from "../../config/clients/request.ts";
-import { clientById } from "../../config/clients/table.ts";
+import { findClientById } from "../../config/clients/table.ts";
 import type { Exposure } from "../../config/model.ts";
 import { EXPOSURES } from "../../config/schema.ts";
 import type { InstallLoss, InstallReview } from "../../reports/install.ts";
 import type { Runtime } from "../../server/runtime.ts";
 import { ProxyError } from "../../system/error.ts";
-import { listSome, oneLine } from "../../system/printable.ts";
+import { listSome, toOneLine } from "../../system/printable.ts";
 import { MASK } from "../../system/secrets.ts";
 import { formatExamples, toAction } from "../action.ts";
 import { addClientOptions, type ClientOptions, printChange, printOutcome } from "../client-change.ts";
@@ -51,11 +51,11 @@ interface InstallFlags extends ClientOptions {
 
 async function prepare(runtime: Runtime, groups: string[], options: InstallFlags): Promise<InstallReview> {
   const { reviewInstall } = await import("../../reports/install.ts");
-  const { groupAt, serviceUrl } = await import("../../config/clients/entries.ts");
+  const { groupAt, readServiceUrl } = await import("../../config/clients/entries.ts");
   const { config } = runtime;
   const { scope, replace = false, perBackend, exposure, shared, force, dryRun, token: given } = options;
-  const service = options.url === undefined ? undefined : { url: serviceUrl(options.url, groups), token: MASK };
-  const client = clientById(options.client);
+  const service = options.url === undefined ? undefined : { url: readServiceUrl(options.url, groups), token: MASK };
+  const client = findClientById(options.client);
   const flags = { scope, replace, perBackend, exposure, shared, force, dryRun };
   const choices: InstallChoices = { config, groups, client, service, ...flags };
   const draft = reviewInstall(choices, runtime);
@@ -96,16 +96,16 @@ async function printEffects({ plan, gains, isComplete }: InstallReview, replaced
         : `the agent loses ${lost || "nothing"}`;
     // Gains go by backend, and another client's entry may have given this entry's name to another backend.
     const { entry, backend, shadowed } = loss;
-    print(oneLine(`${backend}${entry === backend ? "" : ` (the entry "${entry}")`}: ${effect}.`));
-    if (shadowed.length > 0) print(oneLine(`  The group serves another backend's ${listSome(shadowed)} instead.`));
+    print(toOneLine(`${backend}${entry === backend ? "" : ` (the entry "${entry}")`}: ${effect}.`));
+    if (shadowed.length > 0) print(toOneLine(`  The group serves another backend's ${listSome(shadowed)} instead.`));
     const flags = (["resource", "prompt"] as const).flatMap((kind) =>
       loss[`${kind}s`]?.some((key) => !shadowed.includes(key)) ? [`--${kind}`, `${backend}/*`] : [],
     );
     const command = join(["mcp-proxy", "add", plan.request.groups[0] ?? "", ...flags]);
     if (flags.length > 0)
-      print(`  To keep ${shadowed.length > 0 ? "the rest" : "its resources and prompts"}: ${oneLine(command)}`);
+      print(`  To keep ${shadowed.length > 0 ? "the rest" : "its resources and prompts"}: ${toOneLine(command)}`);
   }
-  for (const gain of gains) print(oneLine(`${gain.backend}: the agent gains ${describeItems(gain)}.`));
+  for (const gain of gains) print(toOneLine(`${gain.backend}: the agent gains ${describeItems(gain)}.`));
   const isKnown = replaced.length > 0 && isComplete;
   if (gains.length === 0 && isKnown && plan.obstacles.length + plan.notes.length === 0)
     print("The agent gains nothing.");
@@ -113,7 +113,7 @@ async function printEffects({ plan, gains, isComplete }: InstallReview, replaced
 
 async function run(names: string[], options: InstallFlags): Promise<void> {
   const { applyInstall } = await import("../../config/clients/install.ts");
-  const client = clientById(options.client);
+  const client = findClientById(options.client);
   if (options.token !== undefined && options.url === undefined) throw new ProxyError("usage", "--token needs --url.");
   const groups = [...new Set(names)];
   // The entry names a project's folder with --project-dir, however it was found.
@@ -142,7 +142,7 @@ async function run(names: string[], options: InstallFlags): Promise<void> {
   for (const warning of warnings) printWarning(warning);
   if (!options.replace && losses.length > 0)
     print("Add --replace to take out the direct entries; uninstall puts them back.");
-  for (const line of advice) print(oneLine(line));
-  if (isUnchanged) print(oneLine(`${groups.join("-")} is installed already in ${target.path}. Nothing was changed.`));
+  for (const line of advice) print(toOneLine(line));
+  if (isUnchanged) print(toOneLine(`${groups.join("-")} is installed already in ${target.path}. Nothing was changed.`));
   else printOutcome(`Installed ${entries.join(", ")} in ${client.title}. Restart it to finish.`, backups, options);
 }

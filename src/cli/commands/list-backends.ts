@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import type { Backend } from "../../backend/backend.ts";
-import { oneLine } from "../../system/printable.ts";
+import { toOneLine } from "../../system/printable.ts";
 import { toAction } from "../action.ts";
 import { requireReadable, withRuntime } from "../contact.ts";
 import { resolveLocation } from "../location.ts";
@@ -41,10 +41,10 @@ async function run(options: ReportOptions): Promise<void> {
     if (backends.length === 0)
       return print('There are no backends yet. "mcp-proxy import" copies them from your clients.');
     const rows = backends.map(({ name, status, tools, launch }) => [
-      oneLine(name),
+      toOneLine(name),
       status === "faulty" || status === "last start failed" ? paint("red", status) : status,
       String(tools ?? "-"),
-      clipLine(oneLine(launch), LAUNCH_WIDTH),
+      clipLine(toOneLine(launch), LAUNCH_WIDTH),
     ]);
     print(await formatHeadedTable(["Backend", "Status", "Tools", "Command or URL"], rows, "llr"));
     for (const { name, fault } of backends) if (fault) printWarning(`Backend "${name}": ${fault}`);

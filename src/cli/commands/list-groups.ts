@@ -3,7 +3,7 @@ import { isExact } from "../../config/entries.ts";
 import { loadConfig } from "../../config/load.ts";
 import type { GroupConfig } from "../../config/model.ts";
 import { verifyConfig } from "../../groups/verify-config.ts";
-import { oneLine, plural } from "../../system/printable.ts";
+import { plural, toOneLine } from "../../system/printable.ts";
 import { toAction } from "../action.ts";
 import { requireReadable } from "../contact.ts";
 import { resolveLocation } from "../location.ts";
@@ -44,10 +44,10 @@ async function run(options: ReportOptions): Promise<void> {
   const groups = [...config.groups.values()].map(summarize);
   if (options.json) return printJson(groups);
   const rows = groups.map((group) => [
-    oneLine(group.name),
+    toOneLine(group.name),
     describeContents(group) + (group.faults > 0 ? paint("red", ` (${plural(group.faults, "fault")})`) : ""),
     group.exposure,
-    clipLine(oneLine(group.description ?? ""), DESCRIPTION_WIDTH),
+    clipLine(toOneLine(group.description ?? ""), DESCRIPTION_WIDTH),
   ]);
   print(await formatHeadedTable(["Group", "Holds", "Exposure", "Description"], rows));
   if (groups.some((group) => group.faults > 0)) printWarning('"mcp-proxy validate" explains the faults.');

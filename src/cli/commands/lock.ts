@@ -8,7 +8,7 @@ import { readLockPolicy } from "../../groups/lock/policy.ts";
 import { GroupServer } from "../../server/group-server.ts";
 import type { Runtime } from "../../server/runtime.ts";
 import { ProxyError } from "../../system/error.ts";
-import { oneLine, plural } from "../../system/printable.ts";
+import { plural, toOneLine } from "../../system/printable.ts";
 import { toAction } from "../action.ts";
 import { requireReadable, withRuntime } from "../contact.ts";
 import { resolveLocation } from "../location.ts";
@@ -47,7 +47,7 @@ async function unlock(config: Config, names: string[], options: ReportOptions): 
   });
   for (const { name, dir } of locks) {
     await updateLock(dir, (lock) => lock.delete(name));
-    if (!options.json) print(oneLine(`Unlocked "${name}".`));
+    if (!options.json) print(toOneLine(`Unlocked "${name}".`));
   }
   if (options.json) printJson({ unlocked: names });
   const unlocked = names.flatMap((name) => config.groups.get(name) ?? []);
@@ -95,7 +95,7 @@ async function run(names: string[], options: LockOptions & { remove?: boolean; f
     if (options.json) return printJson(locked);
     for (const { group, file, accepted, tools } of locked) {
       const changes = accepted > 0 ? `, accepting ${plural(accepted, "change")}` : "";
-      print(oneLine(`Locked "${group}": ${plural(tools, "tool")}${changes}, in ${file}`));
+      print(toOneLine(`Locked "${group}": ${plural(tools, "tool")}${changes}, in ${file}`));
     }
     if (groups.some(({ scripts }) => scripts.length > 0))
       print("Saved scripts are not counted: a lock holds the tools that they call, in those tools' own group.");

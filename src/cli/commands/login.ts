@@ -1,6 +1,6 @@
 import { createInterface } from "node:readline";
 import type { Command } from "commander";
-import { oneLine } from "../../system/printable.ts";
+import { toOneLine } from "../../system/printable.ts";
 import { formatExamples, parsePort, toAction } from "../action.ts";
 import type { GlobalOptions } from "../location.ts";
 import { findLoginTarget } from "../login-target.ts";
@@ -43,8 +43,8 @@ async function run(target: string, options: LoginFlags): Promise<void> {
   const { login } = await import("../../backend/oauth/login.ts");
   const { openBrowser } = await import("../../backend/oauth/browser.ts");
   const { backend, atUrl } = findLoginTarget(target, options);
-  const name = oneLine(backend.name);
-  const sharers = oneLine(atUrl.map((each) => each.name).join(", "));
+  const name = toOneLine(backend.name);
+  const sharers = toOneLine(atUrl.map((each) => each.name).join(", "));
   if (sharers) printNotice(`The login of a URL also serves each backend there that has none of its own: ${sharers}.`);
   // A terminal's own line editing would cut a long address short: at 1,024 characters on macOS.
   const terminal = Boolean(process.stdin.isTTY && process.stderr.isTTY);
@@ -75,7 +75,7 @@ async function run(target: string, options: LoginFlags): Promise<void> {
       port: options.port,
       scopes: options.scope,
     });
-    print(`${paint("green", "Logged in")} to ${name}${scope ? ` (scope: ${oneLine(scope)})` : ""}.`);
+    print(`${paint("green", "Logged in")} to ${name}${scope ? ` (scope: ${toOneLine(scope)})` : ""}.`);
   } finally {
     input.close();
     process.stdin.destroy();

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { oneLine } from "../../system/printable.ts";
+import { toOneLine } from "../../system/printable.ts";
 import { toAction } from "../action.ts";
 import type { GlobalOptions } from "../location.ts";
 import { findLoginTarget } from "../login-target.ts";
@@ -16,7 +16,7 @@ export function declareLogout(program: Command): void {
 async function run(target: string, options: GlobalOptions): Promise<void> {
   const { logout } = await import("../../backend/oauth/logout.ts");
   const { backend, atUrl } = findLoginTarget(target, options);
-  const name = oneLine(backend.name);
+  const name = toOneLine(backend.name);
   let wasLoggedIn = false;
   for (const each of [backend, ...atUrl]) wasLoggedIn = (await logout(each)) || wasLoggedIn;
   print(wasLoggedIn ? `Logged out of ${name}.` : `You were not logged in to ${name}.`);

@@ -2,8 +2,8 @@ import type { Command } from "commander";
 import { readOutputLog } from "../../backend/output-log.ts";
 import { describeDiagnostic } from "../../config/document.ts";
 import { loadConfig } from "../../config/load.ts";
-import { unknownName } from "../../config/select-groups.ts";
-import { oneLine } from "../../system/printable.ts";
+import { createUnknownNameError } from "../../config/select-groups.ts";
+import { toOneLine } from "../../system/printable.ts";
 import { parseCount, toAction } from "../action.ts";
 import { resolveLocation } from "../location.ts";
 import { paint, print, printJson, printWarning, type ReportOptions } from "../output.ts";
@@ -35,12 +35,12 @@ function run(backend: string | undefined, options: ReportOptions & { lines?: num
   const written = logs.filter(({ lines }) => lines.length > 0);
   // A wrapped or a removed backend is in no config, and may still have a log.
   if (backend !== undefined && !backends.has(backend) && written.length === 0)
-    throw unknownName("backend", backend, backends.keys(), location);
+    throw createUnknownNameError("backend", backend, backends.keys(), location);
   if (options.json) printJson(logs);
   else if (written.length === 0) print("Nothing is logged yet.");
   else if (backend !== undefined) print(written.flatMap(({ lines }) => lines));
   else {
-    const blocks = written.map(({ backend: name, lines }) => [paint("bold", oneLine(name)), ...lines].join("\n  "));
+    const blocks = written.map(({ backend: name, lines }) => [paint("bold", toOneLine(name)), ...lines].join("\n  "));
     print(blocks.join("\n\n"));
   }
 }

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { oneLine, plainText, plural } from "../../system/printable.ts";
+import { plural, toOneLine, toPlainText } from "../../system/printable.ts";
 import { toAction } from "../action.ts";
 import { contactBackends, requireReadable, selectBackends, withRuntime } from "../contact.ts";
 import { resolveLocation } from "../location.ts";
@@ -39,11 +39,11 @@ async function run(named: string[], options: ReportOptions): Promise<void> {
     if (options.json) return printJson(results);
     if (results.length === 0) return print("There are no enabled backends that keep a snapshot.");
     const rows = results.map(({ backend, error, tools, resources, prompts }) => {
-      if (error) return [paint("red", "FAIL"), oneLine(backend)];
+      if (error) return [paint("red", "FAIL"), toOneLine(backend)];
       const counts = [plural(tools, "tool"), plural(resources, "resource"), plural(prompts, "prompt")];
-      return [paint("green", "ok"), oneLine(backend), counts.join(", ")];
+      return [paint("green", "ok"), toOneLine(backend), counts.join(", ")];
     });
     print(formatTable(rows));
-    for (const failure of failures.values()) process.stderr.write(`\n${plainText(failure)}\n`);
+    for (const failure of failures.values()) process.stderr.write(`\n${toPlainText(failure)}\n`);
   });
 }

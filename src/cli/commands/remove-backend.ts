@@ -3,12 +3,12 @@ import { quote } from "shlex";
 import { ConfigDocument } from "../../config/document.ts";
 import { planBackendRemoval } from "../../config/group-edits.ts";
 import { loadConfig } from "../../config/load.ts";
-import { unknownName } from "../../config/select-groups.ts";
-import { backendsFile, groupsFile, layersOf, readSources } from "../../config/sources.ts";
+import { createUnknownNameError } from "../../config/select-groups.ts";
+import { layersOf, locateBackendsFile, locateGroupsFile, readSources } from "../../config/sources.ts";
 import { ProxyError } from "../../system/error.ts";
 import { asObject } from "../../system/json.ts";
 import { formatExamples, toAction } from "../action.ts";
-import { editedFolder, loadForEditing, saveEditPlan, warnOfBrokenClients } from "../editing.ts";
+import { findEditedFolder, loadForEditing, saveEditPlan, warnOfBrokenClients } from "../editing.ts";
 import { type GlobalOptions, resolveLocation } from "../location.ts";
 import { printWarning } from "../output.ts";
 
@@ -25,7 +25,7 @@ export function declareRemoveBackend(program: Command): void {
 
 async function run(name: string, options: GlobalOptions & { prune?: boolean }): Promise<void> {
   const location = resolveLocation(options);
-  const folder = editedFolder(location);
+  const folder = findEditedFolder(location);
   const { backends } = await loadForEditing(location);
   const groupsNamingIt = (): string[] =>
     layersOf(readSources(location)).flatMap(({ groups }) => [
@@ -33,7 +33,7 @@ async function run(name: string, options: GlobalOptions & { prune?: boolean }): 
     ]);
 
   if (backends.has(name))
-    await saveEditPlan(backendsFile(folder), (root) => {
+    await saveEditPlan(locateBackendsFile(folder), (root) => {
       if (location.projectDir && !Object.hasOwn(asObject(root.mcpServers), name))
         throw new ProxyError(
           "config",
@@ -42,10 +42,10 @@ async function run(name: string, options: GlobalOptions & { prune?: boolean }): 
       return { edits: [{ op: "remove", path: ["mcpServers", name] }], notes: [`Removed the backend "${name}".`] };
     });
   else if (!options.prune || groupsNamingIt().length === 0)
-    throw unknownName("backend", name, backends.keys(), location);
+    throw createUnknownNameError("backend", name, backends.keys(), location);
 
   if (options.prune)
-    await saveEditPlan(groupsFile(folder), (root) => {
+    await saveEditPlan(locateGroupsFile(folder), (root) => {
       const removals = [...planBackendRemoval(root, name)];
       const notes = removals.map(
         ([group, { length }]) => `Removed ${length === 1 ? "its entry" : `its ${length} entries`} from "${group}".`,

@@ -1,23 +1,23 @@
 import type { Command } from "commander";
 import {
+  findWrittenGroup,
+  formatRef,
   type GroupEditPlan,
   listWrittenOffers,
-  refText,
+  listWrittenTools,
   removeTools,
-  writtenGroup,
-  writtenTools,
 } from "../../config/group-edits.ts";
 import { loadConfig } from "../../config/load.ts";
 import type { Config, ConfigLocation } from "../../config/model.ts";
-import { unknownName } from "../../config/select-groups.ts";
-import { groupsFile } from "../../config/sources.ts";
+import { createUnknownNameError } from "../../config/select-groups.ts";
+import { locateGroupsFile } from "../../config/sources.ts";
 import { ProxyError } from "../../system/error.ts";
 import type { JsonObject } from "../../system/json.ts";
 import { didYouMean } from "../../system/nearest.ts";
 import { formatExamples, toAction } from "../action.ts";
 import {
   addOfferOptions,
-  editedFolder,
+  findEditedFolder,
   loadForEditing,
   type OfferFlags,
   parseOfferRefs,
@@ -55,12 +55,12 @@ function planRemoval(
   tools: string[],
   flags: OfferFlags,
 ): GroupEditPlan {
-  const group = writtenGroup(root, name) ?? {};
-  const entries = writtenTools(group);
+  const group = findWrittenGroup(root, name) ?? {};
+  const entries = listWrittenTools(group);
   const named = [...entries, ...listWrittenOffers(group, "resource"), ...listWrittenOffers(group, "prompt")];
   // Backends that only the group's entries name count too, so that entries for a deleted backend can be removed.
   const servers = new Set([...config.backends.keys(), ...named.map((entry) => entry.serverName)].filter(Boolean));
-  const written = new Map(entries.map((entry) => [refText(entry), entry]));
+  const written = new Map(entries.map((entry) => [formatRef(entry), entry]));
   const refs = tools.map((tool) => written.get(tool) ?? parseToolRef(tool, servers));
 
   const { unmatched, ...plan } = removeTools(root, name, refs, parseOfferRefs(flags, servers));
@@ -68,9 +68,9 @@ function planRemoval(
   if (!missing) return plan;
   const renamed = config.groups.get(name)?.tools.find((tool) => tool.name === missing.originalName);
   const help = renamed
-    ? ` That is its new name for "${refText(renamed)}".`
-    : didYouMean(refText(missing), written.keys());
-  throw new ProxyError("config", `The group "${name}" has no ${refText(missing)}.${help}`, {
+    ? ` That is its new name for "${formatRef(renamed)}".`
+    : didYouMean(formatRef(missing), written.keys());
+  throw new ProxyError("config", `The group "${name}" has no ${formatRef(missing)}.${help}`, {
     hint: "Nothing was changed.",
   });
 }
@@ -89,17 +89,17 @@ async function run(name: string, tools: string[], options: OfferFlags): Promise<
   const location = resolveLocation(options);
   const config = await loadForEditing(location);
   const group = config.groups.get(name);
-  if (!group) throw unknownName("group", name, config.groups.keys(), location);
+  if (!group) throw createUnknownNameError("group", name, config.groups.keys(), location);
   const isWhole = tools.length === 0 && !options.resource && !options.prompt;
   if (group.builtIn && isWhole)
     throw new ProxyError(
       "config",
       `The group "${name}" is built in, so only tools, resources and prompts can be removed from it.`,
     );
-  if (!group.builtIn && group.dir !== editedFolder(location))
+  if (!group.builtIn && group.dir !== findEditedFolder(location))
     throw new ProxyError("config", `The group "${name}" is your own, not the project's. Run this without --project.`);
 
-  await saveEditPlan(groupsFile(editedFolder(location)), (root) => {
+  await saveEditPlan(locateGroupsFile(findEditedFolder(location)), (root) => {
     if (!isWhole) return planRemoval(config, root, name, tools, options);
     const count = group.tools.length + group.resources.length + group.prompts.length;
     const notes = [`Removed the group "${name}" and its ${count === 1 ? "entry" : `${count} entries`}.`];

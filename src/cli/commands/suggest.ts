@@ -1,13 +1,13 @@
 import type { Command } from "commander";
 import { quote } from "shlex";
-import { writtenGroup } from "../../config/group-edits.ts";
+import { findWrittenGroup } from "../../config/group-edits.ts";
 import type { Config } from "../../config/model.ts";
 import { readSourceFile } from "../../config/source-file.ts";
-import { groupsFile } from "../../config/sources.ts";
+import { locateGroupsFile } from "../../config/sources.ts";
 import type { Suggestion } from "../../reports/suggest.ts";
 import type { UsageReport } from "../../server/usage/report.ts";
 import { ProxyError } from "../../system/error.ts";
-import { listSome, oneLine, plural, withCommas } from "../../system/printable.ts";
+import { listSome, plural, toOneLine, withCommas } from "../../system/printable.ts";
 import { formatExamples, toAction } from "../action.ts";
 import { compileLive, withRuntime } from "../contact.ts";
 import { saveEdits } from "../editing.ts";
@@ -40,12 +40,12 @@ async function formatSuggestion(suggestion: Suggestion, report: UsageReport): Pr
   const { kept, dropped, tokensBefore, tokensAfter } = suggestion;
   const { formatPercent } = await import("../../reports/usage.ts");
   const rows = kept.map(({ route, calls, omitted, tokens }) => [
-    oneLine(route.name),
+    toOneLine(route.name),
     withCommas(calls),
     `~${withCommas(tokens)}`,
-    oneLine(omitted.join(", ")) + (omitted.length > 0 && calls < FEW_CALLS ? paint("yellow", " (few calls)") : ""),
+    toOneLine(omitted.join(", ")) + (omitted.length > 0 && calls < FEW_CALLS ? paint("yellow", " (few calls)") : ""),
   ]);
-  const drop = oneLine(`Drop ${plural(dropped.length, "tool")} never called: ${listSome(dropped, 10)}`);
+  const drop = toOneLine(`Drop ${plural(dropped.length, "tool")} never called: ${listSome(dropped, 10)}`);
   const saved = tokensBefore - tokensAfter;
   return [
     `Evidence: ${describeEvidence(report)}.`,
@@ -59,8 +59,8 @@ async function formatSuggestion(suggestion: Suggestion, report: UsageReport): Pr
 
 async function write(suggestion: Suggestion, target: string, basis: string | undefined): Promise<void> {
   const { planSuggestionEdits } = await import("../../reports/suggest.ts");
-  await saveEdits(groupsFile(suggestion.group.dir), (root, text) => {
-    if (text !== (basis ?? "") || writtenGroup(root, target))
+  await saveEdits(locateGroupsFile(suggestion.group.dir), (root, text) => {
+    if (text !== (basis ?? "") || findWrittenGroup(root, target))
       throw new ProxyError("config", "groups.json changed meanwhile. Run this again.");
     return planSuggestionEdits(suggestion, text, target);
   });
@@ -93,7 +93,7 @@ async function run(group: string, options: ReportOptions & { write?: string }): 
     const { config } = runtime;
     const { write: target } = options;
     if (target !== undefined) checkTarget(config, target);
-    const basis = readSourceFile(groupsFile(config.groups.get(group)?.dir ?? config.location.dir)).text;
+    const basis = readSourceFile(locateGroupsFile(config.groups.get(group)?.dir ?? config.location.dir)).text;
     const compiled = await compileLive(runtime, [group]);
     const report = buildUsageReport(runtime, compiled);
     const suggestion = suggest(compiled, report);
@@ -107,13 +107,13 @@ async function run(group: string, options: ReportOptions & { write?: string }): 
       printJson({ group, evidence: { calls, firstCalled, lastCalled, needed: MIN_CALLS }, proposal });
     } else if (!suggestion) {
       const needed = `A suggestion takes at least ${MIN_CALLS} calls to the tools it lists.`;
-      print(oneLine(`Too little evidence for "${group}": ${describeEvidence(report)}. ${needed}`));
+      print(toOneLine(`Too little evidence for "${group}": ${describeEvidence(report)}. ${needed}`));
     } else {
       const next =
         target === undefined
           ? `Save it with: mcp-proxy suggest ${quote(group)} --write <new group>`
           : `Saved as "${target}". Serve it with: mcp-proxy serve ${quote(target)}`;
-      print(await formatSuggestion(suggestion, report), oneLine(next));
+      print(await formatSuggestion(suggestion, report), toOneLine(next));
     }
   });
 }

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
-import { clientById } from "../../config/clients/table.ts";
-import { oneLine } from "../../system/printable.ts";
+import { findClientById } from "../../config/clients/table.ts";
+import { toOneLine } from "../../system/printable.ts";
 import { formatExamples, toAction } from "../action.ts";
 import { addClientOptions, type ClientOptions, printChange, printOutcome } from "../client-change.ts";
 import { resolveLocation } from "../location.ts";
@@ -17,7 +17,7 @@ export function declareUninstall(program: Command): void {
 
 async function run(groups: string[], options: ClientOptions): Promise<void> {
   const { applyUninstall, isNothingToUndo, planUninstall } = await import("../../config/clients/uninstall.ts");
-  const client = clientById(options.client);
+  const client = findClientById(options.client);
   const plan = planUninstall([...new Set(groups)], client, options.scope, resolveLocation(options));
   const { target, names, restored, blocked, otherScopes, diff } = plan;
   const changed = !isNothingToUndo(plan);
@@ -52,5 +52,5 @@ async function run(groups: string[], options: ClientOptions): Promise<void> {
       backups,
       options,
     );
-  } else print(oneLine(`${plan.groups.join("-")} is not installed in ${target.path}. Nothing was changed.`));
+  } else print(toOneLine(`${plan.groups.join("-")} is not installed in ${target.path}. Nothing was changed.`));
 }

@@ -2,13 +2,13 @@ import type { Command } from "commander";
 import { quote } from "shlex";
 import { describeDiagnostic } from "../../config/document.ts";
 import type { Edit } from "../../config/edits.ts";
-import { unknownName } from "../../config/select-groups.ts";
-import { findNameFault, loadUsers, usersFile } from "../../config/users.ts";
-import { hashToken, randomToken } from "../../frontend/http/tokens.ts";
+import { createUnknownNameError } from "../../config/select-groups.ts";
+import { findNameFault, loadUsers, locateUsersFile } from "../../config/users.ts";
+import { createToken, hashToken } from "../../frontend/http/tokens.ts";
 import { ProxyError } from "../../system/error.ts";
 import { asObject, type JsonObject } from "../../system/json.ts";
 import { didYouMean } from "../../system/nearest.ts";
-import { oneLine } from "../../system/printable.ts";
+import { toOneLine } from "../../system/printable.ts";
 import { collectRepeated, formatExamples, toAction } from "../action.ts";
 import { loadForEditing, saveEdits } from "../editing.ts";
 import { type GlobalOptions, resolveLocation } from "../location.ts";
@@ -46,7 +46,7 @@ export function declareUser(program: Command): void {
 
 /** Makes one edit, and warns of any fault that the file has afterwards. */
 async function editUsers(dir: string, plan: (users: JsonObject) => Edit): Promise<void> {
-  await saveEdits(usersFile(dir), (root) => [plan(asObject(root.users))]);
+  await saveEdits(locateUsersFile(dir), (root) => [plan(asObject(root.users))]);
   for (const diagnostic of loadUsers(dir).diagnostics) printWarning(describeDiagnostic(diagnostic));
 }
 
@@ -56,9 +56,10 @@ async function addUser(name: string, options: GlobalOptions & { group?: string[]
   const location = resolveLocation(options);
   const groups = [...new Set(options.group)];
   const known = (await loadForEditing(location)).groups;
-  for (const group of groups) if (!known.has(group)) throw unknownName("group", group, known.keys(), location);
+  for (const group of groups)
+    if (!known.has(group)) throw createUnknownNameError("group", group, known.keys(), location);
 
-  const token = randomToken();
+  const token = createToken();
   const tokenHash = hashToken(token);
   await editUsers(location.dir, (users) => {
     const isKnown = Object.hasOwn(users, name);
@@ -70,7 +71,9 @@ async function addUser(name: string, options: GlobalOptions & { group?: string[]
     if (isKnown) return { op: "set", path: ["users", name, "tokenHash"], value: tokenHash };
     throw new ProxyError("usage", "A new user needs at least one --group.");
   });
-  process.stderr.write(`${oneLine(`Saved "${name}" in ${usersFile(location.dir)}.`)} The token is shown only now.\n`);
+  process.stderr.write(
+    `${toOneLine(`Saved "${name}" in ${locateUsersFile(location.dir)}.`)} The token is shown only now.\n`,
+  );
   print(token);
 }
 
@@ -79,7 +82,7 @@ async function removeUser(name: string, options: GlobalOptions): Promise<void> {
     if (Object.hasOwn(users, name)) return { op: "remove", path: ["users", name] };
     throw new ProxyError("config", `There is no user "${name}".${didYouMean(name, Object.keys(users))}`);
   });
-  print(oneLine(`Removed "${name}".`));
+  print(toOneLine(`Removed "${name}".`));
 }
 
 async function listUsers(options: ReportOptions): Promise<void> {
@@ -93,6 +96,6 @@ async function listUsers(options: ReportOptions): Promise<void> {
     ...Object.entries(oidc?.groups ?? {}).map(([theirs, ours]) => [`${theirs} at ${oidc?.issuer}`, ours.join(", ")]),
   ];
   if (rows.length === 0) return print('There are no users. "mcp-proxy user add <name> --group <group>" adds one.');
-  const cells = rows.map((row) => row.map(oneLine));
+  const cells = rows.map((row) => row.map(toOneLine));
   print(await formatHeadedTable(["User", "Groups"], cells));
 }

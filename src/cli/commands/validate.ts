@@ -7,7 +7,7 @@ import { readLockPolicy } from "../../groups/lock/policy.ts";
 import { LIST_NAMES } from "../../protocol/catalog.ts";
 import { GroupServer } from "../../server/group-server.ts";
 import type { Runtime } from "../../server/runtime.ts";
-import { oneLine, plainText, plural, withCommas } from "../../system/printable.ts";
+import { plural, toOneLine, toPlainText, withCommas } from "../../system/printable.ts";
 import { formatExamples, parseCount, toAction } from "../action.ts";
 import { contactBackends, selectBackends, withRuntime } from "../contact.ts";
 import { resolveLocation } from "../location.ts";
@@ -79,8 +79,8 @@ async function checkBudget(
       toError(`Group "${group.name}": its cost is not known without the lists of ${unlisted.join(", ")}, ${why}.`),
     ];
   }
-  const { costByMode } = await import("../../groups/exposure/cost.ts");
-  const tokens = costByMode(compiled)[group.exposure];
+  const { measureCostByMode } = await import("../../groups/exposure/cost.ts");
+  const tokens = measureCostByMode(compiled)[group.exposure];
   if (tokens <= maxTokens) return [];
   return [
     toError(`Group "${group.name}" costs ~${withCommas(tokens)} tokens, over the limit of ${withCommas(maxTokens)}.`),
@@ -118,7 +118,7 @@ async function checkAll(runtime: Runtime, { live, maxTokens }: ValidateFlags, re
 
 function printDiagnostic({ severity, at, message }: Diagnostic): void {
   const label = paint(severity === "error" ? "red" : "yellow", `${severity}:`);
-  print(`${at ? `${oneLine(at)}: ` : ""}${label} ${plainText(message).replaceAll("\n", "\n  ")}`);
+  print(`${at ? `${toOneLine(at)}: ` : ""}${label} ${toPlainText(message).replaceAll("\n", "\n  ")}`);
 }
 
 function run(options: ValidateFlags): Promise<void> {

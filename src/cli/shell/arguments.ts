@@ -7,7 +7,7 @@ import { isObject, type JsonObject } from "../../system/json.ts";
 /** Numbers as people type them, which JSON would refuse: `+5`, `007`, `.5`, `5.`. */
 const LOOSE_NUMBER = /^(?:\+|(-))?(?=\.?\d)0*(\d*)(?:\.(\d*))?([eE][+-]?\d+)?$/;
 
-function usageError(message: string): ProxyError {
+function createUsageError(message: string): ProxyError {
   return new ProxyError("usage", message);
 }
 
@@ -48,11 +48,11 @@ function readParameterValue(outline: Outline, key: string, texts: string[]): Raw
   if (whole !== undefined) return whole;
   const allowed = outline.typesAt([key]);
   if (allowed.length > 0 && !allowed.includes("array")) {
-    if (texts.length > 1) throw usageError(`"${key}" is given more than once, but takes one value.`);
+    if (texts.length > 1) throw createUsageError(`"${key}" is given more than once, but takes one value.`);
     return encode(first);
   }
   if (texts.length === 1 && first.trimStart().startsWith("["))
-    throw usageError(
+    throw createUsageError(
       `The value of "${key}" starts like a JSON array but is not one. Quote it for the shell: '${key}=["a"]'.`,
     );
   return joinItems(texts.map((text) => coerceValue(outline, [key, ITEM], text) ?? encode(text)));
@@ -63,7 +63,7 @@ function readPairs(words: string[], schema: JsonObject): Raw {
   const given = new Map<string, string[]>();
   for (const word of words) {
     const equals = word.indexOf("=");
-    if (equals < 1) throw usageError(`"${word.slice(0, 80)}" is neither key=value nor a JSON object.`);
+    if (equals < 1) throw createUsageError(`"${word.slice(0, 80)}" is neither key=value nor a JSON object.`);
     const [key, text] = [word.slice(0, equals), word.slice(equals + 1)];
     if (!given.get(key)?.push(text)) given.set(key, [text]);
   }
@@ -72,7 +72,7 @@ function readPairs(words: string[], schema: JsonObject): Raw {
 
 /** Checks for a JSON object, and passes it on with only a byte-order mark and line breaks taken out. */
 function readJsonObject(bytes: Buffer): Raw {
-  if (!isUtf8(bytes)) throw usageError("The arguments on stdin are not UTF-8 text.");
+  if (!isUtf8(bytes)) throw createUsageError("The arguments on stdin are not UTF-8 text.");
   // JSON's syntax is all ASCII, and latin1 is several times quicker to read than UTF-8.
   const text = bytes.toString("latin1").replace(/^\xef\xbb\xbf/, "");
   if (/^[ \t\r\n]*$/.test(text)) return "{}";
@@ -80,9 +80,9 @@ function readJsonObject(bytes: Buffer): Raw {
   try {
     value = JSON.parse(text);
   } catch (error) {
-    throw usageError(`The arguments are not valid JSON: ${toText((error as Error).message)}`);
+    throw createUsageError(`The arguments are not valid JSON: ${toText((error as Error).message)}`);
   }
-  if (!isObject(value)) throw usageError("The arguments must be a JSON object.");
+  if (!isObject(value)) throw createUsageError("The arguments must be a JSON object.");
   return toOneLine(text);
 }
 
@@ -92,6 +92,6 @@ export function readArguments(words: string[], input: Buffer, schema: JsonObject
   if (first === undefined) return readJsonObject(input);
   if (!/^\s*[{[]/.test(first)) return readPairs(words, schema);
   if (words.length > 1)
-    throw usageError("Give the arguments as one quoted JSON object or as key=value words, not both.");
+    throw createUsageError("Give the arguments as one quoted JSON object or as key=value words, not both.");
   return readJsonObject(Buffer.from(first));
 }

@@ -1,5 +1,5 @@
 import type { ToolRoute } from "../../groups/group.ts";
-import { declaredParameters } from "../../groups/mapping/parameters.ts";
+import { listParameters } from "../../groups/mapping/parameters.ts";
 import { formatSignature } from "../../groups/shorten/signature.ts";
 import { createToolCall } from "../../middleware/rule.ts";
 import type { Call } from "../../protocol/call.ts";
@@ -25,7 +25,7 @@ function formatToolUsage({ groupServer }: ShellJob, { definition }: ToolRoute): 
 /** Warns of undeclared parameters, because a server ignores a misspelt optional one without a word. */
 function warnOfUndeclared({ definition }: ToolRoute, args: Raw): string[] {
   const { inputSchema } = definition;
-  const declared = declaredParameters(inputSchema);
+  const declared = listParameters(inputSchema);
   if (declared.size === 0 || inputSchema.additionalProperties || inputSchema.patternProperties) return [];
   const keys = [...(membersOf(args)?.keys() ?? [])].filter((key) => !declared.has(key)).slice(0, 5);
   return keys.map((key) => `This tool declares no parameter "${key}".${didYouMean(key, declared.keys())}`);

@@ -1,25 +1,25 @@
 import { connectToDaemon } from "../../frontend/daemon/connect.ts";
 import { fetchStatus, stopDaemon } from "../../frontend/daemon/control.ts";
-import { currentBuild, readRecords } from "../../frontend/daemon/record.ts";
+import { identifyBuild, readRecords } from "../../frontend/daemon/record.ts";
 import type { DaemonStatus } from "../../frontend/daemon/wire.ts";
 import { formatTable } from "../../system/columns.ts";
 import { didYouMean } from "../../system/nearest.ts";
-import { oneLine, plural } from "../../system/printable.ts";
+import { plural, toOneLine } from "../../system/printable.ts";
 import { print, printJson } from "../output.ts";
 import { type CommandLine, resolveShellLocation, wrongUsage } from "./command-line.ts";
 
 function describeStatus({ pid, version, uptimeSeconds, sharedClients, backends, socket, log }: DaemonStatus): string[] {
   const uptime = uptimeSeconds < 120 ? `${uptimeSeconds} s` : `${Math.round(uptimeSeconds / 60)} min`;
   const rows = backends.map(({ name, state, pid, folder = "" }) => [
-    `  ${oneLine(name)}`,
+    `  ${toOneLine(name)}`,
     state,
     pid === undefined ? "" : `pid ${pid}`,
-    oneLine(folder),
+    toOneLine(folder),
   ]);
   return [
     `The daemon is running: pid ${pid}, version ${version}, up ${uptime}, ${plural(sharedClients, "shared client")}.`,
-    `Socket: ${oneLine(socket)}`,
-    `Log: ${oneLine(log)}`,
+    `Socket: ${toOneLine(socket)}`,
+    `Log: ${toOneLine(log)}`,
     `Backends running: ${backends.length}`,
     ...formatTable(rows),
   ];
@@ -27,7 +27,7 @@ function describeStatus({ pid, version, uptimeSeconds, sharedClients, backends, 
 
 /** Prints this build's daemon first. Another build's keeps running until its clients have left. */
 async function printStatus(configDir: string, json: boolean | undefined): Promise<void> {
-  const build = currentBuild();
+  const build = identifyBuild();
   const records = readRecords(configDir).sort((a, b) => Number(b.build === build) - Number(a.build === build));
   const answers = await Promise.all(records.map(fetchStatus));
   const running = answers.filter((answer) => typeof answer === "object");

@@ -1,7 +1,7 @@
-import { isAppOnly, modelRoutes, qualifiedName } from "../../groups/exposure/visibility.ts";
+import { isAppOnly, listModelRoutes, qualifyName } from "../../groups/exposure/visibility.ts";
 import type { ToolRoute } from "../../groups/group.ts";
 import { createToolCall, type GroupCall } from "../../middleware/rule.ts";
-import { localCall, localContext, localSession } from "../../protocol/local-call.ts";
+import { createLocalCall, createLocalContext, createLocalSession } from "../../protocol/local-call.ts";
 import { messageOf, type Outcome } from "../../protocol/outcome.ts";
 import { decode, type Members } from "../../protocol/raw.ts";
 import type { ToolFinder } from "../../server/router.ts";
@@ -9,7 +9,7 @@ import { ProxyError } from "../../system/error.ts";
 import type { ShellJob } from "./reply.ts";
 
 /** Every command is the same client, so a backend with `isolate` keeps its state from one to the next. */
-export const SHELL = localSession({ name: "mcp-cli", door: "shell" });
+export const SHELL = createLocalSession({ name: "mcp-cli", door: "shell" });
 
 function describeProgress(params: Members): string {
   const [progress, total, message] = ["progress", "total", "message"].map((key) => decode(params.get(key)));
@@ -19,11 +19,11 @@ function describeProgress(params: Members): string {
 
 /** A call, as yet without arguments, to the tool that a command names. It is cancelled if the caller leaves. */
 export function createShellCall({ words: [name = ""], signal, progress, showsProgress }: ShellJob): GroupCall {
-  const call = localCall(
+  const call = createLocalCall(
     "tools/call",
     {},
     {
-      ...localContext({}, SHELL),
+      ...createLocalContext({}, SHELL),
       wantsProgress: showsProgress,
       progress: (params) => progress(`${name}: ${describeProgress(params)}`),
     },
@@ -37,8 +37,8 @@ const findByEitherName: ToolFinder = ({ routes, compiled }, { name }) => {
   const exposed = routes.get(name);
   if (exposed) return isAppOnly(exposed) ? undefined : exposed;
   if (compiled.unavailable.has(name)) return compiled.unavailable.get(name);
-  const tools = [...modelRoutes(compiled), ...compiled.unavailable.values()].filter(
-    (tool) => name.startsWith(tool.server) && qualifiedName(tool) === name,
+  const tools = [...listModelRoutes(compiled), ...compiled.unavailable.values()].filter(
+    (tool) => name.startsWith(tool.server) && qualifyName(tool) === name,
   );
   const [first] = tools;
   if (!first || tools.every(({ server }) => server === first.server)) return first;

@@ -1,12 +1,12 @@
 import { dropOutput, findCause } from "../../backend/advice.ts";
-import { unknownName } from "../../config/select-groups.ts";
-import { exactJson } from "../../groups/exposure/plan.ts";
-import { summaryFile } from "../../groups/exposure/summaries.ts";
-import { searchTools, toolLine } from "../../groups/exposure/tool-lines.ts";
-import { modelRoutes, qualifiedName } from "../../groups/exposure/visibility.ts";
+import { createUnknownNameError } from "../../config/select-groups.ts";
+import { toExactJson } from "../../groups/exposure/plan.ts";
+import { locateSummaries } from "../../groups/exposure/summaries.ts";
+import { formatToolLine, searchTools } from "../../groups/exposure/tool-lines.ts";
+import { listModelRoutes, qualifyName } from "../../groups/exposure/visibility.ts";
 import type { ToolRoute } from "../../groups/group.ts";
 import type { Tool } from "../../protocol/catalog.ts";
-import { oneLine, plainText } from "../../system/printable.ts";
+import { toOneLine, toPlainText } from "../../system/printable.ts";
 import { redactMember } from "../../system/secrets.ts";
 import { createShellCall, explainMissingTool, findTool } from "./find-tool.ts";
 import { formatParameters } from "./parameters.ts";
@@ -22,7 +22,7 @@ function describeTool({ groupServer }: ShellJob, route: ToolRoute): Tool {
 }
 
 function replyWithJson({ groupServer }: ShellJob, value: object): ShellReply {
-  return { json: exactJson(JSON.parse(JSON.stringify(value, redactMember)), groupServer.compiled) };
+  return { json: toExactJson(JSON.parse(JSON.stringify(value, redactMember)), groupServer.compiled) };
 }
 
 /** A backend's failure and its advice on one line, since an agent reads this beside every list. */
@@ -39,7 +39,7 @@ async function whenListed({ groupServer, options, warnings, progress }: ShellJob
   await listed;
   const servers = groupServer.compiled.serversByTopic.tools;
   if (options.server !== undefined && !servers.has(options.server))
-    throw unknownName("backend", options.server, servers);
+    throw createUnknownNameError("backend", options.server, servers);
   for (const server of options.server === undefined ? servers : [options.server]) {
     const { state, catalog } = groupServer.runtime.backends.get(server) ?? {};
     if (state?.kind === "failed") warnings.push(describeFailure(server, state));
@@ -54,14 +54,14 @@ function replyWithTools(job: ShellJob, routes: ToolRoute[], whyNone: string): Sh
       routes.map((route) => describeTool(job, route)),
     );
   if (routes.length === 0) job.warnings.push(whyNone);
-  const summaries = summaryFile().read();
-  return { text: routes.map((route) => toolLine(route, summaries)).join("\n") };
+  const summaries = locateSummaries().read();
+  return { text: routes.map((route) => formatToolLine(route, summaries)).join("\n") };
 }
 
 export async function runTools(job: ShellJob): Promise<ShellReply> {
   const { groupServer, options } = job;
   await whenListed(job);
-  const served = [...modelRoutes(groupServer.compiled), ...groupServer.plan.helpers.values()];
+  const served = [...listModelRoutes(groupServer.compiled), ...groupServer.plan.helpers.values()];
   const routes = served.filter(({ server }) => server === (options.server ?? server));
   const advice =
     groupServer.runtime.backends.size > 0 ? 'Try "mcp-proxy validate --live".' : 'Add servers with "mcp-proxy admin".';
@@ -86,10 +86,10 @@ export async function runInfo(job: ShellJob): Promise<ShellReply> {
   const tool = describeTool(job, route);
   if (job.options.json) return replyWithJson(job, tool);
   const hints = Object.entries(HINTS).flatMap(([key, hint]) => (tool.annotations?.[key] === true ? [hint] : []));
-  const origin = route.helper ? "added by the proxy" : qualifiedName(route);
+  const origin = route.helper ? "added by the proxy" : qualifyName(route);
   const lines = [
-    oneLine(`${route.name} (${[origin, ...hints].join(", ")})`),
-    ...(tool.description ? [plainText(tool.description).trim()] : []),
+    toOneLine(`${route.name} (${[origin, ...hints].join(", ")})`),
+    ...(tool.description ? [toPlainText(tool.description).trim()] : []),
     ...formatParameters(tool, job.groupServer.compiled),
   ];
   return { text: lines.join("\n") };

@@ -1,9 +1,9 @@
-import { exactJson } from "../../groups/exposure/plan.ts";
+import { toExactJson } from "../../groups/exposure/plan.ts";
 import type { CompiledGroup } from "../../groups/group.ts";
 import { ITEM, Outline, type PathStep } from "../../groups/shorten/outline.ts";
 import type { Tool } from "../../protocol/catalog.ts";
 import { asObject, isObject, type Json, type JsonObject } from "../../system/json.ts";
-import { oneLine } from "../../system/printable.ts";
+import { toOneLine } from "../../system/printable.ts";
 
 /** Keywords that are described in words, or that are of no use to a caller. */
 const DESCRIBED_KEYWORDS = ["$schema", "type", "title", "description", "properties", "required"];
@@ -17,7 +17,7 @@ function omitKeywords(schema: JsonObject, keywords: string[]): JsonObject {
 /** A line for each parameter, with its members below it. Any other keywords follow as JSON Schema. */
 export function formatParameters({ inputSchema }: Tool, compiled: CompiledGroup): string[] {
   const outline = new Outline(inputSchema);
-  const json = (value: Json): string => exactJson(value as JsonObject, compiled);
+  const json = (value: Json): string => toExactJson(value as JsonObject, compiled);
   const rest = (schema: JsonObject): string[] => (Object.keys(schema).length > 0 ? [json(schema)] : []);
 
   const describe = (path: PathStep[], schema: JsonObject, isRequired: boolean, indent: string): string[] => {
@@ -39,7 +39,7 @@ export function formatParameters({ inputSchema }: Tool, compiled: CompiledGroup)
       const isNeeded = Array.isArray(required) && required.includes(name);
       return describe(items ? [...path, ITEM, name] : [...path, name], asObject(member), isNeeded, `${indent}  `);
     });
-    return [indent + oneLine(`${String(path.at(-1))} (${facts.join(", ")})${details && `: ${details}`}`), ...members];
+    return [indent + toOneLine(`${String(path.at(-1))} (${facts.join(", ")})${details && `: ${details}`}`), ...members];
   };
 
   const lines = [...outline.parameters()].flatMap(([name, schema]) =>
@@ -48,6 +48,6 @@ export function formatParameters({ inputSchema }: Tool, compiled: CompiledGroup)
   return [
     lines.length > 0 ? "Parameters:" : "Parameters: none",
     ...lines,
-    ...rest(omitKeywords(inputSchema, DESCRIBED_KEYWORDS)).map((text) => `Also in its schema: ${oneLine(text)}`),
+    ...rest(omitKeywords(inputSchema, DESCRIBED_KEYWORDS)).map((text) => `Also in its schema: ${toOneLine(text)}`),
   ];
 }

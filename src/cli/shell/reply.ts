@@ -3,7 +3,7 @@ import { type DaemonResponse, sendLine } from "../../frontend/daemon/wire.ts";
 import type { GroupServer } from "../../server/group-server.ts";
 import { explain } from "../../system/error.ts";
 import { takeStart } from "../../system/excerpt.ts";
-import { plainText, plural, printableJson } from "../../system/printable.ts";
+import { plural, toPlainText, toPrintableJson } from "../../system/printable.ts";
 import { saveToPrivateFile } from "../../system/private-file.ts";
 import type { CommandLine } from "./command-line.ts";
 
@@ -78,13 +78,14 @@ export async function sendReply(socket: Socket, job: ShellJob, reply: ShellReply
   const { text = "", json, failure, advice } = reply;
   const limit = findLimit(job, reply);
   // A pipe gets a result as the tool gave it, since it may be a file's content.
-  const shown = json === undefined ? await cutToLimit(text, limit, job.warnings) : printableJson(json);
-  const output = Buffer.from(withNewline(job.isTerminal ? plainText(shown) : shown));
-  const error = failure === undefined ? undefined : await cutToLimit(plainText(failure).trimEnd(), limit, job.warnings);
+  const shown = json === undefined ? await cutToLimit(text, limit, job.warnings) : toPrintableJson(json);
+  const output = Buffer.from(withNewline(job.isTerminal ? toPlainText(shown) : shown));
+  const error =
+    failure === undefined ? undefined : await cutToLimit(toPlainText(failure).trimEnd(), limit, job.warnings);
   const notes = job.warnings.map((warning) => `warning: ${warning}`);
   if (error !== undefined) notes.push(`error: ${error}`);
   if (advice !== undefined) notes.push(advice);
-  const stderr = withNewline(plainText(notes.join("\n")));
+  const stderr = withNewline(toPlainText(notes.join("\n")));
   socket.cork();
   sendLine(socket, { status: failure === undefined ? 0 : 1, stderr, bytes: output.length } satisfies ShellFrame);
   socket.write(output);

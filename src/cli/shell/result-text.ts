@@ -1,7 +1,7 @@
 import { byteLength, decodeString, type Members, type Raw, toText } from "../../protocol/raw.ts";
 import { itemsOf, membersOf } from "../../protocol/split.ts";
 import { explain } from "../../system/error.ts";
-import { oneLine, plural } from "../../system/printable.ts";
+import { plural, toOneLine } from "../../system/printable.ts";
 import { saveToPrivateFile } from "../../system/private-file.ts";
 
 /** Old saved files are removed to make room, so a result with more than this would remove its own. */
@@ -16,7 +16,7 @@ export async function formatResult(result: Members, warnings: string[]): Promise
   let hasText = false;
   const save = async (base64: string, mimeType = "binary data", uri?: string): Promise<string> => {
     const bytes = Buffer.from(base64, "base64");
-    const label = oneLine(`[${uri === undefined ? "" : `${uri}, `}${mimeType}, ${plural(bytes.length, "byte")}]`);
+    const label = toOneLine(`[${uri === undefined ? "" : `${uri}, `}${mimeType}, ${plural(bytes.length, "byte")}]`);
     if (++files > MAX_FILES) return `${label} not saved: a result with this many files needs --json`;
     try {
       return `${label} saved to ${await saveToPrivateFile(bytes, EXTENSION.exec(mimeType)?.[1] ?? "bin")}`;

@@ -1,7 +1,7 @@
 import type { Socket } from "node:net";
 import type { RuntimeLease } from "../../frontend/daemon/runtime-cache.ts";
 import { sendLine } from "../../frontend/daemon/wire.ts";
-import { oneLine } from "../../system/printable.ts";
+import { toOneLine } from "../../system/printable.ts";
 import { runCall } from "./call.ts";
 import { SHELL } from "./find-tool.ts";
 import { runInfo, runSearch, runStats, runTools } from "./look-up.ts";
@@ -36,7 +36,7 @@ export async function runCommand(
     // Progress is dropped while the socket is full, since it would be out of date when shown.
     progress: (progress) => {
       if (command.showsProgress && !socket.writableNeedDrain)
-        sendLine(socket, { progress: oneLine(progress) } satisfies ShellFrame);
+        sendLine(socket, { progress: toOneLine(progress) } satisfies ShellFrame);
     },
     warnings: warning === undefined ? [] : [warning],
   };

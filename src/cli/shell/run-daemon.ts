@@ -1,7 +1,7 @@
 import { joinAncestry } from "../../backend/ancestry.ts";
-import { OutputLog, outputLogFile } from "../../backend/output-log.ts";
+import { locateOutputLog, OutputLog } from "../../backend/output-log.ts";
 import { loadConfig } from "../../config/load.ts";
-import { ancestryMark } from "../../frontend/daemon/connect.ts";
+import { hashAncestry } from "../../frontend/daemon/connect.ts";
 import { Daemon } from "../../frontend/daemon/daemon.ts";
 import { createRecord } from "../../frontend/daemon/listen.ts";
 import { explain } from "../../system/error.ts";
@@ -18,13 +18,13 @@ async function open(id: string, configDir: string): Promise<Daemon> {
   redirectLog((line) => output.note(line.replace(/^mcp-proxy /, "").trimEnd()));
   setLogLevel(loadConfig(resolveLocation({ configDir })).cli.daemonLogLevel);
   try {
-    joinAncestry(ancestryMark(configDir));
+    joinAncestry(hashAncestry(configDir));
   } catch {
     // The `serve --shared` that started us has put the mark there already.
   }
   const daemon = new Daemon(createRecord(configDir, id), {
     idleMs: 1000 * (Number(process.env.MCP_PROXY_DAEMON_IDLE) || IDLE_SECONDS),
-    logFile: outputLogFile(configDir, LOG_NAME),
+    logFile: locateOutputLog(configDir, LOG_NAME),
     runCommand,
   });
   await daemon.open();

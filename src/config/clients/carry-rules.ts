@@ -1,4 +1,4 @@
-import { asObject, canonicalJson, type Json, type JsonObject } from "../../system/json.ts";
+import { asObject, type Json, type JsonObject, toCanonicalJson } from "../../system/json.ts";
 import { listSome } from "../../system/printable.ts";
 import { isPattern } from "../patterns.ts";
 import { describeSite, matchRules, type RuledEntry, type RuleSite, readSiteValue } from "./permissions.ts";
@@ -219,7 +219,7 @@ export function compareRules(
     const startFor = matchRules(site, entry, start);
     const names = listRuledNames(site, listing, former, (name) => startFor(name)?.verdict);
     const value = changed && former.length > 0 ? carrySite(site, entry, start, names, former) : start;
-    if (value !== undefined && canonicalJson(value) !== canonicalJson(start)) {
+    if (value !== undefined && toCanonicalJson(value) !== toCanonicalJson(start)) {
       const [key] = site.path;
       if (site.file) changed?.set(site, value);
       else result.written = key === undefined ? asObject(value) : { ...result.written, [key]: value };

@@ -1,4 +1,4 @@
-import { asObject, canonicalJson, isEmpty, type Json, type JsonObject } from "../../system/json.ts";
+import { asObject, isEmpty, type Json, type JsonObject, toCanonicalJson } from "../../system/json.ts";
 import type { Config } from "../model.ts";
 import type { DirectEntry } from "./direct.ts";
 import { listEntryRuleKeys } from "./permissions.ts";
@@ -36,7 +36,7 @@ export function mergeSettings(client: ClientApp, former: DirectEntry[], hasNewBa
         carried.notes.push(
           `One entry has one "${key}", so every backend gets the longest: ${carried.settings[key] ?? "the default"}.`,
         );
-    } else if (new Set(values.map((value) => canonicalJson(value))).size === 1) carried.settings[key] = values[0];
+    } else if (new Set(values.map((value) => toCanonicalJson(value))).size === 1) carried.settings[key] = values[0];
     else {
       const names = former.filter((_, i) => !isEmpty(values[i])).map(({ name }) => `"${name}"`);
       carried.problems.push(

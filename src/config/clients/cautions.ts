@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { isAbsolute, resolve } from "node:path";
 import { isLoopbackHost } from "../../system/loopback.ts";
 import type { InstallPlan } from "./install.ts";
-import { ownScript, parseOwnCommand, TOKEN_VARIABLE } from "./own-entry.ts";
+import { findOwnScript, parseOwnCommand, TOKEN_VARIABLE } from "./own-entry.ts";
 
 function isInProject({ entries }: InstallPlan): boolean {
   return entries.some(({ section }) => section.target.scope === "project");
@@ -56,7 +56,7 @@ function* listUnmatchedCautions({ request, placement, names }: InstallPlan): Gen
 /** What may keep the planned entries from working as they do from this shell. */
 export function listCautions(plan: InstallPlan): string[] {
   const { service, client } = plan.request;
-  const runsFromNpx = (!service || client.urlKey === false) && /[\\/]_npx[\\/]/.test(ownScript());
+  const runsFromNpx = (!service || client.urlKey === false) && /[\\/]_npx[\\/]/.test(findOwnScript());
   return [
     ...(runsFromNpx
       ? ["This copy is in npx's cache, which npm may clear. Run npm install -g mcp-group-proxy, then install again."]

@@ -2,8 +2,8 @@ import { readdir, rm } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import { digest } from "../../system/digest.ts";
 import { ProxyError } from "../../system/error.ts";
-import { platformFolders } from "../../system/folders.ts";
-import { asObject, canonicalJson, type Json, valueAt } from "../../system/json.ts";
+import { listPlatformFolders } from "../../system/folders.ts";
+import { asObject, type Json, toCanonicalJson, valueAt } from "../../system/json.ts";
 import { writeAtomically } from "../../system/write-file.ts";
 import { withoutBom } from "../jsonc.ts";
 import { readSourceFile } from "../source-file.ts";
@@ -29,7 +29,7 @@ export function dropRefusedBom(client: ClientApp, text: string): string {
 
 /** Saves a private copy and returns its path: beside a user's file, but never in a project, where it could be committed. */
 async function backUp({ path, scope }: ClientFile, text: string): Promise<string> {
-  const folder = scope === "project" ? join(platformFolders().data, "backups", digest(path, 12)) : dirname(path);
+  const folder = scope === "project" ? join(listPlatformFolders().data, "backups", digest(path, 12)) : dirname(path);
   const prefix = `${basename(path)}.mcp-proxy-`;
   const backup = join(folder, `${prefix}${new Date().toISOString().replace(/[-:.]/g, "")}.bak`);
   await writeAtomically(backup, text);
@@ -79,7 +79,7 @@ export class FileChanges {
     const value = valueAt(text === undefined ? this.read(file).root : parseRoot(file, withoutBom(text)), path);
     if (value === undefined) return;
     const kept = findAdded(added, value);
-    if (canonicalJson(kept) !== canonicalJson(value)) this.#setRules(client, file, path, kept);
+    if (toCanonicalJson(kept) !== toCanonicalJson(value)) this.#setRules(client, file, path, kept);
   }
 
   /** Stages the text from before an install, if nothing else has changed since and the backup is whole. */

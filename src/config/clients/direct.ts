@@ -1,7 +1,7 @@
-import { canonicalJson } from "../../system/json.ts";
+import { toCanonicalJson } from "../../system/json.ts";
 import { resolveConfig } from "../load.ts";
 import type { BackendConfig, Config } from "../model.ts";
-import { backendsFile, groupsFile, readDotEnv } from "../sources.ts";
+import { locateBackendsFile, locateGroupsFile, readDotEnv } from "../sources.ts";
 import type { ListedServer, ServerSection } from "./listing.ts";
 import { isThisProxy } from "./recognise.ts";
 import type { Installation } from "./record.ts";
@@ -19,9 +19,9 @@ export interface DirectEntry extends ListedServer {
  */
 function identifyLaunch({ launch }: BackendConfig): string | undefined {
   if (launch.type === "broken") return undefined;
-  if (launch.type === "stdio") return canonicalJson([launch.command, launch.args, launch.env, launch.cwd]);
+  if (launch.type === "stdio") return toCanonicalJson([launch.command, launch.args, launch.env, launch.cwd]);
   const headers = Object.entries(launch.headers).map(([name, value]) => [name.toLowerCase(), value]);
-  return canonicalJson([launch.url, Object.fromEntries(headers)]);
+  return toCanonicalJson([launch.url, Object.fromEntries(headers)]);
 }
 
 export function findDirectEntries(
@@ -48,8 +48,8 @@ export function findDirectEntries(
   const theirs = resolveConfig(location, {
     dotEnv: readDotEnv(location),
     user: {
-      backends: { path: backendsFile(location.dir), text: JSON.stringify({ mcpServers: { ...entries } }) },
-      groups: { path: groupsFile(location.dir) },
+      backends: { path: locateBackendsFile(location.dir), text: JSON.stringify({ mcpServers: { ...entries } }) },
+      groups: { path: locateGroupsFile(location.dir) },
       envFiles: [],
     },
   }).backends;

@@ -13,14 +13,14 @@ import {
   TOKEN_VARIABLE,
 } from "./own-entry.ts";
 import type { EntrySlot } from "./placement.ts";
-import { referenceTo } from "./references.ts";
+import { formatReference } from "./references.ts";
 import type { InstallRequest, ListingOptions, ServiceAddress } from "./request.ts";
 import { type ClientApp, MIN_NAME_LENGTH, measureNameRoom } from "./table.ts";
 
 const ENDPOINT = /\/(?:(?:groups\/[^/]+\/)?mcp|sse)?\/?$/;
 
 /** Adds a path to a bare address, and turns `/sse` into `/mcp`, since every client speaks Streamable HTTP. */
-export function serviceUrl(given: string, groups: string[]): string {
+export function readServiceUrl(given: string, groups: string[]): string {
   checkRemote({ url: given, headers: {} });
   const url = new URL(given);
   const [only] = groups.length === 1 ? groups : [];
@@ -36,7 +36,8 @@ export function groupAt(url: string): string | undefined {
 }
 
 function buildCommandEntry({ command, args, env }: OwnLaunch, client: ClientApp, passed: string[] = []): JsonObject {
-  const references = client.passesOn === "env" ? passed.map((name) => [name, referenceTo(name, client.syntax)]) : [];
+  const references =
+    client.passesOn === "env" ? passed.map((name) => [name, formatReference(name, client.syntax)]) : [];
   const variables = { ...env, ...Object.fromEntries(references) };
   if (client.commandIsList) return { ...client.stdio, command: [command, ...args], environment: variables };
   const list = client.passesOn === "env_vars" && passed.length > 0 ? { env_vars: passed } : {};
@@ -54,7 +55,7 @@ function buildUrlEntry(
     return buildCommandEntry({ ...bridge, env: { ...bridge.env, [TOKEN_VARIABLE]: token } }, client);
   }
   const entry = { ...client.remote, [client.urlKey ?? "url"]: url };
-  const credential = scope === "project" ? referenceTo(TOKEN_VARIABLE, client.syntax) : token;
+  const credential = scope === "project" ? formatReference(TOKEN_VARIABLE, client.syntax) : token;
   // Codex expands no variables in strings, but has a key that names a token's variable.
   if (credential === undefined && client.id !== "codex")
     throw new ProxyError(

@@ -20,7 +20,7 @@ export interface ClientFile {
 }
 
 /** The Microsoft Store's Claude keeps its own copy of %APPDATA%, in a folder named after its publisher. */
-function claudeStoreFolder(packages: string): string | undefined {
+function locateClaudeStore(packages: string): string | undefined {
   try {
     const name = readdirSync(packages).find((entry) => entry.startsWith("Claude_"));
     return name && `${packages}/${name}/LocalCache/Roaming/Claude`;
@@ -56,7 +56,7 @@ function listFolders({ env, platform = process.platform }: Machine): Record<stri
       zed: `${apps}/Zed`,
       devin: `${apps}/devin`,
       "claude-managed": `${env.ProgramFiles || "C:/Program Files"}/ClaudeCode`,
-      "claude-store": claudeStoreFolder(`${local}/Packages`),
+      "claude-store": locateClaudeStore(`${local}/Packages`),
       "processor-config": `${apps}/${processor}/Config`,
       "processor-data": `${local}/${processor}/Data`,
     };
@@ -93,7 +93,7 @@ export function resolveTemplates(templates: string[], machine: Machine): string[
   });
 }
 
-export function processorFolders(machine: Machine): string[] {
+export function listProcessorFolders(machine: Machine): string[] {
   return resolveTemplates(["<processor-config>", "<processor-data>"], machine);
 }
 

@@ -1,4 +1,4 @@
-import { asObject, asString, canonicalJson, isObject, type JsonObject } from "../../system/json.ts";
+import { asObject, asString, isObject, type JsonObject, toCanonicalJson } from "../../system/json.ts";
 import { withoutServer } from "../backends.ts";
 import { applyEdits, type Edit } from "../edits.ts";
 import { parseJsonc } from "../jsonc.ts";
@@ -46,7 +46,7 @@ function addGroups(
   for (const { path, text } of origin.groups) {
     const name = path.at(-1) ?? "";
     const json = withServerNames(text, names);
-    const content = canonicalJson(parseJsonc(json).value);
+    const content = toCanonicalJson(parseJsonc(json).value);
     if (!known.has(name)) {
       known.set(name, content);
       edits.groups.push({ op: "set", path, json });
@@ -62,7 +62,7 @@ function addSettings(settings: JsonObject[], roots: ImportRoots, edits: ImportEd
     const current = root.get(key);
     if (Array.isArray(value)) root.set(key, [...new Set([current ?? [], value].flat())]);
     else if (current === undefined && roots.groups[key] === undefined) root.set(key, value);
-    else if (canonicalJson(current ?? roots.groups[key]) !== canonicalJson(value))
+    else if (toCanonicalJson(current ?? roots.groups[key]) !== toCanonicalJson(value))
       edits.notes.push(`"${key}" is set already, and was kept.`);
   }
   for (const [key, value = null] of root) {
@@ -90,7 +90,7 @@ export function planImportEdits(plan: ImportPlan, chosen: ImportCandidate[], roo
     if (added.has(name) && hiddenTools.length > 0)
       settings.push({ excludeTools: hiddenTools.map((tool) => `${name}__${withoutServer(tool, originalName)}`) });
   const groups = Object.entries(asObject(roots.groups.groups));
-  const known = new Map(groups.map(([name, group]) => [name, canonicalJson(group)]));
+  const known = new Map(groups.map(([name, group]) => [name, toCanonicalJson(group)]));
   for (const origin of plan.origins) {
     const offered = plan.candidates.filter((candidate) => candidate.origin === origin);
     if (offered.some(({ status }) => status === "new") && !offered.some((each) => isChosen.has(each))) continue;

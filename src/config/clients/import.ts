@@ -1,9 +1,9 @@
 import { explain } from "../../system/error.ts";
-import { asObject, canonicalJson, type Json, type JsonObject } from "../../system/json.ts";
+import { asObject, type Json, type JsonObject, toCanonicalJson } from "../../system/json.ts";
 import { MASK } from "../../system/secrets.ts";
 import { formatMasked, holdsCredential, isSecretName } from "../credentials.ts";
 import type { ConfigLocation } from "../model.ts";
-import { backendsFile, groupsFile } from "../sources.ts";
+import { locateBackendsFile, locateGroupsFile } from "../sources.ts";
 import { type ImportedServer, type ImportOrigin, listOriginReaders } from "./origins.ts";
 import { isThisProxy } from "./recognise.ts";
 import { readInstallations } from "./record.ts";
@@ -45,13 +45,13 @@ export const ENVIRONMENT_NOTE =
   'A backend gets only basic variables, such as PATH. If it needs another, name it in its "env" or "inheritEnv".';
 
 export function readRoots(dir: string): ImportRoots {
-  return { backends: readServerFile(backendsFile(dir)).root, groups: readServerFile(groupsFile(dir)).root };
+  return { backends: readServerFile(locateBackendsFile(dir)).root, groups: readServerFile(locateGroupsFile(dir)).root };
 }
 
 /** Equal for two entries that start the same thing. */
 function identifyEntry(entry: Json | undefined): string {
   const { command, args = [], env = {}, envFile, cwd, url, headers = {} } = asObject(entry);
-  return canonicalJson({ command, args, env, envFile, cwd, url, headers }).replaceAll("${env:", "${");
+  return toCanonicalJson({ command, args, env, envFile, cwd, url, headers }).replaceAll("${env:", "${");
 }
 
 /** Gives each candidate a free name, and recognises one that is a backend already. */

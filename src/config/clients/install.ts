@@ -1,6 +1,6 @@
 import { chmod } from "node:fs/promises";
 import { ProxyError } from "../../system/error.ts";
-import { canonicalJson, type Json, type JsonObject, valueAt } from "../../system/json.ts";
+import { type Json, type JsonObject, toCanonicalJson, valueAt } from "../../system/json.ts";
 import { listSome } from "../../system/printable.ts";
 import { withLock } from "../../system/write-file.ts";
 import { compareRules, describeDifference, type FormerEntry, isGain, isOnlyFuture } from "./carry-rules.ts";
@@ -13,7 +13,7 @@ import type { ServerSection } from "./listing.ts";
 import { type ClientPermissions, isSwitchedOff, type RuleSite, readPermissions } from "./permissions.ts";
 import { type EntrySlot, type Placement, placeEntries } from "./placement.ts";
 import { type ChangePreview, previewEntries, previewRules } from "./preview.ts";
-import { urlDigest } from "./recognise.ts";
+import { digestUrl } from "./recognise.ts";
 import { type AddedRules, findAdded, findInstallation, readInstallations, saveInstallation } from "./record.ts";
 import type { InstallRequest, ListingOptions } from "./request.ts";
 import { type EntryValue, isSameList, readEntryTexts, type ServerFile } from "./server-file.ts";
@@ -146,7 +146,11 @@ function findClash({ direct, replaced, earlier }: Placement, entries: PlannedEnt
     const isHere = (entry: { section: ServerSection; name: string }): boolean =>
       entry.section === section && entry.name === name;
     const holder = section.servers.find((server) => server.name === name);
-    if (!holder || [...replaced, ...earlier].some(isHere) || canonicalJson(holder.written) === canonicalJson(written))
+    if (
+      !holder ||
+      [...replaced, ...earlier].some(isHere) ||
+      toCanonicalJson(holder.written) === toCanonicalJson(written)
+    )
       continue;
     const message = `${section.file.path} has an entry "${name}" already, and it is not this group's.`;
     const hint = direct.some(isHere)
@@ -205,7 +209,7 @@ export function planInstall(request: InstallRequest, files = new FileChanges()):
 
   const changes = listChanges({ entries, placement });
   const contentOf = (list: EntryValue[]): string =>
-    canonicalJson(Object.fromEntries(list.map(({ path, written }) => [JSON.stringify(path), written])));
+    toCanonicalJson(Object.fromEntries(list.map(({ path, written }) => [JSON.stringify(path), written])));
   const isSame = ({ section: { file }, removed, ours }: SectionChange): boolean =>
     contentOf(removed) === contentOf(ours) && dropRefusedBom(client, file.text ?? "") === file.text;
   const { target } = placement.home;
@@ -256,7 +260,7 @@ export function applyInstall({ request, target, files: earlierFiles }: InstallPl
         project: section.project,
         client: client.id,
         groups,
-        entries: ours.map(({ name, written, backend }) => ({ name, url: urlDigest(written), backend })),
+        entries: ours.map(({ name, written, backend }) => ({ name, url: digestUrl(written), backend })),
         replaced: [...kept, ...texts],
         rules: [...(earlier?.rules ?? []), ...(section === placement.home ? plan.rules : [])],
         undo: plan.isUnchanged ? earlier?.undo : isFirst ? files.describeUndo(section.file.path) : undefined,

@@ -3,13 +3,13 @@ import { basename, dirname, resolve, sep } from "node:path";
 import { ProxyError } from "../../system/error.ts";
 import { asObject, isObject, type Json, type JsonObject } from "../../system/json.ts";
 import { didYouMean } from "../../system/nearest.ts";
-import { backendsFile, groupsFile } from "../sources.ts";
+import { locateBackendsFile, locateGroupsFile } from "../sources.ts";
 import {
   type ClientFile,
   findExistingFiles,
   listFilesInScope,
+  listProcessorFolders,
   type Machine,
-  processorFolders,
   resolveTemplates,
 } from "./files.ts";
 import { keepDigits, type ListedServer, listSection, listSections, looksLikeServer } from "./listing.ts";
@@ -23,7 +23,7 @@ import {
   readYamlFile,
   type ServerFile,
 } from "./server-file.ts";
-import { CLIENT_IDS, CLIENTS, type ClientApp, clientById, type EntryDialect } from "./table.ts";
+import { CLIENT_IDS, CLIENTS, type ClientApp, type EntryDialect, findClientById } from "./table.ts";
 
 export interface ImportedServer extends ListedServer {
   /** Where the client has rules for its tools. */
@@ -123,9 +123,9 @@ function listNamed(file: ServerFile, key: string, entries: Json[]): ListedServer
 
 /** Reads a folder that has a backend-servers.json and a groups.json like ours. */
 function readFolderOrigin(folder: string, title: string): ImportOrigin {
-  const backends = readServerFile(backendsFile(folder));
+  const backends = readServerFile(locateBackendsFile(folder));
   const origin = readProxyOrigin(backends, { title, syntax: "ours" }, listSection(backends, ["mcpServers"]));
-  const groups = readServerFile(groupsFile(folder));
+  const groups = readServerFile(locateGroupsFile(folder));
   const settings = { ...origin.settings, ...pick(groups.root, SETTINGS) };
   for (const key of PATTERN_LISTS) settings[key] = [backends.root[key] ?? [], groups.root[key] ?? []].flat();
   const notes = [...origin.notes, ...describeOtherKeys(groups.root, [...SETTINGS, "groups", "$schema"])];
@@ -161,7 +161,7 @@ function findProject(path: string, machine: Machine): string | undefined {
 
 function readFileOrigin(path: string, machine: Machine): ImportOrigin {
   if (statSync(path).isDirectory()) return readFolderOrigin(path, basename(path));
-  if (path === backendsFile(dirname(path)) || path === groupsFile(dirname(path)))
+  if (path === locateBackendsFile(dirname(path)) || path === locateGroupsFile(dirname(path)))
     return readFolderOrigin(dirname(path), PROCESSOR);
   const file = /\.ya?ml$/i.test(path) ? readYamlFile(path) : readServerFile(path);
   const { mcpServers, servers } = file.root;
@@ -178,7 +178,7 @@ function readFileOrigin(path: string, machine: Machine): ImportOrigin {
   if (!mcpServers && Object.values(file.root).some(looksLikeServer))
     return readProxyOrigin({ ...file, root: {} }, { title: "MCProxy", syntax: "none" }, listSection(file, []));
   const like = guessClientByContent(file);
-  if (like) return readClientOrigin({ client: clientById(like), scope: "user", path }, file, machine);
+  if (like) return readClientOrigin({ client: findClientById(like), scope: "user", path }, file, machine);
   if (isObject(mcpServers))
     return readProxyOrigin(
       file,
@@ -189,8 +189,8 @@ function readFileOrigin(path: string, machine: Machine): ImportOrigin {
 }
 
 function listProcessorReaders(machine: Machine): OriginReader[] {
-  return processorFolders(machine)
-    .filter((folder) => existsSync(backendsFile(folder)) || existsSync(groupsFile(folder)))
+  return listProcessorFolders(machine)
+    .filter((folder) => existsSync(locateBackendsFile(folder)) || existsSync(locateGroupsFile(folder)))
     .map((folder) => () => readFolderOrigin(folder, PROCESSOR));
 }
 
@@ -205,7 +205,7 @@ function listNamedReaders(name: string, machine: Machine): OriginReader[] {
     if (readers.length > 0) return readers;
     throw new ProxyError("config", `${name} has no config here. Looked for ${[...new Set(searched)].join(", ")}.`);
   };
-  if (name === PROCESSOR) return requireSome(listProcessorReaders(machine), processorFolders(machine));
+  if (name === PROCESSOR) return requireSome(listProcessorReaders(machine), listProcessorFolders(machine));
   const client = CLIENTS.find(({ id }) => id === name);
   if (client) {
     const searched = resolveTemplates([...client.userFiles, ...client.projectFiles], machine);

@@ -27,7 +27,7 @@ export interface OwnLaunch {
   env: Record<string, string>;
 }
 
-export function ownScript(): string {
+export function findOwnScript(): string {
   return realpathSync(process.argv[1] ?? ".");
 }
 
@@ -45,7 +45,7 @@ function isShimFor(path: string, script: string): boolean {
 /** A command line for this program that still starts it, in its new version, after an upgrade. */
 export function findStableCommand(searchPath: string, started = process.argv[1] ?? "."): [string, ...string[]] {
   const script = realpathSync(started);
-  if (!VERSIONED.test(script)) return [ownNode(), script];
+  if (!VERSIONED.test(script)) return [findOwnNode(), script];
   const commands = searchPath.split(delimiter).map((folder) => join(folder, "mcp-proxy"));
   const shim = commands.find((path) => isShimFor(path, script));
   if (shim) return [shim];
@@ -53,11 +53,11 @@ export function findStableCommand(searchPath: string, started = process.argv[1] 
     script.replace(/[\\/]\.(?:pnpm|bun)[\\/][^\\/]+[\\/]node_modules[\\/]/, top),
   );
   const link = [...links, started, ...commands].find((path) => !VERSIONED.test(path) && leadsTo(path, script));
-  return [ownNode(), resolve(link ?? script)];
+  return [findOwnNode(), resolve(link ?? script)];
 }
 
 /** Homebrew deletes a version's folder when it upgrades, and keeps a link to the current one. */
-function ownNode(): string {
+function findOwnNode(): string {
   const lasting = process.execPath.replace(/\/Cellar\/(node[^/]*)\/[^/]+\//, "/opt/$1/");
   return existsSync(lasting) ? lasting : process.execPath;
 }
@@ -66,7 +66,7 @@ function ownNode(): string {
 function buildStablePath(env: NodeJS.ProcessEnv): string {
   const folders = (env.PATH ?? env.Path ?? "").split(delimiter).filter((folder) => isAbsolute(folder));
   const lasting = folders.filter((folder) => !/[\\/](?:_npx[\\/]|node-gyp-bin$)/.test(folder) && existsSync(folder));
-  return [...new Set([...lasting, dirname(ownNode())])].join(delimiter);
+  return [...new Set([...lasting, dirname(findOwnNode())])].join(delimiter);
 }
 
 /** How to start this program whatever the client's PATH and working folder are. */
@@ -101,7 +101,7 @@ export function parseOwnCommand(written: Json | undefined): OwnCommand | undefin
   const configDir = flagAt >= 0 ? words[flagAt + 1] : variable?.toString();
   if (!words.some((word) => VERBS.includes(word))) return undefined;
   const isOurScript = (word: string): boolean =>
-    word === ownScript() || (/dist[\\/]cli\.js$/.test(word) && variable !== undefined);
+    word === findOwnScript() || (/dist[\\/]cli\.js$/.test(word) && variable !== undefined);
   const at = words.findIndex((word) => OUR_PACKAGE.test(word) || OUR_COMMAND.test(word) || isOurScript(word));
   if (at < 0) return undefined;
   const rest = words.slice(at + 1);

@@ -17,7 +17,7 @@ export function entryName(parts: string[], client: ClientApp): string {
 }
 
 /** A digest of the URL that an entry reaches, directly or through `wrap`. */
-export function urlDigest(written: Json | undefined): string | undefined {
+export function digestUrl(written: Json | undefined): string | undefined {
   const { url, httpUrl, serverUrl } = flattenEntry(written);
   const own = parseOwnCommand(written);
   const reached = httpUrl ?? serverUrl ?? url ?? (own?.verb === "wrap" ? own.operands[0] : undefined);
@@ -40,7 +40,7 @@ function findServed(
 ): Pick<OwnEntry, "groups" | "backend"> | undefined {
   const own = parseOwnCommand(written);
   if (own?.verb === "serve") return { groups: own.operands, backend: own.flags.get("--backend") };
-  const url = urlDigest(written);
+  const url = digestUrl(written);
   for (const { groups, entries } of installations.filter((each) => url !== undefined && each.file === file)) {
     const entry = entries.find((each) => each.name === name && each.url === url);
     if (entry) return { groups, backend: entry.backend };
@@ -65,7 +65,7 @@ export function findOwnEntries(section: ServerSection, groups: string[], install
       ({ name }) => name === server.name,
     );
     const isOurs = served
-      ? isSameList(served.groups, groups) && (isNamed || isOnRecord || served.backend || urlDigest(server.written))
+      ? isSameList(served.groups, groups) && (isNamed || isOnRecord || served.backend || digestUrl(server.written))
       : isNamed && namesOurToken(server.written);
     return isOurs ? { ...server, section, groups, backend: served?.backend } : [];
   });

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { ProxyError } from "../../system/error.ts";
-import { platformFolders } from "../../system/folders.ts";
-import { asObject, canonicalJson, type Json, type JsonObject } from "../../system/json.ts";
+import { listPlatformFolders } from "../../system/folders.ts";
+import { asObject, type Json, type JsonObject, toCanonicalJson } from "../../system/json.ts";
 import { formatVersioned, parseVersioned } from "../../system/versioned-file.ts";
 import { withLock, writeAtomically } from "../../system/write-file.ts";
 import { readSourceFile } from "../source-file.ts";
@@ -36,7 +36,7 @@ export interface Installation {
 
 /** All config folders share one record, since they all write to the same clients. */
 function recordFile(): string {
-  return join(platformFolders().data, "installs.json");
+  return join(listPlatformFolders().data, "installs.json");
 }
 
 function isInstallation(value: Json): boolean {
@@ -69,11 +69,11 @@ export function findInstallation(
 /** The items or members of `after` that `before` does not have. */
 export function findAdded(before: Json | undefined, after: Json): AddedRules["added"] {
   if (Array.isArray(after)) {
-    const known = new Set([before].flat().map((item) => canonicalJson(item)));
-    return after.filter((item) => !known.has(canonicalJson(item)));
+    const known = new Set([before].flat().map((item) => toCanonicalJson(item)));
+    return after.filter((item) => !known.has(toCanonicalJson(item)));
   }
   const isNew = ([key, value]: [string, unknown]): boolean =>
-    canonicalJson(asObject(before)[key]) !== canonicalJson(value);
+    toCanonicalJson(asObject(before)[key]) !== toCanonicalJson(value);
   return Object.fromEntries(Object.entries(asObject(after)).filter(isNew));
 }
 

@@ -64,7 +64,7 @@ export function translateText(text: string, context: TranslationContext): string
 }
 
 /** How a file in that syntax names a variable, if it can. */
-export function referenceTo(variable: string, syntax: ReferenceSyntax): string | undefined {
+export function formatReference(variable: string, syntax: ReferenceSyntax): string | undefined {
   const plain = `\${${variable}}`;
   return { none: undefined, ours: plain, gemini: plain, editor: `\${env:${variable}}`, opencode: `{env:${variable}}` }[
     syntax

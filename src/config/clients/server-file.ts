@@ -3,7 +3,7 @@ import { isScalar, parseDocument, visit } from "yaml";
 import { ProxyError } from "../../system/error.ts";
 import { asObject, isObject, type Json, type JsonObject, valueAt } from "../../system/json.ts";
 import { ConfigDocument, describeDiagnostic } from "../document.ts";
-import { applyEditsToValid, type Edit, textsAt } from "../edits.ts";
+import { applyEditsToValid, type Edit, listTextsAt } from "../edits.ts";
 import { BOM, withoutBom } from "../jsonc.ts";
 import { readSourceFile } from "../source-file.ts";
 import { appendTomlTable, formatTomlTable, readTomlTableTexts, removeTomlTables } from "./toml-edit.ts";
@@ -109,7 +109,7 @@ export function formatEntry(file: string, { path, written }: EntryValue): string
 export function readEntryTexts(file: ServerFile, entries: EntryValue[]): EntryText[] {
   if (entries.length === 0) return [];
   const paths = entries.map(({ path }) => path);
-  const texts = (isToml(file.path) ? readTomlTableTexts : textsAt)(withoutBom(file.text ?? ""), paths);
+  const texts = (isToml(file.path) ? readTomlTableTexts : listTextsAt)(withoutBom(file.text ?? ""), paths);
   return entries.map((entry, i) => ({ path: entry.path, text: texts[i] || formatEntry(file.path, entry) }));
 }
 

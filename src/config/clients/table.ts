@@ -250,7 +250,7 @@ export function measureNameRoom(client: ClientApp, entry: string): number {
   return maxNameLength - toolName.replace(/<\w+>/g, "").length - entry.length;
 }
 
-export function clientById(id: string | undefined): ClientApp {
+export function findClientById(id: string | undefined): ClientApp {
   const client = CLIENTS.find((candidate) => candidate.id === id);
   if (client) return client;
   const message = id ? `There is no client "${id}".${didYouMean(id, CLIENT_IDS)}` : "Name a client with --client.";

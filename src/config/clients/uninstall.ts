@@ -1,4 +1,4 @@
-import { canonicalJson, valueAt } from "../../system/json.ts";
+import { toCanonicalJson, valueAt } from "../../system/json.ts";
 import { withLock } from "../../system/write-file.ts";
 import { FileChanges } from "./change.ts";
 import { type ClientFile, type ClientScope, chooseFileToWrite, listFilesInScope, type Machine } from "./files.ts";
@@ -45,7 +45,7 @@ function planSection(section: ServerSection, groups: string[], installations: In
   const isFree = ({ path }: EntryText): boolean =>
     valueAt(file.root, path) === undefined || ours.some((entry) => isSameList(entry.path, path));
   const isBack = (entry: EntryText): boolean =>
-    canonicalJson(valueAt(file.root, entry.path)) === canonicalJson(parseEntry(file.path, entry));
+    toCanonicalJson(valueAt(file.root, entry.path)) === toCanonicalJson(parseEntry(file.path, entry));
   const replaced = record?.replaced ?? [];
   const blocked = replaced.filter((entry) => !isFree(entry) && !isBack(entry));
   return { section, record, ours, restored: replaced.filter(isFree), blocked };

@@ -1,5 +1,13 @@
-import { type LayoutStyle, LINE_WIDTH, lastIndent } from "./layout.ts";
-import { type Container, commentsIn, hasLineBreak, type Item, type JsonSlot, openContainer, render } from "./syntax.ts";
+import { findLastIndent, type LayoutStyle, LINE_WIDTH } from "./layout.ts";
+import {
+  type Container,
+  hasLineBreak,
+  type Item,
+  type JsonSlot,
+  listCommentsIn,
+  openContainer,
+  render,
+} from "./syntax.ts";
 
 /** Makes a value's text for a line with this indentation, or for the middle of a line when given none. */
 export type Writer = (indent: string | undefined) => string;
@@ -66,7 +74,7 @@ export class Cursor {
       if (container.isArray) item.lead = "";
       else container.tail ||= " ";
     }
-    keepingFirstLead(container, () => items.splice(index, 0, item));
+    keepFirstLead(container, () => items.splice(index, 0, item));
     if (key !== undefined) container.byKey.set(key, item);
     return this.#cursorAt(item);
   }
@@ -74,12 +82,12 @@ export class Cursor {
   /** Removes an item but keeps the comments around it, since one of them may be the heading of a section. */
   remove(container: Container, item: Item, index: number): void {
     const { items } = container;
-    const indent = lastIndent(item.lead);
-    const comments = [item.lead, item.colon, item.beforeComma, item.trail].flatMap(commentsIn);
+    const indent = findLastIndent(item.lead);
+    const comments = [item.lead, item.colon, item.beforeComma, item.trail].flatMap(listCommentsIn);
     const lineStart = this.#style.eol + (indent ?? this.#indent + this.#style.unit);
     const next = items[index + 1] ?? container;
     next.orphans = item.orphans + comments.map((comment) => lineStart + comment).join("") + next.orphans;
-    keepingFirstLead(container, () => items.splice(index, 1));
+    keepFirstLead(container, () => items.splice(index, 1));
     if (item.key !== undefined) container.byKey.delete(item.key);
     if (items.length > 0) return;
     container.hasTrailingComma = false;
@@ -99,18 +107,18 @@ export class Cursor {
 
   move(container: Container, from: number, to: number): void {
     const { items } = container;
-    keepingFirstLead(container, () => items.splice(to, 0, ...items.splice(from, 1)));
+    keepFirstLead(container, () => items.splice(to, 0, ...items.splice(from, 1)));
   }
 
   #cursorAt(item: Item): Cursor {
-    const indent = lastIndent(item.lead);
+    const indent = findLastIndent(item.lead);
     return new Cursor(item, this.#style, indent ?? this.#indent, indent !== undefined);
   }
 
   /** The indentation of the items, or undefined when they share a line. */
   #itemIndent({ items, head, orphans, tail }: Container): string | undefined {
     const last = items.at(-1);
-    if (last) return lastIndent(last.lead) ?? lastIndent(items[0]?.lead ?? "");
+    if (last) return findLastIndent(last.lead) ?? findLastIndent(items[0]?.lead ?? "");
     return hasLineBreak(head + orphans + tail) ? this.#indent + this.#style.unit : undefined;
   }
 
@@ -129,7 +137,7 @@ export class Cursor {
 }
 
 /** Runs `change`, and keeps the first item of a list such as `[1, 2]` free of a leading space. */
-function keepingFirstLead({ items }: Container, change: () => void): void {
+function keepFirstLead({ items }: Container, change: () => void): void {
   const [first] = items;
   change();
   const [now] = items;

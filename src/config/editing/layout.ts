@@ -14,7 +14,7 @@ export function styleOf(text: string): LayoutStyle {
 }
 
 /** The indentation of a text's last line, or nothing when it has only one. */
-export function lastIndent(text: string): string | undefined {
+export function findLastIndent(text: string): string | undefined {
   const lineStart = Math.max(text.lastIndexOf("\n"), text.lastIndexOf("\r")) + 1;
   return lineStart > 0 ? /^[ \t]*/.exec(text.slice(lineStart))?.[0] : undefined;
 }
@@ -37,7 +37,7 @@ export function formatValue(value: Json | undefined, style: LayoutStyle, indent:
 
 /** Shifts text that was written elsewhere, so that its last line starts with `indent`. */
 export function reindent(text: string, style: LayoutStyle, indent: string): string {
-  const old = lastIndent(text) ?? "";
+  const old = findLastIndent(text) ?? "";
   const [first, ...rest] = text.split(/\r\n|\n|\r/);
   return [first, ...rest.map((line) => line && indent + line.slice(line.startsWith(old) ? old.length : 0))].join(
     style.eol,

@@ -39,7 +39,7 @@ const COMMENT = /\/\/[^\r\n]*|\/\*[\s\S]*?\*\//g;
 const BLANKS_OR_COMMENT = new RegExp(`\\s+|${COMMENT.source}`, "y");
 const OTHER_TOKEN = /[,:]|[\w.+-]+/y;
 
-export function commentsIn(gap: string): string[] {
+export function listCommentsIn(gap: string): string[] {
   return gap.match(COMMENT) ?? [];
 }
 
@@ -60,7 +60,7 @@ function matchEnd(sticky: RegExp, text: string, start: number): number {
 }
 
 /** Scanning is done here because jsonc-parser decodes every string, which is slow on a client's file of chat history. */
-function containerEnd(text: string, start: number): number {
+function findContainerEnd(text: string, start: number): number {
   let at = start;
   let depth = 0;
   do {
@@ -89,7 +89,7 @@ function createTokenReader(text: string): { next(): { gap: string; text: string 
       } while (at > start);
       const first = text[start];
       if (first === '"') at = findStringEnd(text, start);
-      else at = first === "{" || first === "[" ? containerEnd(text, start) : matchEnd(OTHER_TOKEN, text, start);
+      else at = first === "{" || first === "[" ? findContainerEnd(text, start) : matchEnd(OTHER_TOKEN, text, start);
       return { gap: text.slice(gapStart, start), text: text.slice(start, at) };
     },
   };

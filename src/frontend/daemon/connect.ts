@@ -8,7 +8,7 @@ import type { ConfigLocation } from "../../config/model.ts";
 import { ProxyError } from "../../system/error.ts";
 import { withLock } from "../../system/write-file.ts";
 import { type DaemonConnection, findDaemon } from "./handshake.ts";
-import { currentBuild, DAEMON_SCRIPT, readRecord, recordFile, removeRecord } from "./record.ts";
+import { DAEMON_SCRIPT, identifyBuild, readRecord, recordFile, removeRecord } from "./record.ts";
 
 const START_MS = 20_000;
 
@@ -56,7 +56,7 @@ function startDaemon(location: ConfigLocation, policy: StartPolicy): Promise<Dae
       hint: 'Start it with "mcp-cli daemon start".',
     });
   }
-  const build = currentBuild();
+  const build = identifyBuild();
   const start = async (): Promise<DaemonConnection> => {
     const stale = readRecord(location.dir, build);
     let connection = await findDaemon(location.dir);
@@ -75,6 +75,6 @@ export async function connectToDaemon(location: ConfigLocation, policy: StartPol
 }
 
 /** What marks the daemon among the proxies above a process; see backend/ancestry.ts. */
-export function ancestryMark(configDir: string): string {
+export function hashAncestry(configDir: string): string {
   return JSON.stringify(["daemon", configDir]);
 }

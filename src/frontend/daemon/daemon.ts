@@ -8,7 +8,7 @@ import { redact } from "../../system/secrets.ts";
 import { serveStream } from "../stream.ts";
 import { handshake } from "./handshake.ts";
 import { listenPrivately } from "./listen.ts";
-import { currentBuild, type DaemonRecord, isCurrent, readRecords, removeRecord } from "./record.ts";
+import { type DaemonRecord, identifyBuild, isCurrent, readRecords, removeRecord } from "./record.ts";
 import { RootedEndpoint } from "./rooted-endpoint.ts";
 import { RuntimeCache, type RuntimeLease } from "./runtime-cache.ts";
 import {
@@ -98,7 +98,7 @@ export class Daemon {
     if (process.platform !== "win32" && !existsSync(record.socket)) return "its socket is gone";
     if (!isCurrent(record)) return "its record is gone";
     if (this.callers.size > 0) return undefined;
-    if (this.isSuperseded || currentBuild() !== record.build) return "another build has taken over";
+    if (this.isSuperseded || identifyBuild() !== record.build) return "another build has taken over";
     return elapsedMs() - this.lastUsed > this.options.idleMs ? "it was idle" : undefined;
   }
 

@@ -1,7 +1,7 @@
 import { connect, type Socket } from "node:net";
 import { dirname } from "node:path";
 import { delay, elapsedMs } from "../../system/clock.ts";
-import { claimFolder, currentBuild, type DaemonRecord, readRecord, removeRecord } from "./record.ts";
+import { claimFolder, type DaemonRecord, identifyBuild, readRecord, removeRecord } from "./record.ts";
 import { readLine, sendLine } from "./wire.ts";
 
 /** After this long a daemon may be paused. Resuming one that is only busy does no harm. */
@@ -54,7 +54,7 @@ export interface DaemonConnection {
 
 /** A connection to this build's daemon for the config folder, if it is running. */
 export async function findDaemon(configDir: string): Promise<DaemonConnection | undefined> {
-  const record = readRecord(configDir, currentBuild());
+  const record = readRecord(configDir, identifyBuild());
   const socket = record && (await reach(record));
   return socket && { socket, record };
 }

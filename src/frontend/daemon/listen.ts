@@ -8,9 +8,9 @@ import { PRODUCT } from "../../system/product.ts";
 import { writeAtomically } from "../../system/write-file.ts";
 import {
   claimFolder,
-  currentBuild,
   type DaemonRecord,
-  daemonFolder,
+  identifyBuild,
+  locateDaemonFolder,
   RECORD_FORMAT,
   recordFile,
   removeRecord,
@@ -31,14 +31,14 @@ function chooseSocketPath(folder: string, id: string): string {
 }
 
 export function createRecord(configDir: string, id: string): DaemonRecord {
-  const folder = daemonFolder(configDir);
+  const folder = locateDaemonFolder(configDir);
   mkdirSync(folder, { recursive: true, mode: 0o700 });
   claimFolder(folder);
   return {
     format: RECORD_FORMAT,
     configDir,
     version: PRODUCT.version,
-    build: currentBuild(),
+    build: identifyBuild(),
     id,
     pid: process.pid,
     socket: chooseSocketPath(folder, id),

@@ -2,7 +2,7 @@ import { chmodSync, lstatSync, readdirSync, readFileSync, rmdirSync, rmSync } fr
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { ProxyError } from "../../system/error.ts";
-import { platformFolders } from "../../system/folders.ts";
+import { listPlatformFolders } from "../../system/folders.ts";
 import { PRODUCT } from "../../system/product.ts";
 
 export const RECORD_FORMAT = 1;
@@ -29,23 +29,23 @@ export interface DaemonRecord {
 export const DAEMON_SCRIPT = fileURLToPath(new URL("cli.js", import.meta.url));
 
 /** FNV-1a. Loading `node:crypto` for a real digest would be a quarter of what a command adds to Node's start. */
-function shortHash(text: string): string {
+function hashShort(text: string): string {
   let hash = 0x811c9dc5;
   for (let i = 0; i < text.length; i++) hash = Math.imul(hash ^ text.charCodeAt(i), 0x01000193);
   return (hash >>> 0).toString(36);
 }
 
 /** Differs even between builds of one version, because the script names the bundle by a hash of its content. */
-export function currentBuild(): string {
-  return shortHash(PRODUCT.version + readFileSync(DAEMON_SCRIPT, "latin1"));
+export function identifyBuild(): string {
+  return hashShort(PRODUCT.version + readFileSync(DAEMON_SCRIPT, "latin1"));
 }
 
-export function daemonFolder(configDir: string): string {
-  return join(platformFolders().data, "daemons", shortHash(configDir));
+export function locateDaemonFolder(configDir: string): string {
+  return join(listPlatformFolders().data, "daemons", hashShort(configDir));
 }
 
 export function recordFile(configDir: string, build: string): string {
-  return join(daemonFolder(configDir), `${build}.json`);
+  return join(locateDaemonFolder(configDir), `${build}.json`);
 }
 
 /** False when there is no such folder. Throws if it is another user's, and closes it to others if it was open. */
@@ -63,7 +63,7 @@ export function claimFolder(folder: string): boolean {
 
 /** Undefined also for a record that is damaged, or was copied from another config folder. */
 export function readRecord(configDir: string, build: string): DaemonRecord | undefined {
-  if (!claimFolder(daemonFolder(configDir))) return undefined;
+  if (!claimFolder(locateDaemonFolder(configDir))) return undefined;
   try {
     const record: DaemonRecord = JSON.parse(readFileSync(recordFile(configDir, build), "utf8"));
     const isOurs = record.format === RECORD_FORMAT && record.configDir === configDir && record.build === build;
@@ -76,7 +76,7 @@ export function readRecord(configDir: string, build: string): DaemonRecord | und
 
 /** The records of every build. */
 export function readRecords(configDir: string): DaemonRecord[] {
-  const folder = daemonFolder(configDir);
+  const folder = locateDaemonFolder(configDir);
   const files = claimFolder(folder) ? readdirSync(folder).filter((file) => file.endsWith(".json")) : [];
   return files.flatMap((file) => readRecord(configDir, file.slice(0, -".json".length)) ?? []);
 }
@@ -92,7 +92,7 @@ export function removeRecord(record: DaemonRecord): void {
   const folder = dirname(record.socket);
   try {
     rmSync(record.socket, { force: true });
-    if (folder !== daemonFolder(record.configDir)) rmdirSync(folder);
+    if (folder !== locateDaemonFolder(record.configDir)) rmdirSync(folder);
   } catch {
     // The system empties its temp folder by itself.
   }

@@ -10,7 +10,7 @@ import { decode } from "../../protocol/raw.ts";
 import type { ClientDeclaration, ServerEndpoint } from "../../server/group-server.ts";
 import type { Subscription } from "../../server/subscription.ts";
 import { waitAtMost } from "../../system/clock.ts";
-import { asObject, canonicalJson } from "../../system/json.ts";
+import { asObject, toCanonicalJson } from "../../system/json.ts";
 import type { Roots, RuntimeLease } from "./runtime-cache.ts";
 
 /** A client that takes longer to name its roots gets backends of its own meanwhile. */
@@ -192,7 +192,7 @@ export class RootedEndpoint implements ServerEndpoint {
   private move(roots: Roots): Promise<void> {
     const go = async (): Promise<void> => {
       this.failedRoots = undefined;
-      if (this.isClosed || canonicalJson(roots) === canonicalJson(this.roots)) return;
+      if (this.isClosed || toCanonicalJson(roots) === toCanonicalJson(this.roots)) return;
       this.failedRoots = roots;
       const next = await this.leaseFor(roots);
       this.failedRoots = undefined;

@@ -6,7 +6,7 @@ import { GroupServer } from "../../server/group-server.ts";
 import { Runtime } from "../../server/runtime.ts";
 import { elapsedMs } from "../../system/clock.ts";
 import { digest } from "../../system/digest.ts";
-import { canonicalJson, type Json } from "../../system/json.ts";
+import { type Json, toCanonicalJson } from "../../system/json.ts";
 import { setLogLevel } from "../../system/log.ts";
 import type { ServeOptions } from "./wire.ts";
 
@@ -54,7 +54,7 @@ export class RuntimeCache {
   /** Throws if a group is unknown or faulty. Leases are queued, so that callers who come together get one runtime. */
   lease(options: ServeOptions, roots: Roots = []): Promise<RuntimeLease> {
     return this.enqueue(async () => {
-      const key = digest(canonicalJson([options, roots]));
+      const key = digest(toCanonicalJson([options, roots]));
       // A project's runtime is reused only when idle, because the reload for a new caller would change a running
       // client's backends.
       const isFree = ({ users }: CachedRuntime): boolean => users === 0 || options.location.projectDir === undefined;
@@ -147,7 +147,7 @@ export class RuntimeCache {
   }
 
   private poolFor(roots: Roots): Pool {
-    const key = canonicalJson(roots);
+    const key = toCanonicalJson(roots);
     const known = this.pools.get(key);
     if (known) return known;
     const pool = new Pool(true);

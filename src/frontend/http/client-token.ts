@@ -4,7 +4,7 @@ import { findHeaderFault } from "../../config/launch.ts";
 import type { ConfigLocation } from "../../config/model.ts";
 import { explain, ProxyError } from "../../system/error.ts";
 import { takeStart } from "../../system/excerpt.ts";
-import { oneLine } from "../../system/printable.ts";
+import { toOneLine } from "../../system/printable.ts";
 import { registerSecret } from "../../system/secrets.ts";
 import { loadServiceToken } from "./tokens.ts";
 
@@ -21,7 +21,7 @@ export interface TokenChoice {
 /** A 403 says which groups the token does open, which tells a mistyped group from a bad token. */
 function readReason(body: Buffer): string {
   try {
-    return ` It says: ${oneLine(takeStart(JSON.parse(body.toString()).error.message, MAX_REASON_CHARS))}`;
+    return ` It says: ${toOneLine(takeStart(JSON.parse(body.toString()).error.message, MAX_REASON_CHARS))}`;
   } catch {
     return "";
   }

@@ -1,5 +1,5 @@
 import { describeDiagnostic } from "../../config/document.ts";
-import { loadUsers, type OidcConfig, type UsersConfig, usersFile } from "../../config/users.ts";
+import { loadUsers, locateUsersFile, type OidcConfig, type UsersConfig } from "../../config/users.ts";
 import type { Caller, ClientSession } from "../../protocol/call.ts";
 import { elapsedMs } from "../../system/clock.ts";
 import { asObject, type JsonObject } from "../../system/json.ts";
@@ -105,7 +105,7 @@ export class People {
     idleMs: number,
   ) {
     const reload = (): void => this.apply(loadUsers(dir));
-    watchFiles(() => [usersFile(dir)], reload, { isUnread: true });
+    watchFiles(() => [locateUsersFile(dir)], reload, { isUnread: true });
     reload();
     setInterval(() => this.sweep(idleMs), Math.min(SWEEP_MS, idleMs / 2)).unref();
   }
@@ -119,7 +119,7 @@ export class People {
 
   /** A token is often used straight after `user add`, before the edit has been noticed. */
   private loadNewToken(hash: string): void {
-    const signature = readFileSignature(usersFile(this.dir));
+    const signature = readFileSignature(locateUsersFile(this.dir));
     if (signature === this.searchedSignature) return;
     this.searchedSignature = signature;
     const config = loadUsers(this.dir);

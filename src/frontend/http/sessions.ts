@@ -4,7 +4,7 @@ import { isStillAllowed, MAX_REQUESTS_PER_PERSON, type TokenHolder } from "./cre
 import { HttpSession, type SessionRequest } from "./http-session.ts";
 import { refuse, refuseTooManyRequests, refuseWhileDraining } from "./refuse.ts";
 import type { ServiceSettings } from "./settings.ts";
-import { randomToken } from "./tokens.ts";
+import { createToken } from "./tokens.ts";
 
 /** When there is no room, a session that has been silent this long counts as abandoned. */
 const SILENT_MS = 60_000;
@@ -40,7 +40,7 @@ export class Sessions {
       log.debug(refusal);
       return void refuse(res.setHeader("Retry-After", "30"), 429, refusal);
     }
-    const id = replica ? `${replica}.${randomToken()}` : randomToken();
+    const id = replica ? `${replica}.${createToken()}` : createToken();
     const session = new HttpSession(id, context, isSse);
     const end = (): void => {
       this.byId.delete(id);

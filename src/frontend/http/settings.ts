@@ -1,4 +1,4 @@
-import { timerMs } from "../../system/clock.ts";
+import { toTimerMs } from "../../system/clock.ts";
 import { ProxyError } from "../../system/error.ts";
 
 export interface ServiceSettings {
@@ -26,9 +26,9 @@ export function readSettings(env: NodeJS.ProcessEnv): ServiceSettings {
   return {
     maxSessions: positive("MCP_PROXY_MAX_SESSIONS", 10_000),
     maxHeaderSets: positive("MCP_PROXY_MAX_HEADER_SETS", 100),
-    sessionMs: timerMs(positive("MCP_PROXY_SESSION_TIMEOUT", 1800)),
-    keepAliveMs: timerMs(positive("MCP_PROXY_KEEP_ALIVE", 15)),
-    drainMs: timerMs(positive("MCP_PROXY_DRAIN_TIMEOUT", 10)),
+    sessionMs: toTimerMs(positive("MCP_PROXY_SESSION_TIMEOUT", 1800)),
+    keepAliveMs: toTimerMs(positive("MCP_PROXY_KEEP_ALIVE", 15)),
+    drainMs: toTimerMs(positive("MCP_PROXY_DRAIN_TIMEOUT", 10)),
     replica,
   };
 }

@@ -5,13 +5,13 @@ import type { ConfigLocation } from "../../config/model.ts";
 import { readEnvFile } from "../../config/source-file.ts";
 import { createVariables } from "../../config/variables.ts";
 import { ProxyError } from "../../system/error.ts";
-import { dataFolder } from "../../system/folders.ts";
+import { locateDataFolder } from "../../system/folders.ts";
 import { registerSecret } from "../../system/secrets.ts";
 import { formatServiceFile, readServiceFile } from "./record.ts";
 
 const FITS_A_HEADER = /^[ -~]+$/;
 
-export function randomToken(): string {
+export function createToken(): string {
   return randomBytes(32).toString("base64url");
 }
 
@@ -51,7 +51,7 @@ async function store(path: string): Promise<string> {
     // Another process may have stored one while we waited for the lock.
     const stored = readStored(path);
     if (stored) return stored;
-    const token = randomToken();
+    const token = createToken();
     await writeAtomically(path, formatServiceFile({ token }));
     return token;
   });
@@ -64,7 +64,7 @@ export async function loadServiceToken(location: ConfigLocation, group?: string)
   const given = createVariables(location, parseEnvFile(dotEnv.text)).get("MCP_PROXY_TOKEN")?.trim();
   if (given && !FITS_A_HEADER.test(given))
     throw new ProxyError("config", "MCP_PROXY_TOKEN can hold only printable ASCII, since it travels in a header.");
-  const path = join(dataFolder(location.dir), "token.json");
+  const path = join(locateDataFolder(location.dir), "token.json");
   const main = given || readStored(path) || (await store(path));
   const token = group === undefined ? main : deriveGroupToken(main, group);
   registerSecret(main);

@@ -2,7 +2,7 @@ import type { Caller, ClientSession } from "../../protocol/call.ts";
 import { decodeExact } from "../../protocol/exact.ts";
 import type { Id } from "../../protocol/message.ts";
 import { decodeString, type Members, toText } from "../../protocol/raw.ts";
-import { canonicalJson, isTooDeep } from "../../system/json.ts";
+import { isTooDeep, toCanonicalJson } from "../../system/json.ts";
 import type { Peer } from "./peer.ts";
 
 /** Long enough for a person to fill in a form or sign in somewhere. */
@@ -26,7 +26,7 @@ interface HeldCall<Call> extends AnsweredRequest {
 function identifyRequest(method: string, params: Members): string {
   const parts = ["name", "uri", "arguments"].map((key) => params.get(key) ?? "{}");
   const values = parts.map(decodeExact);
-  return canonicalJson([method, isTooDeep(values) ? parts.map(toText) : values]);
+  return toCanonicalJson([method, isTooDeep(values) ? parts.map(toText) : values]);
 }
 
 /**

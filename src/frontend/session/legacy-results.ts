@@ -14,7 +14,7 @@ import {
 } from "../../protocol/raw.ts";
 import { pointerOf } from "../../protocol/schema-refs.ts";
 import { itemsOf, membersOf } from "../../protocol/split.ts";
-import { eachSchema } from "../../protocol/subschemas.ts";
+import { forEachSchema } from "../../protocol/subschemas.ts";
 import type { JsonObject } from "../../system/json.ts";
 
 // A client refuses a whole result over one block of a kind that its revision lacks, so such a block is converted.
@@ -63,7 +63,7 @@ function needsWrapping(tool: Tool | undefined): tool is Tool & { outputSchema: J
 function wrapSchema(schema: JsonObject): JsonObject {
   const { $schema, ...result } = structuredClone(schema);
   if (result.$id === undefined) {
-    eachSchema(result, (each) => {
+    forEachSchema(result, (each) => {
       if (pointerOf(each.$ref)) each.$ref = `#/properties/result${String(each.$ref).slice(1)}`;
     });
   }

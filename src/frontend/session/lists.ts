@@ -5,7 +5,7 @@ import { decodeExact, replaceNumbers } from "../../protocol/exact.ts";
 import { failure, internalFailure } from "../../protocol/outcome.ts";
 import { decodeString, fromText, type Members } from "../../protocol/raw.ts";
 import type { ServerEndpoint } from "../../server/group-server.ts";
-import { canonicalJson, type JsonObject } from "../../system/json.ts";
+import { type JsonObject, toCanonicalJson } from "../../system/json.ts";
 
 /** Changes that come within this time are announced once. */
 const BURST_MS = 20;
@@ -27,7 +27,7 @@ export function encodeList(items: JsonObject[], exactNumbers: Record<string, str
 
 /** The order of keys does not count, because the Python SDK writes them in another order in each era. */
 function isSameList(a: string, b: string): boolean {
-  return a === b || (a.length === b.length && canonicalJson(decodeExact(a)) === canonicalJson(decodeExact(b)));
+  return a === b || (a.length === b.length && toCanonicalJson(decodeExact(a)) === toCanonicalJson(decodeExact(b)));
 }
 
 export function listNameOf(method: string): ListName | undefined {

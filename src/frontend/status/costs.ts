@@ -4,8 +4,8 @@ import { fileURLToPath } from "node:url";
 import type { Exposure } from "../../config/model.ts";
 import { EXPOSURES } from "../../config/schema.ts";
 import { describeExposure } from "../../groups/exposure/plan.ts";
-import { shortTool } from "../../groups/exposure/short-tool.ts";
-import { type Summaries, summaryFile } from "../../groups/exposure/summaries.ts";
+import { shortenTool } from "../../groups/exposure/short-tool.ts";
+import { locateSummaries, type Summaries } from "../../groups/exposure/summaries.ts";
 import type { CompiledGroup } from "../../groups/group.ts";
 import type { Tool } from "../../protocol/catalog.ts";
 import { elapsedMs } from "../../system/clock.ts";
@@ -56,7 +56,7 @@ class TokenizerProcess {
 async function shortenInTurns({ tools }: CompiledGroup, mode: Exposure, summaries: Summaries): Promise<void> {
   let turnEnd = 0;
   for (const route of tools.values()) {
-    shortTool(route, mode, summaries);
+    shortenTool(route, mode, summaries);
     if (elapsedMs() < turnEnd) continue;
     await nextTurn();
     turnEnd = elapsedMs() + TURN_MS;
@@ -74,7 +74,7 @@ export class CostCounter {
 
   /** Resolves when the count that is under way has ended, and never rejects. */
   update(groups: Map<string, CompiledGroup>): Promise<void> {
-    const summaries = summaryFile().read();
+    const summaries = locateSummaries().read();
     const changed = [...groups].filter(([, compiled]) => this.tried.get(compiled) !== summaries);
     if (changed.length > 0) {
       this.counting ??= this.countGroups(changed, summaries)

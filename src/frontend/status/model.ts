@@ -11,7 +11,7 @@ import type { Tally } from "../../server/usage/tally.ts";
 import { elapsedMs, waitAtMost } from "../../system/clock.ts";
 import { explain } from "../../system/error.ts";
 import { log } from "../../system/log.ts";
-import { plainText, printable } from "../../system/printable.ts";
+import { printable, toPlainText } from "../../system/printable.ts";
 import { PRODUCT } from "../../system/product.ts";
 import type { ServiceState } from "../http/context.ts";
 import { CostCounter } from "./costs.ts";
@@ -103,8 +103,8 @@ function describeBackend(backend: BackendHealth, servedTools: number, tallies: T
   const main: Backend | undefined = processes[0];
   return {
     name,
-    label: plainText(name),
-    launch: plainText(main?.config.display ?? ""),
+    label: toPlainText(name),
+    launch: toPlainText(main?.config.display ?? ""),
     state: state.kind,
     needsLogin: needsLogin(backend),
     isRetrying: state.kind === "failed" && processes.some((each) => each.state.kind === "starting"),
@@ -232,11 +232,11 @@ export class StatusModel {
     const isCountable = perCaller.length === 0 || compiled.tools.size > 0;
     return {
       name,
-      label: plainText(name),
-      description: plainText(compiled.groups[0]?.description ?? ""),
+      label: toPlainText(name),
+      description: toPlainText(compiled.groups[0]?.description ?? ""),
       path: `/groups/${encodeURIComponent(name)}/mcp`,
       tools: compiled.tools.size,
-      perCaller: perCaller.map(plainText),
+      perCaller: perCaller.map(toPlainText),
       exposure: this.findExposure(compiled),
       tokens: isCountable ? this.counter.costs.get(name)?.byMode : undefined,
       problems: limitMessages(this.health.listProblems(name, compiled)),

@@ -1,7 +1,7 @@
 import { readdir, rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { explain } from "../../system/error.ts";
-import { dataFolder } from "../../system/folders.ts";
+import { locateDataFolder } from "../../system/folders.ts";
 import { log } from "../../system/log.ts";
 import { isAlive } from "../../system/processes.ts";
 import { writeAtomically } from "../../system/write-file.ts";
@@ -24,9 +24,9 @@ async function listLiveFiles(dataDir: string): Promise<string[]> {
 
 /** Writes a private file from which `token --link` makes links to this process. Returns a function that removes it. */
 export async function recordService(configDir: string, source: LinkSource): Promise<() => Promise<void>> {
-  const path = join(dataFolder(configDir), SERVICES, `${process.pid}.json`);
+  const path = join(locateDataFolder(configDir), SERVICES, `${process.pid}.json`);
   try {
-    await listLiveFiles(dataFolder(configDir));
+    await listLiveFiles(locateDataFolder(configDir));
     await writeAtomically(path, formatServiceFile({ ...source }), false);
   } catch (error) {
     log.warn(`"token --link" will not find this service. ${explain(error)}`);
@@ -36,7 +36,7 @@ export async function recordService(configDir: string, source: LinkSource): Prom
 
 /** The running services of a config. With `includesOthers`, those of this user's other configs follow. */
 export async function findServices(configDir: string, includesOthers: boolean): Promise<LinkSource[]> {
-  const own = dataFolder(configDir);
+  const own = locateDataFolder(configDir);
   const others = includesOthers ? await readdir(dirname(own)).catch(() => []) : [];
   const dataDirs = new Set([own, ...others.map((name) => join(dirname(own), name))]);
   return (await Promise.all(Array.from(dataDirs, listLiveFiles))).flat().flatMap((path) => {

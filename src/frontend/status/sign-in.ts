@@ -1,4 +1,4 @@
-import { isSameSecret, randomToken, sign } from "../http/tokens.ts";
+import { createToken, isSameSecret, sign } from "../http/tokens.ts";
 
 export const LINK_MINUTES = 15;
 const COOKIE_SECONDS = 7 * 24 * 3600;
@@ -10,7 +10,7 @@ export interface LinkSource {
 }
 
 function issueTicket(key: string, lifetimeMs: number): string {
-  const claim = `${(Date.now() + lifetimeMs).toString(36)}.${randomToken().slice(0, 8)}`;
+  const claim = `${(Date.now() + lifetimeMs).toString(36)}.${createToken().slice(0, 8)}`;
   return `${claim}.${sign(key, claim)}`;
 }
 
@@ -30,7 +30,7 @@ export function makeLink({ origin, key }: LinkSource): string {
 /** Signs a browser in: a one-time link is exchanged for a cookie that opens only the status page. */
 export class SignIn {
   /** Signs links. It is new in each process, so no restart and no other replica can honour a link a second time. */
-  readonly key = randomToken();
+  readonly key = createToken();
   private readonly used = new Set<string>();
   private readonly cookieKey: string;
   private readonly cookieName: string;

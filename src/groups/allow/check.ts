@@ -7,7 +7,7 @@ import type { AllowRule } from "../../config/model.ts";
 import { replaceNumbers } from "../../protocol/exact.ts";
 import { decode, firstByte, joinMembers, type Members, type Raw, toBuffer, toText } from "../../protocol/raw.ts";
 import { membersOf } from "../../protocol/split.ts";
-import { eachSchema, subschemas } from "../../protocol/subschemas.ts";
+import { forEachSchema, listSubschemas } from "../../protocol/subschemas.ts";
 import { explain, ProxyError } from "../../system/error.ts";
 import { asObject, isObject, type Json, type JsonObject } from "../../system/json.ts";
 import { foldName } from "../mapping/parameters.ts";
@@ -25,7 +25,7 @@ type FaultFinder = (value: Raw) => string | undefined | Promise<string | undefin
 /** The types of value that a schema inside `not` mentions. */
 function listMentionedTypes(schema: JsonObject): string[] {
   const values = [...((schema.enum as Json[]) ?? []), schema.const ?? null].filter((value) => value !== null);
-  const branches = ["allOf", "anyOf", "oneOf"].flatMap((keyword) => subschemas(keyword, schema[keyword]));
+  const branches = ["allOf", "anyOf", "oneOf"].flatMap((keyword) => listSubschemas(keyword, schema[keyword]));
   return [
     ...listKeywordTypes(schema),
     ...values.map((value) => (Array.isArray(value) ? "array" : typeof value)),
@@ -47,7 +47,7 @@ function requireTypes(schema: JsonObject): void {
   }
   // A stricter schema inside `not` or `if` would let more through.
   for (const [keyword, value] of Object.entries(schema))
-    if (keyword !== "not" && keyword !== "if") subschemas(keyword, value).forEach(requireTypes);
+    if (keyword !== "not" && keyword !== "if") listSubschemas(keyword, value).forEach(requireTypes);
 }
 
 /** The plain JSON Schema that a rule's values must match. `under` is checked apart. */
@@ -104,7 +104,7 @@ function createSpellingTest(names: Set<string>): (keys: Iterable<string>) => [ke
 function createAmbiguityFinder(rule: AllowRule): (value: Raw) => string | undefined {
   const isRounded = createRoundingTest(rule);
   const names = new Set<string>();
-  eachSchema(rule.schema, ({ properties, required = [] }) => {
+  forEachSchema(rule.schema, ({ properties, required = [] }) => {
     for (const name of [...Object.keys(asObject(properties)), ...(required as string[])]) names.add(name);
   });
   const findSpelling = createSpellingTest(names);
@@ -134,7 +134,7 @@ function collectPaths(schema: JsonObject, value: Json | undefined, found: Map<st
     found.set(under as string[], paths);
     for (const path of Array.isArray(value) && value.length > 0 ? value : [value]) paths.push(path);
   }
-  for (const branch of subschemas("allOf", allOf)) collectPaths(branch, value, found);
+  for (const branch of listSubschemas("allOf", allOf)) collectPaths(branch, value, found);
   // An empty list stands for one missing path, since a backend may take it to mean "all".
   if (isObject(items) && Array.isArray(value))
     for (const item of value.length > 0 ? value : [undefined]) collectPaths(items, item, found);

@@ -3,15 +3,15 @@
 import type { AllowRule, ToolEntry } from "../../config/model.ts";
 import type { Tool } from "../../protocol/catalog.ts";
 import { replaceNumbers } from "../../protocol/exact.ts";
-import { eachSchema } from "../../protocol/subschemas.ts";
-import { asObject, canonicalJson, isObject, type Json, type JsonObject } from "../../system/json.ts";
-import { shownName } from "../mapping/parameters.ts";
+import { forEachSchema } from "../../protocol/subschemas.ts";
+import { asObject, isObject, type Json, type JsonObject, toCanonicalJson } from "../../system/json.ts";
+import { findShownName } from "../mapping/parameters.ts";
 
 const NOTES = new Set(["title", "description", "examples", "$comment"]);
 
 export function hasUnder(schema: Json | undefined): boolean {
   let isFound = false;
-  eachSchema(schema, ({ under }) => (isFound ||= under !== undefined));
+  forEachSchema(schema, ({ under }) => (isFound ||= under !== undefined));
   return isFound;
 }
 
@@ -29,10 +29,10 @@ export function describeSchema({ under, ...rest }: JsonObject, { exactNumbers }:
 
 /** A value of `keyword` that enforces both the backend's value and the rule's, or undefined when there is none. */
 function combine(keyword: string, own: Json | undefined, ruled: Json): Json | undefined {
-  if (own === undefined || canonicalJson(own) === canonicalJson(ruled)) return ruled;
+  if (own === undefined || toCanonicalJson(own) === toCanonicalJson(ruled)) return ruled;
   if (keyword === "enum" && Array.isArray(own)) {
-    const offered = new Set(own.map((value) => canonicalJson(value)));
-    const common = (ruled as Json[]).filter((value) => offered.has(canonicalJson(value)));
+    const offered = new Set(own.map((value) => toCanonicalJson(value)));
+    const common = (ruled as Json[]).filter((value) => offered.has(toCanonicalJson(value)));
     return common.length > 0 ? common : undefined;
   }
   if (typeof own !== "number" || typeof ruled !== "number") return undefined;
@@ -69,7 +69,7 @@ function showInProperty(property: Json | undefined, schema: JsonObject, rule: Al
 export function findAgentName({ argumentMapping: mapping }: ToolEntry, parameter: string): string | undefined {
   if (mapping?.type === "jsonata") return undefined;
   const rule = mapping?.rules.get(parameter);
-  return rule ? shownName(rule) : parameter;
+  return rule ? findShownName(rule) : parameter;
 }
 
 /** The tool as the agent sees it, with the rule added. */

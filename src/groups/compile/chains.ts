@@ -9,7 +9,7 @@ export function chainOf(offers: Offer[] = []): string[] {
   return [...new Set(ordered.filter((offer, i) => i === 0 || !offer.fromWildcard).map((offer) => offer.server))];
 }
 
-export function resourceChain(
+export function listResourceChain(
   { resources, templates }: Pick<CompiledGroup, "resources" | "templates">,
   uri: string,
 ): string[] {
@@ -47,6 +47,6 @@ export function findOfferingGroups(
   return [...new Set(offering)];
 }
 
-export function templateChain({ templates }: CompiledGroup, template: string): string[] {
+export function listTemplateChain({ templates }: CompiledGroup, template: string): string[] {
   return chainOf(templates.filter((offer) => offer.key === template));
 }

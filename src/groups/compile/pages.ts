@@ -2,7 +2,7 @@ import type { Tool } from "../../protocol/catalog.ts";
 import { asObject } from "../../system/json.ts";
 import { isVisibleTo, pageOf, withUi } from "../apps.ts";
 import type { CompiledGroup, ToolRoute, UnavailableTool } from "../group.ts";
-import { resourceChain } from "./chains.ts";
+import { listResourceChain } from "./chains.ts";
 import type { CompileContext } from "./context.ts";
 import type { Offers } from "./offers.ts";
 import type { SelectedTools } from "./tools.ts";
@@ -27,7 +27,7 @@ export function placePages(routes: ToolRoute[], offers: Offers): CompiledGroup["
   if (byPage.size === 0) return moved;
   const offered = { resources: offers.resources.offers, templates: offers.templateOffers };
   for (const [uri, users] of byPage) {
-    const [owner = users[0]?.server as string] = resourceChain(offered, uri);
+    const [owner = users[0]?.server as string] = listResourceChain(offered, uri);
     if (users.every(({ server }) => server === owner)) {
       offers.addPage(uri, owner);
       continue;

@@ -4,7 +4,7 @@ import { explain } from "../../system/error.ts";
 import { asObject, type JsonObject } from "../../system/json.ts";
 import { didYouMean } from "../../system/nearest.ts";
 import { showAllowRule } from "../allow/shown.ts";
-import { declaredParameters } from "../mapping/parameters.ts";
+import { listParameters } from "../mapping/parameters.ts";
 import { checkTemplate, type EntryProblem } from "../mapping/template-check.ts";
 import { buildTemplateSchema } from "../mapping/template-schema.ts";
 import { listAllowRules } from "../rules.ts";
@@ -19,7 +19,7 @@ export interface ShapedTool {
 
 /** Finds the rules of `allow` that no call could pass. */
 function checkAllowRules(rules: AllowRule[], { argumentMapping: mapping }: ToolEntry, original: Tool): EntryProblem[] {
-  const declared = declaredParameters(original.inputSchema);
+  const declared = listParameters(original.inputSchema);
   return rules.flatMap(({ parameter }): EntryProblem[] => {
     const fail = (message: string): EntryProblem[] => [{ severity: "fault", path: ["allow", parameter], message }];
     if (!declared.has(parameter))

@@ -1,7 +1,7 @@
 import type { Exposure, GroupConfig, Place } from "../../config/model.ts";
 import type { Tool } from "../../protocol/catalog.ts";
 import type { JsonObject } from "../../system/json.ts";
-import { oneLine } from "../../system/printable.ts";
+import { toOneLine } from "../../system/printable.ts";
 import { isNamedBy } from "../compile/patterns.ts";
 import type { CompiledGroup, ToolRoute } from "../group.ts";
 
@@ -16,7 +16,7 @@ const READS = { readOnlyHint: true, openWorldHint: false };
 const WRITES = { readOnlyHint: false, destructiveHint: false, openWorldHint: false };
 const REMOVES = { ...WRITES, destructiveHint: true };
 
-function objectSchema(required: JsonObject, optional: JsonObject = {}): JsonObject {
+function createObjectSchema(required: JsonObject, optional: JsonObject = {}): JsonObject {
   const names = Object.keys(required);
   return { type: "object", properties: { ...required, ...optional }, ...(names.length > 0 && { required: names }) };
 }
@@ -25,16 +25,16 @@ function defineHelper(description: string, inputSchema: JsonObject, annotations:
   return { description, inputSchema, annotations, _meta: ALWAYS_LOAD };
 }
 
-const ONE_TOOL = objectSchema({ tool_name: TEXT });
+const ONE_TOOL = createObjectSchema({ tool_name: TEXT });
 // Some models cannot fill in an object that declares no properties, and some APIs refuse a list of types.
-const INVOCATION = objectSchema({ tool_name: TEXT }, { arguments: { type: "object" }, arguments_json: TEXT });
+const INVOCATION = createObjectSchema({ tool_name: TEXT }, { arguments: { type: "object" }, arguments_json: TEXT });
 const HOW_TO_INVOKE = "Give arguments as an object, or arguments_json as JSON text";
 
 // A client may show one of these without the others or our instructions, so each description must stand alone.
 const SEARCH = {
   list_tools: defineHelper(
     "Find tools by what they do, or list them with no query",
-    objectSchema({}, { query: TEXT, server: TEXT, limit: COUNT }),
+    createObjectSchema({}, { query: TEXT, server: TEXT, limit: COUNT }),
     READS,
   ),
   get_tool_schema: defineHelper(
@@ -48,7 +48,7 @@ const SEARCH = {
   }),
   get_server_info: defineHelper(
     "Each server's state, tool count and instructions",
-    objectSchema({}, { server: TEXT }),
+    createObjectSchema({}, { server: TEXT }),
     READS,
   ),
 };
@@ -56,7 +56,7 @@ const SEARCH = {
 const RESULTS = {
   read_result: defineHelper(
     "Read more of a result that was cut: from a character offset, or the lines that contain query",
-    objectSchema({ id: TEXT }, { offset: { type: "integer", minimum: 0 }, query: TEXT }),
+    createObjectSchema({ id: TEXT }, { offset: { type: "integer", minimum: 0 }, query: TEXT }),
     READS,
   ),
 };
@@ -68,7 +68,7 @@ const { items } = await tools.list_items({ state: "open" });
 const full = await Promise.all(items.map(({ id }) => tools["get-item"]({ id })));
 return full.filter(({ content }) => content.includes("TODO"));
 Names have no mcp__server__ prefix. A call gives the tool's structuredContent, else its text (parsed if JSON), and throws on failure; tools.x.raw(args) gives the whole result. To learn results' shapes, make the calls and return nothing. No imports, network or timers`,
-    objectSchema({ code: TEXT }),
+    createObjectSchema({ code: TEXT }),
     { readOnlyHint: false },
   ),
 };
@@ -76,32 +76,38 @@ Names have no mcp__server__ prefix. A call gives the tool's structuredContent, e
 const MANAGEMENT = {
   get_uncompressed_tools: defineHelper(
     "The full descriptions of tools that have no stored summary yet",
-    objectSchema({}, { limit: COUNT }),
+    createObjectSchema({}, { limit: COUNT }),
     READS,
   ),
   cache_compressed_tools: defineHelper(
     "Store one-line summaries, to be shown in place of these tools' descriptions",
-    objectSchema({ descriptions: { type: "array", items: objectSchema({ tool_name: TEXT, description: TEXT }) } }),
+    createObjectSchema({
+      descriptions: { type: "array", items: createObjectSchema({ tool_name: TEXT, description: TEXT }) },
+    }),
     WRITES,
   ),
   compress_via_sampling: defineHelper(
     "Have the client's model write the missing summaries, and store them",
-    objectSchema({}, { limit: COUNT }),
+    createObjectSchema({}, { limit: COUNT }),
     WRITES,
   ),
-  clear_compressed_tools_cache: defineHelper("Drop the stored summaries of these tools", objectSchema({}), REMOVES),
+  clear_compressed_tools_cache: defineHelper(
+    "Drop the stored summaries of these tools",
+    createObjectSchema({}),
+    REMOVES,
+  ),
   expand_tool: defineHelper("Give a tool's full definition, and list it in full from now on", ONE_TOOL, WRITES),
   collapse_tool: defineHelper("List an expanded tool in short again", ONE_TOOL, WRITES),
   create_session: defineHelper(
     "Start a named, saved set of expanded tools, and switch to it",
-    objectSchema({}, { name: { ...TEXT, minLength: 1, maxLength: 100 } }),
+    createObjectSchema({}, { name: { ...TEXT, minLength: 1, maxLength: 100 } }),
     WRITES,
   ),
-  set_session: defineHelper("Switch to a saved set of expanded tools", objectSchema({ name: TEXT }), WRITES),
-  delete_session: defineHelper("Delete a saved set of expanded tools", objectSchema({ name: TEXT }), REMOVES),
+  set_session: defineHelper("Switch to a saved set of expanded tools", createObjectSchema({ name: TEXT }), WRITES),
+  delete_session: defineHelper("Delete a saved set of expanded tools", createObjectSchema({ name: TEXT }), REMOVES),
   stats: defineHelper(
     "Token costs, summaries and calls, by server; with detailLevel full, by tool",
-    objectSchema({}, { serverName: TEXT, detailLevel: { type: "string", enum: ["summary", "full"] } }),
+    createObjectSchema({}, { serverName: TEXT, detailLevel: { type: "string", enum: ["summary", "full"] } }),
     READS,
   ),
 };
@@ -135,7 +141,7 @@ export function nameServers({ serversByTopic: { tools: servers } }: CompiledGrou
     return fits;
   });
   const others = servers.size - named.length;
-  return oneLine([...named, ...(others > 0 ? [`${others} more`] : [])].join(", ")) || "none";
+  return toOneLine([...named, ...(others > 0 ? [`${others} more`] : [])].join(", ")) || "none";
 }
 
 const NOWHERE: Place = { file: "", path: [], locate: () => "" };

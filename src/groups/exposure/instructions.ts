@@ -1,6 +1,6 @@
 import type { Tool } from "../../protocol/catalog.ts";
 import type { JsonObject } from "../../system/json.ts";
-import { oneLine } from "../../system/printable.ts";
+import { toOneLine } from "../../system/printable.ts";
 import type { CompiledGroup, InstructionSection } from "../group.ts";
 import { type Helpers, nameServers } from "./helpers.ts";
 
@@ -22,7 +22,7 @@ function isMerged({ servers, groups }: CompiledGroup): boolean {
 }
 
 function mergeSections({ servers }: CompiledGroup, sections: InstructionSection[], notice?: string): string {
-  return joinParagraphs(`Servers: ${oneLine(servers.join(", "))}.`, notice, ...sections.map(writeSection));
+  return joinParagraphs(`Servers: ${toOneLine(servers.join(", "))}.`, notice, ...sections.map(writeSection));
 }
 
 /** Whether a client may cut some backends' text off the merged instructions. */
@@ -34,7 +34,7 @@ export function isOverlong(compiled: CompiledGroup): boolean {
 function writeOverlong(compiled: CompiledGroup, reader: string | undefined): string {
   const rank = ({ server, text }: InstructionSection): number => (server === undefined ? 0 : text.length);
   const sections = compiled.instructions.toSorted((a, b) => rank(a) - rank(b));
-  const names = oneLine(sections.flatMap(({ server }) => server ?? []).join(", "));
+  const names = toOneLine(sections.flatMap(({ server }) => server ?? []).join(", "));
   const remedy = reader ? ` Before you use a server whose text is cut off, read it with ${reader}.` : "";
   return mergeSections(compiled, sections, names && `Instructions follow for ${names}.${remedy}`);
 }

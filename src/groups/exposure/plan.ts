@@ -5,7 +5,7 @@ import { asObject, type JsonObject } from "../../system/json.ts";
 import type { CompiledGroup, ToolRoute } from "../group.ts";
 import { ALWAYS_LOAD, type Helper, type Helpers, routeHelpers } from "./helpers.ts";
 import { isOverlong, writeInstructions, writeSearchInstructions } from "./instructions.ts";
-import { shortTool } from "./short-tool.ts";
+import { shortenTool } from "./short-tool.ts";
 import type { Summaries } from "./summaries.ts";
 
 export interface ExposureOptions {
@@ -66,7 +66,7 @@ export function withResultRules(plan: ExposurePlan, route: ToolRoute, tool: Tool
 }
 
 /** A definition or a part of one as JSON text, with its numbers as the backend wrote them. */
-export function exactJson(definition: JsonObject, { exactNumbers }: CompiledGroup): string {
+export function toExactJson(definition: JsonObject, { exactNumbers }: CompiledGroup): string {
   return replaceNumbers(JSON.stringify(definition), (number) => exactNumbers[number]);
 }
 
@@ -76,7 +76,7 @@ export function explainInvalidArguments(
   { definition }: ToolRoute,
   problems: string[],
 ): string {
-  const schema = hidesSchemas(mode) ? [`The schema: ${exactJson(definition.inputSchema, compiled)}`] : [];
+  const schema = hidesSchemas(mode) ? [`The schema: ${toExactJson(definition.inputSchema, compiled)}`] : [];
   return ["The arguments do not fit the tool's schema, so it was not called.", ...problems, ...schema].join("\n");
 }
 
@@ -92,7 +92,7 @@ export function listExposedTools(plan: ExposurePlan, summaries: Summaries, expan
     ({ name, entry }) => !isSearched || entry.pinned || whole.has(name),
   );
   const tools = routes.map((route) => {
-    const tool = withResultRules(plan, route, shortTool(route, whole.has(route.name) ? "full" : mode, summaries));
+    const tool = withResultRules(plan, route, shortenTool(route, whole.has(route.name) ? "full" : mode, summaries));
     return isSearched && route.entry.pinned ? { ...tool, _meta: { ...asObject(tool._meta), ...ALWAYS_LOAD } } : tool;
   });
   return isSearched ? [...helpers, ...tools] : [...tools, ...helpers];

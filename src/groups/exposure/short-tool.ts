@@ -3,10 +3,10 @@ import type { Tool } from "../../protocol/catalog.ts";
 import { asObject, type JsonObject } from "../../system/json.ts";
 import { isNamedBy } from "../compile/patterns.ts";
 import type { ToolRoute } from "../group.ts";
-import { declaredParameters, shownName } from "../mapping/parameters.ts";
+import { findShownName, listParameters } from "../mapping/parameters.ts";
 import { compactSchema } from "../shorten/compact-schema.ts";
 import { extractWarnings, joinSentences, shortenDescription } from "../shorten/prose.ts";
-import { stubSchema } from "../shorten/stub-schema.ts";
+import { toStubSchema } from "../shorten/stub-schema.ts";
 import { findStoredSummary, type Summaries } from "./summaries.ts";
 
 interface ShortDescription {
@@ -55,24 +55,24 @@ function addWarnings(summary: string, { description }: Tool): string {
 /** The parameters that the user described. */
 function listDescribedParameters({ inputSchema, argumentMapping }: ToolEntry): Set<string> {
   if (inputSchema) {
-    const described = [...declaredParameters(inputSchema)].filter(([, schema]) => asObject(schema).description);
+    const described = [...listParameters(inputSchema)].filter(([, schema]) => asObject(schema).description);
     return new Set(described.map(([name]) => name));
   }
   const rules = argumentMapping?.type === "template" ? [...argumentMapping.rules.values()] : [];
-  return new Set(rules.flatMap((rule) => ("source" in rule && rule.description ? (shownName(rule) ?? []) : [])));
+  return new Set(rules.flatMap((rule) => ("source" in rule && rule.description ? (findShownName(rule) ?? []) : [])));
 }
 
 function getShortSchema({ definition: { inputSchema }, entry }: ToolRoute, mode: "compact" | "stub"): JsonObject {
   // All the prose in an override is the user's, however deep it lies.
   if (mode === "compact" && entry.inputSchema) return inputSchema;
-  const shorten = mode === "compact" ? compactSchema : stubSchema;
+  const shorten = mode === "compact" ? compactSchema : toStubSchema;
   const schema = schemas[mode].get(inputSchema) ?? shorten(inputSchema, listDescribedParameters(entry));
   schemas[mode].set(inputSchema, schema);
   return schema;
 }
 
 /** One tool as a mode lists it. `search` lists only pinned tools, which are whole; it gives the others as stubs. */
-export function shortTool(route: ToolRoute, mode: Exposure, summaries: Summaries): Tool {
+export function shortenTool(route: ToolRoute, mode: Exposure, summaries: Summaries): Tool {
   if (mode === "full" || (mode === "search" && route.entry.pinned) || isExempt(route)) return route.definition;
   const form = mode === "compact" ? mode : "stub";
   return {

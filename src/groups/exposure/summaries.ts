@@ -1,8 +1,8 @@
 import { join } from "node:path";
 import type { Tool } from "../../protocol/catalog.ts";
 import { digest } from "../../system/digest.ts";
-import { platformFolders } from "../../system/folders.ts";
-import { oneLine } from "../../system/printable.ts";
+import { listPlatformFolders } from "../../system/folders.ts";
+import { toOneLine } from "../../system/printable.ts";
 import { StoredFile } from "../../system/stored-file.ts";
 import type { ToolRoute } from "../group.ts";
 
@@ -14,8 +14,8 @@ export type Summaries = ReadonlyMap<string, string>;
 const keys = new WeakMap<Tool, { server: string; key: string }>();
 let file: StoredFile<string> | undefined;
 
-export function summaryFile(): StoredFile<string> {
-  const path = join(platformFolders().cache, "summaries.json");
+export function locateSummaries(): StoredFile<string> {
+  const path = join(listPlatformFolders().cache, "summaries.json");
   if (file?.path !== path) file = new StoredFile(path, (value) => typeof value === "string");
   return file;
 }
@@ -34,10 +34,10 @@ export function findStoredSummary(route: ToolRoute, summaries: Summaries): strin
 }
 
 export function saveSummaries(written: Map<ToolRoute, string>): Promise<void> {
-  return summaryFile().update((summaries) => {
+  return locateSummaries().update((summaries) => {
     for (const [route, text] of written) {
       summaries.delete(keyOf(route));
-      summaries.set(keyOf(route), oneLine(text));
+      summaries.set(keyOf(route), toOneLine(text));
     }
     for (const oldest of summaries.keys()) if (summaries.size > MAX_SUMMARIES) summaries.delete(oldest);
   });
@@ -45,8 +45,8 @@ export function saveSummaries(written: Map<ToolRoute, string>): Promise<void> {
 
 /** Drops the summaries of these tools, or every one. Gives how many there were. */
 export async function clearSummaries(routes?: ToolRoute[]): Promise<number> {
-  if (summaryFile().read().size === 0) return 0;
-  return summaryFile().update(
+  if (locateSummaries().read().size === 0) return 0;
+  return locateSummaries().update(
     (summaries) => (routes?.map(keyOf) ?? [...summaries.keys()]).filter((key) => summaries.delete(key)).length,
   );
 }

@@ -10,20 +10,20 @@ export function isAppOnly({ definition }: ToolRoute): boolean {
 }
 
 /** The tools that a model may find and call, in list order. */
-export function modelRoutes(compiled: CompiledGroup): ToolRoute[] {
+export function listModelRoutes(compiled: CompiledGroup): ToolRoute[] {
   const routes = known.get(compiled) ?? [...compiled.tools.values()].filter((route) => !isAppOnly(route));
   known.set(compiled, routes);
   return routes;
 }
 
 /** `<server>/<originalName>`, which finds a tool whatever it is exposed as. */
-export function qualifiedName({ server, originalName }: ToolIdentity): string {
+export function qualifyName({ server, originalName }: ToolIdentity): string {
   return `${server}/${originalName}`;
 }
 
 /** Why a name cannot be called: its entry's fault if it has one, or else the nearest of `routes`. */
 export function explainUnknownTool(routes: ToolRoute[], name: string, unavailable?: UnavailableTool): string {
-  const spell = (route: ToolRoute): string => (name.includes("/") ? qualifiedName(route) : route.name);
+  const spell = (route: ToolRoute): string => (name.includes("/") ? qualifyName(route) : route.name);
   const why = unavailable ? ` ${unavailable.message}` : didYouMean(name, new Set(routes.map(spell)), 3);
   return `Unknown tool: ${name.slice(0, 200)}.${why}`;
 }

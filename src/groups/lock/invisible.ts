@@ -1,4 +1,4 @@
-import { unicodeEscape } from "../../system/secrets.ts";
+import { escapeUnicode } from "../../system/secrets.ts";
 
 /**
  * Replaces the characters that take no space or pass for a plain one, and can carry text that a model reads and a person
@@ -10,7 +10,7 @@ function replaceInvisible(text: string, replace: (character: string) => string):
 
 /** For JSON text: the same value, with each such character written as an escape. */
 export function escapeInvisible(json: string): string {
-  return replaceInvisible(json, (character) => character.split("").map(unicodeEscape).join(""));
+  return replaceInvisible(json, (character) => character.split("").map(escapeUnicode).join(""));
 }
 
 /** For a person: each such character by its code point, and a run of tag characters as the ASCII that it spells. */

@@ -4,7 +4,7 @@ import { ConfigDocument, describeDiagnostic } from "../../config/document.ts";
 import type { ConfigLocation } from "../../config/model.ts";
 import { findSizeFault, readSourceFile } from "../../config/source-file.ts";
 import { ProxyError } from "../../system/error.ts";
-import { canonicalJson, isObject, type Json, type JsonObject, MAX_DEPTH } from "../../system/json.ts";
+import { isObject, type Json, type JsonObject, MAX_DEPTH, toCanonicalJson } from "../../system/json.ts";
 import { isMaskedFormOf, redactMember } from "../../system/secrets.ts";
 import { checkVersion } from "../../system/versioned-file.ts";
 import { escapeInvisible } from "./invisible.ts";
@@ -35,8 +35,8 @@ export function lockFolders({ dir, projectDir }: ConfigLocation): string[] {
 }
 
 /** A definition as it is stored and compared: with credentials masked and keys sorted. */
-export function lockedText(value: Json | undefined): string {
-  return canonicalJson(JSON.parse(JSON.stringify(value ?? null, redactMember)));
+export function toLockedText(value: Json | undefined): string {
+  return toCanonicalJson(JSON.parse(JSON.stringify(value ?? null, redactMember)));
 }
 
 /** Compares member by member, where a mask in a locked string or key may stand for a configured value. */
@@ -57,7 +57,7 @@ function fitsLocked(locked: Json | undefined, current: Json | undefined): boolea
 /** Most definitions hold no secret, so the quick comparison comes first. */
 export function matchesLock(locked: Json | undefined, current: Json | undefined): boolean {
   return (
-    isDeepStrictEqual(locked, current) || fitsLocked(locked, current) || lockedText(locked) === lockedText(current)
+    isDeepStrictEqual(locked, current) || fitsLocked(locked, current) || toLockedText(locked) === toLockedText(current)
   );
 }
 
@@ -93,9 +93,9 @@ function formatLock(lock: Lock): string {
   const objectOf = <Value>(map: Map<string, Value>, write: (value: Value) => Json): JsonObject =>
     Object.fromEntries([...map].map(([key, value]) => [key, write(value)]));
   const writeBackend = ({ instructions, tools }: LockedBackend): Json =>
-    JSON.parse(lockedText({ instructions, tools: Object.fromEntries(tools) }));
+    JSON.parse(toLockedText({ instructions, tools: Object.fromEntries(tools) }));
   const groups = objectOf(lock, (group) => objectOf(group, writeBackend));
-  return `${escapeInvisible(canonicalJson({ version: FORMAT_VERSION, groups }, 2))}\n`;
+  return `${escapeInvisible(toCanonicalJson({ version: FORMAT_VERSION, groups }, 2))}\n`;
 }
 
 /** Changes the lock in `dir` while no other process of ours can. */

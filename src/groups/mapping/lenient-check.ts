@@ -1,7 +1,7 @@
 import { findInexactNumbers } from "../../protocol/exact.ts";
 import { byteLength, type Raw, toText } from "../../protocol/raw.ts";
 import { pointerOf } from "../../protocol/schema-refs.ts";
-import { eachSchema } from "../../protocol/subschemas.ts";
+import { forEachSchema } from "../../protocol/subschemas.ts";
 import { elapsedMs } from "../../system/clock.ts";
 import { ProxyError } from "../../system/error.ts";
 import { asObject, type Json, type JsonObject, SCHEMA_TYPES, valueAt } from "../../system/json.ts";
@@ -49,7 +49,7 @@ function admitOtherSpellings(schema: JsonObject, takesNull: boolean): void {
 function relax(original: JsonObject): JsonObject {
   const root = structuredClone(original);
   const schemas: JsonObject[] = [];
-  eachSchema(root, (schema) => schemas.push(schema));
+  forEachSchema(root, (schema) => schemas.push(schema));
   const hasDefault = (property: Json | undefined): boolean => {
     const pointer = pointerOf(asObject(property).$ref);
     return [property, pointer && valueAt(root, pointer)].some((each) => "default" in asObject(each));

@@ -7,7 +7,7 @@ export const BRANCH_LISTS = ["allOf", "anyOf", "oneOf"];
 export const BRANCHES = ["if", "then", "else", "not"];
 
 /** Every schema that describes the arguments object itself: the root, its branches, and what they refer to. */
-export function rootSchemas(root: JsonObject): Set<JsonObject> {
+export function listRootSchemas(root: JsonObject): Set<JsonObject> {
   const found = new Set([root]);
   for (const schema of found) {
     const pointer = pointerOf(schema.$ref);
@@ -19,9 +19,9 @@ export function rootSchemas(root: JsonObject): Set<JsonObject> {
 }
 
 /** A tool's parameters, each with the first schema given for it. */
-export function declaredParameters(inputSchema: JsonObject): Map<string, Json> {
+export function listParameters(inputSchema: JsonObject): Map<string, Json> {
   const declared = new Map<string, Json>();
-  for (const schema of rootSchemas(inputSchema)) {
+  for (const schema of listRootSchemas(inputSchema)) {
     for (const [name, property] of Object.entries(asObject(schema.properties))) {
       if (!declared.has(name)) declared.set(name, property ?? {});
     }
@@ -30,7 +30,7 @@ export function declaredParameters(inputSchema: JsonObject): Map<string, Json> {
 }
 
 /** The name under which the agent sees a parameter, or undefined when it is hidden. */
-export function shownName(rule: MappingRule): string | undefined {
+export function findShownName(rule: MappingRule): string | undefined {
   return "source" in rule ? (rule.name ?? rule.source) : undefined;
 }
 

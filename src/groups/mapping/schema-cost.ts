@@ -1,5 +1,5 @@
 import { pointerOf } from "../../protocol/schema-refs.ts";
-import { eachSchema } from "../../protocol/subschemas.ts";
+import { forEachSchema } from "../../protocol/subschemas.ts";
 import { asObject, type Json, type JsonObject, valueAt } from "../../system/json.ts";
 
 // Each of these limits is some tens of milliseconds of work.
@@ -14,7 +14,7 @@ function countExpandedSchemas(root: JsonObject): number {
     if (known !== undefined) return known;
     sizes.set(start, Infinity);
     let size = 0;
-    eachSchema(start, (schema) => {
+    forEachSchema(start, (schema) => {
       const pointer = pointerOf(schema.$ref);
       const isOpaque = (!pointer && schema.$ref) || schema.$dynamicRef || schema.$recursiveRef;
       if (isOpaque || (schema !== root && (schema.$id ?? schema.id))) size = Infinity;
@@ -42,7 +42,7 @@ export function estimateQuickLength(root: JsonObject, assertsFormats = false): n
   const size = countExpandedSchemas(root);
   const steps = MAX_MATCHING_STEPS / size;
   let length = MAX_EVALUATIONS / size;
-  eachSchema(root, ({ pattern, patternProperties, uniqueItems, format }) => {
+  forEachSchema(root, ({ pattern, patternProperties, uniqueItems, format }) => {
     // The validator checks formats with regular expressions of its own, and some of them backtrack.
     if (assertsFormats && format !== undefined) length = 0;
     for (const each of [pattern, ...Object.keys(asObject(patternProperties))]) {

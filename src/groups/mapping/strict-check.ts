@@ -2,7 +2,7 @@ import { type Raw, toText } from "../../protocol/raw.ts";
 import { ProxyError } from "../../system/error.ts";
 import { asObject, type Json, type JsonObject } from "../../system/json.ts";
 import { didYouMean } from "../../system/nearest.ts";
-import { declaredParameters, rootSchemas } from "./parameters.ts";
+import { listParameters, listRootSchemas } from "./parameters.ts";
 import { createSchemaCheck } from "./schema-check.ts";
 
 /** Whether some object in the text has a key twice: the text then has more colons than the parsed value has members. */
@@ -32,8 +32,8 @@ export function createStrictCheck(
   schema: JsonObject,
   describe: (problems: string[]) => string,
 ): (args: Raw) => void | Promise<void> {
-  const declared = declaredParameters(schema);
-  const roots = [...rootSchemas(schema)];
+  const declared = listParameters(schema);
+  const roots = [...listRootSchemas(schema)];
   const isOpen = roots.some((root) => root.additionalProperties ?? root.unevaluatedProperties);
   const names = new Set([...declared.keys(), ...roots.flatMap((root) => root.required ?? []).map(String)]);
   const patterns = roots.flatMap((root) =>

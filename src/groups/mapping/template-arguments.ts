@@ -3,7 +3,7 @@ import { fromText, joinMembers, type Members, type Raw } from "../../protocol/ra
 import { membersOf } from "../../protocol/split.ts";
 import { ProxyError } from "../../system/error.ts";
 import type { JsonObject } from "../../system/json.ts";
-import { declaredParameters, foldName, shownName } from "./parameters.ts";
+import { findShownName, foldName, listParameters } from "./parameters.ts";
 
 /** Maps the agent's arguments to the backend's. Values go on as their bytes. */
 export function createArgumentMapper({ rules }: TemplateMapping, backendSchema: JsonObject): (args: Raw) => Raw {
@@ -12,9 +12,9 @@ export function createArgumentMapper({ rules }: TemplateMapping, backendSchema: 
   /** What the agent is told about names that it was not shown. */
   const refused = new Map<string, string>();
   const defaults: [string, Raw][] = [];
-  for (const name of declaredParameters(backendSchema).keys()) if (!rules.has(name)) accepted.set(name, name);
+  for (const name of listParameters(backendSchema).keys()) if (!rules.has(name)) accepted.set(name, name);
   for (const [parameter, rule] of rules) {
-    const shown = shownName(rule);
+    const shown = findShownName(rule);
     if (shown !== undefined) accepted.set(shown, parameter);
     else if (rule.type === "constant" && !accepted.has(parameter)) accepted.set(parameter, null);
     const advice = shown === undefined ? "" : ` Use "${shown}".`;

@@ -1,7 +1,7 @@
 import type { TemplateMapping } from "../../config/model.ts";
 import type { Tool } from "../../protocol/catalog.ts";
 import { didYouMean } from "../../system/nearest.ts";
-import { declaredParameters, shownName } from "./parameters.ts";
+import { findShownName, listParameters } from "./parameters.ts";
 
 /** A way in which an entry does not fit its backend's tool. */
 export interface EntryProblem {
@@ -14,13 +14,13 @@ export interface EntryProblem {
 
 /** What does not fit between a template's rules and the backend's own schema. */
 export function checkTemplate({ rules }: TemplateMapping, { inputSchema }: Tool): EntryProblem[] {
-  const declared = declaredParameters(inputSchema);
+  const declared = listParameters(inputSchema);
   const required = [inputSchema.required ?? []].flat();
   const problems: EntryProblem[] = [];
   for (const [parameter, rule] of rules) {
     const report = (severity: EntryProblem["severity"], message: string): number =>
       problems.push({ severity, path: ["argumentMapping", "mappings", parameter], message });
-    const shown = shownName(rule);
+    const shown = findShownName(rule);
     if (!declared.has(parameter) && !(rule.type === "constant" && rule.undeclared)) {
       const message = `The backend has no parameter "${parameter}".${didYouMean(parameter, declared.keys())}`;
       // If the backend renamed it, serving the tool would hand the agent a choice that the user had fixed.

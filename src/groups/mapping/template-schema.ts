@@ -1,9 +1,9 @@
 import type { MappingRule, TemplateMapping } from "../../config/model.ts";
 import { pointerOf, pruneDefinitions } from "../../protocol/schema-refs.ts";
-import { eachSchema } from "../../protocol/subschemas.ts";
+import { forEachSchema } from "../../protocol/subschemas.ts";
 import { ProxyError } from "../../system/error.ts";
-import { asObject, canonicalJson, isObject, type Json, type JsonObject, valueAt } from "../../system/json.ts";
-import { BRANCH_LISTS, BRANCHES, declaredParameters, shownName } from "./parameters.ts";
+import { asObject, isObject, type Json, type JsonObject, toCanonicalJson, valueAt } from "../../system/json.ts";
+import { BRANCH_LISTS, BRANCHES, findShownName, listParameters } from "./parameters.ts";
 
 type Rules = TemplateMapping["rules"];
 
@@ -41,12 +41,12 @@ function anchorReferences(root: JsonObject, original: JsonObject, rules: Rules, 
       while (Object.hasOwn(asObject(root.$defs), key)) key += "_";
       moved.set(ref, `#/$defs/${key}`);
       root.$defs = Object.assign(asObject(root.$defs), { [key]: copy });
-      eachSchema(copy, anchor);
+      forEachSchema(copy, anchor);
     }
     schema.$ref = moved.get(ref);
   };
   const schemas: JsonObject[] = [];
-  eachSchema(root, (schema) => schemas.push(schema));
+  forEachSchema(root, (schema) => schemas.push(schema));
   for (const schema of schemas) anchor(schema);
 }
 
@@ -65,8 +65,8 @@ function showProperty(property: Json | undefined, rule: MappingRule | undefined)
 function excludesConstant(property: Json | undefined, rule: MappingRule | undefined): boolean {
   const { const: only, enum: allowed = only === undefined ? undefined : [only] } = asObject(property);
   if (rule?.type !== "constant" || !Array.isArray(allowed)) return false;
-  const value = canonicalJson(JSON.parse(rule.json));
-  return !allowed.some((each) => canonicalJson(each) === value);
+  const value = toCanonicalJson(JSON.parse(rule.json));
+  return !allowed.some((each) => toCanonicalJson(each) === value);
 }
 
 class Rewriter {
@@ -105,7 +105,7 @@ class Rewriter {
   private shown(names: Json[]): string[] {
     return names.flatMap((name) => {
       const rule = this.rules.get(String(name));
-      return (rule ? shownName(rule) : String(name)) ?? [];
+      return (rule ? findShownName(rule) : String(name)) ?? [];
     });
   }
 
@@ -155,7 +155,7 @@ class Rewriter {
     this.inlining.add($ref);
     const inlined = asObject(this.branch(this.copyOf(target)));
     this.inlining.delete($ref);
-    const isEmpty = (value: Json | undefined): boolean => value === undefined || canonicalJson(value) === "{}";
+    const isEmpty = (value: Json | undefined): boolean => value === undefined || toCanonicalJson(value) === "{}";
     if (inlined === NOTHING) return NOTHING;
     const clashes = Object.keys(inlined).some((key) => !isEmpty(rest[key]) && rest[key] !== inlined[key]);
     return clashes ? { ...rest, allOf: [rest.allOf ?? [], inlined].flat() } : { ...rest, ...inlined };
@@ -168,10 +168,10 @@ export function buildTemplateSchema({ rules }: TemplateMapping, backendSchema: J
   const copyOf = createBoundedCopier(backendSchema);
   anchorReferences(root, backendSchema, rules, copyOf);
   const schema: JsonObject = { type: "object", ...new Rewriter(root, rules, copyOf).rewrite(root) };
-  const declared = declaredParameters(root);
+  const declared = listParameters(root);
   const all = [...rules];
   const added = all.flatMap(([name, rule]) =>
-    declared.has(name) || !shownName(rule) ? [] : [[shownName(rule), showProperty({}, rule)]],
+    declared.has(name) || !findShownName(rule) ? [] : [[findShownName(rule), showProperty({}, rule)]],
   );
   schema.properties = { ...asObject(schema.properties), ...Object.fromEntries(added) };
   const count = (type: string): number => all.filter(([, rule]) => rule.type === type).length;

@@ -1,4 +1,4 @@
-import { findReachedSchemas, type ReachedSchemas, reachedDefinitions } from "../../protocol/schema-refs.ts";
+import { findReachedSchemas, listReachedDefinitions, type ReachedSchemas } from "../../protocol/schema-refs.ts";
 import { DEFINITIONS, HOLDS_NAMED, HOLDS_SCHEMAS } from "../../protocol/subschemas.ts";
 import { isObject, type Json, type JsonObject } from "../../system/json.ts";
 import { needsDialect } from "./dialects.ts";
@@ -113,7 +113,7 @@ function compactMember(schema: JsonObject, keyword: string, subject: SchemaSubje
 
   const required = new Set(Array.isArray(schema.required) ? schema.required : []);
   const members: [string, Json][] = [];
-  for (const [name, child] of DEFINITIONS.has(keyword) ? reachedDefinitions(value, plan) : Object.entries(value)) {
+  for (const [name, child] of DEFINITIONS.has(keyword) ? listReachedDefinitions(value, plan) : Object.entries(value)) {
     if (child === undefined) continue;
     const isOptional = keyword === "properties" && !required.has(name);
     members.push([

@@ -1,5 +1,5 @@
 import { References } from "../../protocol/schema-refs.ts";
-import { subschemas } from "../../protocol/subschemas.ts";
+import { listSubschemas } from "../../protocol/subschemas.ts";
 import { asObject, isObject, type Json, type JsonObject, MAX_DEPTH } from "../../system/json.ts";
 import { ignoresRefSiblings } from "./dialects.ts";
 
@@ -39,7 +39,7 @@ export class Outline {
       }
       const target = this.follow(schema);
       if (isObject(target)) schemas.add(target);
-      for (const keyword of IN_PLACE) for (const child of subschemas(keyword, schema[keyword])) schemas.add(child);
+      for (const keyword of IN_PLACE) for (const child of listSubschemas(keyword, schema[keyword])) schemas.add(child);
     }
     for (const name of [...schemas].flatMap((schema) => [...this.#requiredBy(schema)])) {
       if (typeof name === "string" && !found.has(name)) found.set(name, {});
@@ -84,7 +84,7 @@ export class Outline {
     for (const schema of schemas) {
       const target = this.follow(schema);
       if (isObject(target)) schemas.add(target);
-      if (applies(schema)) for (const child of subschemas("allOf", schema.allOf)) schemas.add(child);
+      if (applies(schema)) for (const child of listSubschemas("allOf", schema.allOf)) schemas.add(child);
     }
     return [...schemas].filter(applies);
   }

@@ -1,4 +1,4 @@
-import { DEFINITIONS, subschemas } from "../../protocol/subschemas.ts";
+import { DEFINITIONS, listSubschemas } from "../../protocol/subschemas.ts";
 import { asObject, isObject, type JsonObject } from "../../system/json.ts";
 import { ITEM, Outline, type PathStep } from "./outline.ts";
 import { extractWarnings, joinSentences } from "./prose.ts";
@@ -16,7 +16,7 @@ const MAX_ENUM = 160;
  * It accepts every call that the full schema does.
  * `keepProse` names the parameters whose description stays as written.
  */
-export function stubSchema(schema: JsonObject, keepProse: ReadonlySet<string> = new Set()): JsonObject {
+export function toStubSchema(schema: JsonObject, keepProse: ReadonlySet<string> = new Set()): JsonObject {
   const outline = new Outline(schema);
   const read = new Set([schema]);
   const required: string[] = [];
@@ -69,7 +69,7 @@ function gatherWarnings(outline: Outline, start: JsonObject, read: Set<JsonObjec
     warnings.add(schema === start && ownProse !== undefined ? ownProse : extractWarnings(schema.description));
     const children = [outline.follow(schema)];
     for (const keyword in schema) {
-      if (!DEFINITIONS.has(keyword)) for (const child of subschemas(keyword, schema[keyword])) children.push(child);
+      if (!DEFINITIONS.has(keyword)) for (const child of listSubschemas(keyword, schema[keyword])) children.push(child);
     }
     for (const child of children) {
       if (!isObject(child) || read.has(child)) continue;

@@ -11,7 +11,7 @@ import {
 } from "node:fs";
 import { join } from "node:path";
 import { errnoOf } from "../../system/error.ts";
-import { dataFolder } from "../../system/folders.ts";
+import { locateDataFolder } from "../../system/folders.ts";
 
 // The audit log is a folder of numbered files, to which every process appends. No lock is needed: the system keeps each
 // append whole, and processes that find a file full all go on to the same next number.
@@ -22,7 +22,7 @@ export const AUDIT_FORMAT = 1;
 const FILE_COUNT = 16;
 
 export function auditFolder(configDir: string): string {
-  return join(dataFolder(configDir), "calls");
+  return join(locateDataFolder(configDir), "calls");
 }
 
 export function auditFile(folder: string, number: number): string {

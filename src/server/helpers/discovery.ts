@@ -1,8 +1,8 @@
 import type { Backend } from "../../backend/backend.ts";
 import { findStateFor } from "../../backend/overall-state.ts";
 import type { BackendState } from "../../backend/state.ts";
-import { summaryFile } from "../../groups/exposure/summaries.ts";
-import { modelRoutes } from "../../groups/exposure/visibility.ts";
+import { locateSummaries } from "../../groups/exposure/summaries.ts";
+import { listModelRoutes } from "../../groups/exposure/visibility.ts";
 import type { CompiledGroup } from "../../groups/group.ts";
 import type { JsonObject } from "../../system/json.ts";
 import { plural } from "../../system/printable.ts";
@@ -21,7 +21,7 @@ function noteUnlistedServers(runtime: Runtime, compiled: CompiledGroup, server: 
 }
 
 export const listTools: HelperFunction<{ query?: string; server?: string; limit?: number }> = async (host, args) => {
-  const { searchTools, toolLine } = await import("../../groups/exposure/tool-lines.ts");
+  const { searchTools, formatToolLine } = await import("../../groups/exposure/tool-lines.ts");
   const { compiled } = host.plan;
   const { query = "", limit } = args;
   const server = args.server || undefined;
@@ -29,13 +29,13 @@ export const listTools: HelperFunction<{ query?: string; server?: string; limit?
   const isSearch = !/^[\s*]*$/.test(query);
   const found = isSearch
     ? searchTools(compiled, query, { server, limit })
-    : modelRoutes(compiled).filter((route) => server === undefined || route.server === server);
+    : listModelRoutes(compiled).filter((route) => server === undefined || route.server === server);
   const shown = found.slice(0, limit ?? MAX_LISTED);
   if (found.length === 0) notes.unshift(isSearch ? "No tool matches. Try other words, or no query." : "No tools.");
   else if (limit === undefined && shown.length < found.length)
     notes.unshift(`${plural(found.length - shown.length, "more tool")}: give a query, a server or a limit.`);
-  const summaries = summaryFile().read();
-  return [...shown.map((route) => toolLine(route, summaries)), ...notes].join("\n");
+  const summaries = locateSummaries().read();
+  return [...shown.map((route) => formatToolLine(route, summaries)), ...notes].join("\n");
 };
 
 export const getToolSchema: HelperFunction<{ tool_name: string }> = async (host, { tool_name: name }, call) => {
@@ -52,7 +52,7 @@ function describeState(state: BackendState): JsonObject {
 
 export const getServerInfo: HelperFunction<{ server?: string }> = ({ runtime, plan: { compiled } }, args, call) => {
   const counts = new Map<string, number>();
-  for (const { server } of modelRoutes(compiled)) counts.set(server, (counts.get(server) ?? 0) + 1);
+  for (const { server } of listModelRoutes(compiled)) counts.set(server, (counts.get(server) ?? 0) + 1);
   const lines = selectServers(compiled, args.server).map((name) => {
     const state = findStateFor(runtime.pool, runtime.backends.get(name) as Backend, call.context.session);
     const instructions = compiled.instructions.find(({ server }) => server === name)?.text;

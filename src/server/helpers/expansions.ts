@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import type { ClientSession } from "../../protocol/call.ts";
 import { ProxyError } from "../../system/error.ts";
-import { dataFolder } from "../../system/folders.ts";
+import { locateDataFolder } from "../../system/folders.ts";
 import { didYouMean } from "../../system/nearest.ts";
 import { redact } from "../../system/secrets.ts";
 import { StoredFile } from "../../system/stored-file.ts";
@@ -26,7 +26,7 @@ export class Expansions {
     groupNames: string[],
     private readonly changed: () => void,
   ) {
-    this.file = new StoredFile(join(dataFolder(configDir), "sessions.json"), isNames);
+    this.file = new StoredFile(join(locateDataFolder(configDir), "sessions.json"), isNames);
     this.scope = JSON.stringify(groupNames);
   }
 

@@ -1,5 +1,5 @@
-import { type ExposurePlan, exactJson, withResultRules } from "../../groups/exposure/plan.ts";
-import { explainUnknownTool, isAppOnly, modelRoutes } from "../../groups/exposure/visibility.ts";
+import { type ExposurePlan, toExactJson, withResultRules } from "../../groups/exposure/plan.ts";
+import { explainUnknownTool, isAppOnly, listModelRoutes } from "../../groups/exposure/visibility.ts";
 import type { CompiledGroup, ToolRoute } from "../../groups/group.ts";
 import { createValidator } from "../../groups/mapping/validate.ts";
 import { createToolCall, type ToolCall } from "../../middleware/rule.ts";
@@ -63,7 +63,7 @@ export function readHelperArguments({ name, inputSchema }: Tool, raw: Raw | unde
 export function requireRoute({ compiled, isSearched }: ExposurePlan, name: string): ToolRoute {
   const route = compiled.tools.get(name);
   if (route && !(isSearched && isAppOnly(route) && !route.entry.pinned)) return route;
-  throw refused(compiled.unavailable.get(name)?.message ?? explainUnknownTool(modelRoutes(compiled), name));
+  throw refused(compiled.unavailable.get(name)?.message ?? explainUnknownTool(listModelRoutes(compiled), name));
 }
 
 /** Like `requireRoute`, but first waits for the tool's backend to list it, as a call would. */
@@ -85,5 +85,5 @@ export function selectServers({ servers }: CompiledGroup, name: string | undefin
 
 /** A tool as `full` lists it, in JSON. */
 export function formatFullDefinition(plan: ExposurePlan, route: ToolRoute): string {
-  return exactJson(withResultRules(plan, route), plan.compiled);
+  return toExactJson(withResultRules(plan, route), plan.compiled);
 }

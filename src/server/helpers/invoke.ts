@@ -3,7 +3,7 @@ import type { Settle } from "../../protocol/call.ts";
 import { messageOf, refusal } from "../../protocol/outcome.ts";
 import { decode, decodeString, firstByte, fromText, type Raw } from "../../protocol/raw.ts";
 import { membersOf } from "../../protocol/split.ts";
-import { canonicalJson, isObject } from "../../system/json.ts";
+import { isObject, toCanonicalJson } from "../../system/json.ts";
 import type { HelperHost } from "./helper.ts";
 
 const PARAMETERS = ["tool_name", "arguments", "arguments_json"];
@@ -36,7 +36,7 @@ function isEmpty(object: Raw): boolean {
 function chooseArguments(asObject: Raw, asText: Raw): Raw | undefined {
   if (isEmpty(asText)) return asObject;
   if (isEmpty(asObject)) return asText;
-  return canonicalJson(decode(asObject)) === canonicalJson(decode(asText)) ? asObject : undefined;
+  return toCanonicalJson(decode(asObject)) === toCanonicalJson(decode(asText)) ? asObject : undefined;
 }
 
 /** True when no backend's tool has this helper's name, nor may yet be listed under it. */

@@ -3,15 +3,15 @@ import { takesSummary } from "../../groups/exposure/short-tool.ts";
 import {
   clearSummaries,
   findStoredSummary,
+  locateSummaries,
   MAX_SUMMARY_LENGTH,
   saveSummaries,
-  summaryFile,
 } from "../../groups/exposure/summaries.ts";
-import { modelRoutes } from "../../groups/exposure/visibility.ts";
+import { listModelRoutes } from "../../groups/exposure/visibility.ts";
 import type { ToolRoute } from "../../groups/group.ts";
 import type { RequestContext } from "../../protocol/call.ts";
 import { explain } from "../../system/error.ts";
-import { oneLine, plural } from "../../system/printable.ts";
+import { plural, toOneLine } from "../../system/printable.ts";
 import {
   awaitRoute,
   formatFullDefinition,
@@ -26,8 +26,8 @@ const DEFAULT_BATCH = 25;
 const DEFAULT_SAMPLED = 200;
 
 function listUnsummarised({ plan }: HelperHost): ToolRoute[] {
-  const summaries = summaryFile().read();
-  return modelRoutes(plan.compiled).filter(
+  const summaries = locateSummaries().read();
+  return listModelRoutes(plan.compiled).filter(
     (route) => route.original.description?.trim() && takesSummary(route) && !findStoredSummary(route, summaries),
   );
 }
@@ -57,7 +57,7 @@ const cacheCompressed: HelperFunction<WrittenSummaries> = async (host, { descrip
     try {
       const route = requireRoute(host.plan, name);
       if (!takesSummary(route)) throw refused(`${name} always shows its description as written.`);
-      if (description.length > MAX_SUMMARY_LENGTH || !oneLine(description))
+      if (description.length > MAX_SUMMARY_LENGTH || !toOneLine(description))
         throw refused(`The summary of ${name} must have 1 to ${MAX_SUMMARY_LENGTH} characters.`);
       accepted.set(route, description);
     } catch (error) {

@@ -6,7 +6,7 @@ import { findMissingCapability, type Question } from "../../protocol/question.ts
 import { decode, encodeMembers } from "../../protocol/raw.ts";
 import { takeStart } from "../../system/excerpt.ts";
 import { asObject, type Json } from "../../system/json.ts";
-import { oneLine } from "../../system/printable.ts";
+import { toOneLine } from "../../system/printable.ts";
 import { refused } from "./helper.ts";
 
 /** Tools in one sampling request. It is large because the user may have to approve each request. */
@@ -61,7 +61,7 @@ function readSummaries(outcome: Outcome, routes: ToolRoute[]): Map<ToolRoute, st
   const written = new Map<ToolRoute, string>();
   for (const [name, summary] of findPairs(text.slice(0, 2 * BATCH * MAX_SUMMARY_LENGTH))) {
     const route = routes.find((each) => each.name === name);
-    if (route && typeof summary === "string" && summary.length <= MAX_SUMMARY_LENGTH && oneLine(summary))
+    if (route && typeof summary === "string" && summary.length <= MAX_SUMMARY_LENGTH && toOneLine(summary))
       written.set(route, summary);
   }
   if (written.size === 0) throw refused("The model's answer held no summaries.");

@@ -1,11 +1,11 @@
 import type { Backend } from "../../backend/backend.ts";
 import { findStateFor } from "../../backend/overall-state.ts";
-import { costByMode, countInTurns } from "../../groups/exposure/cost.ts";
+import { countInTurns, measureCostByMode } from "../../groups/exposure/cost.ts";
 import { instructionsOf, listExposedTools } from "../../groups/exposure/plan.ts";
-import { findStoredSummary, summaryFile } from "../../groups/exposure/summaries.ts";
-import { modelRoutes } from "../../groups/exposure/visibility.ts";
+import { findStoredSummary, locateSummaries } from "../../groups/exposure/summaries.ts";
+import { listModelRoutes } from "../../groups/exposure/visibility.ts";
 import type { ToolRoute } from "../../groups/group.ts";
-import { listTokens, toolTokens } from "../../groups/tokens.ts";
+import { countToolTokens, listTokens } from "../../groups/tokens.ts";
 import type { JsonObject } from "../../system/json.ts";
 import type { Figures } from "../usage/figures.ts";
 import { buildUsageReport } from "../usage/report.ts";
@@ -27,11 +27,11 @@ export const stats: HelperFunction<{ serverName?: string; detailLevel?: string }
   const { plan, runtime, expansions } = host;
   const { compiled } = plan;
   const names = selectServers(compiled, args.serverName);
-  const summaries = summaryFile().read();
+  const summaries = locateSummaries().read();
   const expanded = expansions.of(session) ?? [];
   const listed = listExposedTools(plan, summaries, session.channel ? expanded : []);
   const helpers = new Set(Array.from(plan.helpers.values(), (route) => route.definition));
-  const shown = new Map(listed.filter((tool) => !helpers.has(tool)).map((tool) => [tool.name, toolTokens(tool)]));
+  const shown = new Map(listed.filter((tool) => !helpers.has(tool)).map((tool) => [tool.name, countToolTokens(tool)]));
   const usage = buildUsageReport(runtime, compiled);
   const usageByTool = new Map(usage.tools.map((tool) => [tool.name, tool]));
 
@@ -41,7 +41,7 @@ export const stats: HelperFunction<{ serverName?: string; detailLevel?: string }
     shownTokens: routes.reduce((sum, route) => sum + (shown.get(route.name) ?? 0), 0),
   });
   const servers = names.map((name) => {
-    const routes = modelRoutes(compiled).filter((route) => route.server === name);
+    const routes = listModelRoutes(compiled).filter((route) => route.server === name);
     const byTool = (args.detailLevel === "full" ? routes : undefined)?.map((route) => ({
       name: route.name,
       ...costsOf([route]),
@@ -59,9 +59,9 @@ export const stats: HelperFunction<{ serverName?: string; detailLevel?: string }
   });
   return JSON.stringify({
     exposure: plan.mode,
-    tools: modelRoutes(compiled).length,
+    tools: listModelRoutes(compiled).length,
     shownTokens: listTokens(listed, instructionsOf(plan)),
-    tokensByMode: costByMode(compiled),
+    tokensByMode: measureCostByMode(compiled),
     ...pickCallFigures(usage),
     session: expansions.sessionOf(session),
     sessions: expansions.sessions(),

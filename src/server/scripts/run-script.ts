@@ -1,6 +1,6 @@
 import type { GroupConfig, SavedScript, ScriptLimits } from "../../config/model.ts";
 import { DEFAULT_SCRIPT_LIMITS } from "../../config/scripts.ts";
-import { declaredParameters } from "../../groups/mapping/parameters.ts";
+import { listParameters } from "../../groups/mapping/parameters.ts";
 import type { ToolCall } from "../../middleware/rule.ts";
 import type { Outcome } from "../../protocol/outcome.ts";
 import { encode, joinMembers, type Members, type Raw } from "../../protocol/raw.ts";
@@ -18,7 +18,7 @@ function limitsOf({ runScript }: GroupConfig): ScriptLimits {
 /** The agent is shown the schema's defaults and leaves those arguments out, so the script must get them. */
 function addDefaults({ args, route }: ToolCall): Raw {
   const members = membersOf(args) as Members;
-  for (const [name, schema] of declaredParameters(route.definition.inputSchema)) {
+  for (const [name, schema] of listParameters(route.definition.inputSchema)) {
     const { default: value } = asObject(schema);
     if (value !== undefined && !members.has(name)) members.set(name, encode(value));
   }

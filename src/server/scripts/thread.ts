@@ -2,7 +2,7 @@ import { readFile } from "node:fs/promises";
 import { Worker } from "node:worker_threads";
 import engineFile from "quickjs-wasi/quickjs.wasm" with { type: "file" };
 import type { Caller } from "../../protocol/call.ts";
-import { timerMs } from "../../system/clock.ts";
+import { toTimerMs } from "../../system/clock.ts";
 import { errnoOf, explain } from "../../system/error.ts";
 import { describeTimeout, MAX_THREADS, MAX_THREADS_PER_CALLER, OUT_OF_MEMORY } from "./limits.ts";
 import type { MessageFromWorker, MessageToWorker, ScriptEvent, ScriptFailure } from "./messages.ts";
@@ -53,7 +53,7 @@ export class ScriptThread {
   limitTo(seconds: number): void {
     const check = (): void => {
       const left = seconds + GRACE_SECONDS - this.time.ms / 1000;
-      if (left > 0) this.timer = setTimeout(check, timerMs(left));
+      if (left > 0) this.timer = setTimeout(check, toTimerMs(left));
       else this.failAll({ message: describeTimeout(seconds) });
     };
     clearTimeout(this.timer);

@@ -1,5 +1,5 @@
 import type { ToolRoute, UnavailableTool } from "../../groups/group.ts";
-import { declaredParameters } from "../../groups/mapping/parameters.ts";
+import { listParameters } from "../../groups/mapping/parameters.ts";
 import { isFailure, type Outcome } from "../../protocol/outcome.ts";
 import { byteLength, type Raw } from "../../protocol/raw.ts";
 import { membersOf } from "../../protocol/split.ts";
@@ -82,7 +82,7 @@ export class Recorder {
     const pending = {
       tally,
       buckets: new Uint32Array(BUCKETS),
-      unseen: "cause" in route ? [] : [...declaredParameters(route.definition.inputSchema).keys()],
+      unseen: "cause" in route ? [] : [...listParameters(route.definition.inputSchema).keys()],
     };
     this.pending.set(route, pending);
     this.timer ??= setInterval(() => this.flush(), FLUSH_MS).unref();

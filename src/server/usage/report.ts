@@ -1,5 +1,5 @@
 import type { CompiledGroup } from "../../groups/group.ts";
-import { toolTokens } from "../../groups/tokens.ts";
+import { countToolTokens } from "../../groups/tokens.ts";
 import type { Runtime } from "../runtime.ts";
 import { type Figures, groupBy, groupTalliesByTool, readRecordedTallies, sumFigures } from "./figures.ts";
 import type { Tally } from "./tally.ts";
@@ -46,7 +46,7 @@ export function buildUsageReport(
   const tallies = recorded.filter((tally) => groups.includes(tally.group));
   const byRoute = groupTalliesByTool(compiled.tools.values(), tallies);
   const tools = [...compiled.tools.values()]
-    .map((route) => summarizeTool(route, byRoute.get(route) ?? [], toolTokens(route.definition)))
+    .map((route) => summarizeTool(route, byRoute.get(route) ?? [], countToolTokens(route.definition)))
     .sort((a, b) => b.calls - a.calls || b.tokens - a.tokens);
   const byServer = groupBy(tallies, (tally) => tally.server);
   const tokensOf = (some: ToolUsage[]): number => some.reduce((sum, tool) => sum + tool.tokens, 0);

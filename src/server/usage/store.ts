@@ -11,7 +11,7 @@ import {
 import { join } from "node:path";
 import { delay } from "../../system/clock.ts";
 import { errnoOf } from "../../system/error.ts";
-import { dataFolder } from "../../system/folders.ts";
+import { locateDataFolder } from "../../system/folders.ts";
 import { isObject } from "../../system/json.ts";
 import { createTally, mergeTallies, type Tally } from "./tally.ts";
 
@@ -30,7 +30,7 @@ const MAX_TALLIES = 10_000;
 const LATE_APPEND_MS = 200;
 
 function folderOf(configDir: string): string {
-  return join(dataFolder(configDir), `usage-v${FORMAT_VERSION}`);
+  return join(locateDataFolder(configDir), `usage-v${FORMAT_VERSION}`);
 }
 
 function isTally(line: unknown): line is Tally {

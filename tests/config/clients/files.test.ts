@@ -2,10 +2,10 @@ import { describe, expect, test } from "bun:test";
 import {
   chooseFileToWrite,
   listFilesInScope,
+  listProcessorFolders,
   type Machine,
-  processorFolders,
 } from "../../../src/config/clients/files.ts";
-import { CLIENTS, clientById } from "../../../src/config/clients/table.ts";
+import { CLIENTS, findClientById } from "../../../src/config/clients/table.ts";
 import { Workspace } from "../../support/workspace.ts";
 
 const linux: Machine = { platform: "linux", cwd: "/app", env: { HOME: "/home/u" } };
@@ -13,7 +13,7 @@ const mac: Machine = { platform: "darwin", cwd: "/app", env: { HOME: "/Users/u" 
 const windows: Machine = { platform: "win32", cwd: "D:\\work", env: { USERPROFILE: "C:\\u", APPDATA: "R:\\Roaming" } };
 
 const first = (id: string, machine: Machine, scope: "user" | "project" = "user") =>
-  listFilesInScope(clientById(id), scope, machine)[0]?.path;
+  listFilesInScope(findClientById(id), scope, machine)[0]?.path;
 
 describe("user files", () => {
   test.each([
@@ -90,22 +90,22 @@ test("project files", () => {
     "D:\\work\\.github\\mcp.json",
     "D:\\work\\.qwen\\settings.json",
   ]);
-  expect(() => chooseFileToWrite(clientById("cursor"), "local", linux)).toThrow("no local scope");
-  expect(() => chooseFileToWrite(clientById("cline"), "project", linux)).toThrow("no file for a project");
+  expect(() => chooseFileToWrite(findClientById("cursor"), "local", linux)).toThrow("no local scope");
+  expect(() => chooseFileToWrite(findClientById("cline"), "project", linux)).toThrow("no file for a project");
 });
 
 test("mcp-proxy-processor's folders", () => {
   const name = "@hughescr/mcp-proxy-processor";
-  expect(processorFolders(linux)).toEqual([`/home/u/.config/${name}`, `/home/u/.local/share/${name}`]);
-  expect(processorFolders(mac)).toEqual([
+  expect(listProcessorFolders(linux)).toEqual([`/home/u/.config/${name}`, `/home/u/.local/share/${name}`]);
+  expect(listProcessorFolders(mac)).toEqual([
     `/Users/u/Library/Preferences/${name}`,
     `/Users/u/Library/Application Support/${name}`,
   ]);
-  expect(processorFolders(windows)[0]).toBe("R:\\Roaming\\@hughescr\\mcp-proxy-processor\\Config");
+  expect(listProcessorFolders(windows)[0]).toBe("R:\\Roaming\\@hughescr\\mcp-proxy-processor\\Config");
 });
 
 test("install writes the file that is in use", () => {
   const space = new Workspace();
   const path = space.write("home/.config/opencode/opencode.jsonc", "{}");
-  expect(chooseFileToWrite(clientById("opencode"), "user", { env: space.env, cwd: space.dir }).path).toBe(path);
+  expect(chooseFileToWrite(findClientById("opencode"), "user", { env: space.env, cwd: space.dir }).path).toBe(path);
 });

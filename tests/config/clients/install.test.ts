@@ -7,7 +7,7 @@ import { applyInstall } from "../../../src/config/clients/install.ts";
 import { findInstalled } from "../../../src/config/clients/recognise.ts";
 import { renameInstalled } from "../../../src/config/clients/rename-group.ts";
 import { readServerFile } from "../../../src/config/clients/server-file.ts";
-import { CLIENT_IDS, clientById } from "../../../src/config/clients/table.ts";
+import { CLIENT_IDS, findClientById } from "../../../src/config/clients/table.ts";
 import type { Json } from "../../support/client.ts";
 import { Scratch } from "./scratch.ts";
 
@@ -22,12 +22,12 @@ function sample(id: string) {
     id === "opencode"
       ? [`"type": "local", "command": ["run", "x"], "environment"`, `"type": "local", "command": ["other"]`]
       : [`"command": "run", "args": ["x"], "env"`, `"command": "other"`];
-  return `// top\n{\n  "model": "m",\n  "${clientById(id).key}": {\n    "a": {\n      // inside\n      ${a}: { "KEY": "${SECRET}" }\n    },\n    // beside\n    "other": { ${other} },\n  },\n}\n`;
+  return `// top\n{\n  "model": "m",\n  "${findClientById(id).key}": {\n    "a": {\n      // inside\n      ${a}: { "KEY": "${SECRET}" }\n    },\n    // beside\n    "other": { ${other} },\n  },\n}\n`;
 }
 
 function setUp(id: string, scope: "user" | "project" = "user") {
   const space = new Scratch();
-  const client = clientById(id);
+  const client = findClientById(id);
   const file = listFilesInScope(client, scope, space.location)[0]?.path ?? "";
   return { space, file, servers: (): Json => readServerFile(file).root[client.key] };
 }

@@ -3,7 +3,7 @@ import { describe, expect, test } from "bun:test";
 import { cpSync, readdirSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { readInstallations } from "../../../src/config/clients/record.ts";
-import { clientById } from "../../../src/config/clients/table.ts";
+import { findClientById } from "../../../src/config/clients/table.ts";
 import { applyUninstall, planUninstall } from "../../../src/config/clients/uninstall.ts";
 import { Scratch } from "./scratch.ts";
 
@@ -13,7 +13,8 @@ function setUp() {
   const space = new Scratch();
   cpSync(join(import.meta.dir, "../../fixtures/installs-0.1.0"), space.home, { recursive: true });
   space.write(RECORD, space.read(RECORD).replace(/("(?:file|backup)": ")\/home\/user/g, `$1${space.home}`));
-  const uninstall = (id: string) => applyUninstall(planUninstall(["work"], clientById(id), undefined, space.location));
+  const uninstall = (id: string) =>
+    applyUninstall(planUninstall(["work"], findClientById(id), undefined, space.location));
   return { space, uninstall };
 }
 

@@ -5,11 +5,11 @@ import { planImportEdits } from "../../../src/config/clients/import-edits.ts";
 import { applyInstall } from "../../../src/config/clients/install.ts";
 import type { InstallChoices } from "../../../src/config/clients/request.ts";
 import { readServerFile } from "../../../src/config/clients/server-file.ts";
-import { clientById } from "../../../src/config/clients/table.ts";
+import { findClientById } from "../../../src/config/clients/table.ts";
 import { applyUninstall, planUninstall } from "../../../src/config/clients/uninstall.ts";
 import { applyEdits } from "../../../src/config/edits.ts";
 import { loadConfig } from "../../../src/config/load.ts";
-import { backendsFile, groupsFile } from "../../../src/config/sources.ts";
+import { locateBackendsFile, locateGroupsFile } from "../../../src/config/sources.ts";
 import { updateFile } from "../../../src/config/update-file.ts";
 import { reviewInstall } from "../../../src/reports/install.ts";
 import * as folders from "../../../src/system/folders.ts";
@@ -35,8 +35,8 @@ export class Scratch extends Workspace {
     const plan = findImports(sources, this.location, readRoots(this.configDir));
     const chosen = plan.candidates.filter(({ status }) => status === "new");
     const edits = planImportEdits(plan, chosen, readRoots(this.configDir));
-    await updateFile(backendsFile(this.configDir), (text) => applyEdits(text, edits.backends));
-    await updateFile(groupsFile(this.configDir), (text) => applyEdits(text, edits.groups));
+    await updateFile(locateBackendsFile(this.configDir), (text) => applyEdits(text, edits.backends));
+    await updateFile(locateGroupsFile(this.configDir), (text) => applyEdits(text, edits.groups));
     // biome-ignore lint/suspicious/noExplicitAny: tests reach into entries of any shape
     const root: any = readRoots(this.configDir).backends;
     return { ...plan, edits, root, backends: root.mcpServers };
@@ -57,7 +57,7 @@ export class Scratch extends Workspace {
   /** Reviews an install of the group `g`. Unless there is a groups.json with it, it has every tool of `backends`. */
   review(id: string, { backends = ["*"], ...more }: Choices = {}) {
     if (!loadConfig(this.location).groups.has("g")) this.group(backends.map((backend) => `${backend}/*`));
-    const choices = { config: loadConfig(this.location), groups: ["g"], client: clientById(id), replace: false };
+    const choices = { config: loadConfig(this.location), groups: ["g"], client: findClientById(id), replace: false };
     return reviewInstall({ ...choices, ...more }, this);
   }
 
@@ -76,7 +76,7 @@ export class Scratch extends Workspace {
   }
 
   async uninstall(id: string, scope?: ClientScope) {
-    const plan = planUninstall(["g"], clientById(id), scope, this.location);
+    const plan = planUninstall(["g"], findClientById(id), scope, this.location);
     await applyUninstall(plan);
     return plan;
   }

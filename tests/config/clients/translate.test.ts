@@ -1,11 +1,11 @@
 import { expect, test } from "bun:test";
 import fc from "fast-check";
-import { clientById } from "../../../src/config/clients/table.ts";
+import { findClientById } from "../../../src/config/clients/table.ts";
 import { translateEntry } from "../../../src/config/clients/translate.ts";
 import { expand } from "../../../src/config/variables.ts";
 import type { Json } from "../../../src/system/json.ts";
 
-const translate = (id: string, entry: Json, root?: string) => translateEntry(entry, clientById(id), root);
+const translate = (id: string, entry: Json, root?: string) => translateEntry(entry, findClientById(id), root);
 const argument = (id: string, text: string, root?: string) =>
   (translate(id, { command: "x", args: [text] }, root).entry as { args: string[] }).args[0];
 

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "bun:test";
 import fc from "fast-check";
-import { chainOf, resourceChain } from "../../../src/groups/compile/chains.ts";
+import { chainOf, listResourceChain } from "../../../src/groups/compile/chains.ts";
 import { compileShare } from "../../../src/groups/compile/share.ts";
 import { findPromptOverlaps, findResourceOverlaps } from "../../../src/reports/overlaps.ts";
 import { compile, entry, tool } from "../compiled.ts";
@@ -101,11 +101,11 @@ describe("chains", () => {
       one: { resources: [uri("c", "n://{id}"), uri("a", "n://1")] },
       two: { resources: [uri("b", "n://1")] },
     });
-    expect([resourceChain(group, "n://1"), resourceChain(group, "n://2"), resourceChain(group, "m://1")]).toEqual([
-      ["c", "a", "b"],
-      ["c"],
-      [],
-    ]);
+    expect([
+      listResourceChain(group, "n://1"),
+      listResourceChain(group, "n://2"),
+      listResourceChain(group, "m://1"),
+    ]).toEqual([["c", "a", "b"], ["c"], []]);
     expect(group.lists.resources).toEqual(lists.resources);
   });
 
@@ -116,7 +116,7 @@ describe("chains", () => {
       { serverName: "c", name: "p" },
     ];
     const group = compile(backends, { g: { resources: [uri("a", "n://1"), uri("b", "*")], prompts } });
-    expect([resourceChain(group, "n://1"), chainOf(group.prompts.get("p")), group.lists.prompts.length]).toEqual([
+    expect([listResourceChain(group, "n://1"), chainOf(group.prompts.get("p")), group.lists.prompts.length]).toEqual([
       ["a"],
       ["a", "c"],
       1,
@@ -139,11 +139,11 @@ describe("chains", () => {
   test("reach an exposed tool's app page without listing it", () => {
     const app = (name) => tool(name, { _meta: { ui: { resourceUri: `ui://${name}` } } });
     const group = compile({ a: { tools: [app("shown"), app("hidden")] } }, { g: { tools: [entry("a", "shown")] } });
-    expect([resourceChain(group, "ui://shown"), resourceChain(group, "ui://hidden"), group.lists.resources]).toEqual([
-      ["a"],
-      [],
-      [],
-    ]);
+    expect([
+      listResourceChain(group, "ui://shown"),
+      listResourceChain(group, "ui://hidden"),
+      group.lists.resources,
+    ]).toEqual([["a"], [], []]);
   });
 
   test("are reported when they repeat or overlap", () => {

@@ -2,8 +2,8 @@ import { expect, test } from "bun:test";
 import { Validator } from "@cfworker/json-schema";
 import fc from "fast-check";
 import { compactSchema } from "../../../src/groups/shorten/compact-schema.ts";
-import { stubSchema } from "../../../src/groups/shorten/stub-schema.ts";
-import { eachSchema } from "../../../src/protocol/subschemas.ts";
+import { toStubSchema } from "../../../src/groups/shorten/stub-schema.ts";
+import { forEachSchema } from "../../../src/protocol/subschemas.ts";
 import { calls, DIALECTS, inputSchemas } from "./arbitraries.ts";
 
 const RUNS = { seed: 4, numRuns: Number(process.env.RUNS ?? 1000) };
@@ -34,7 +34,7 @@ test("a stub accepts what the original accepts", () => {
     fc.property(inputSchemas, calls, (schema, values) => {
       const valid = verdicts(schema, values);
       const accepted = values.filter((_, i) => valid[i]);
-      expect(verdicts(stubSchema(schema), accepted)).not.toContain(false);
+      expect(verdicts(toStubSchema(schema), accepted)).not.toContain(false);
     }),
     RUNS,
   );
@@ -43,7 +43,7 @@ test("a stub accepts what the original accepts", () => {
 test("a stub has only forms that model APIs take", () => {
   fc.assert(
     fc.property(inputSchemas, (schema) => {
-      eachSchema(stubSchema(schema), (part) => {
+      forEachSchema(toStubSchema(schema), (part) => {
         expect(part.type).not.toBeArray();
         if (part.type === "array") expect(part.items).toBeObject();
         if (part.enum) expect(new Set(part.enum.map((choice) => typeof choice)).size).toBe(1);

@@ -1,6 +1,6 @@
 import { expect, test } from "bun:test";
 import { formatSignature } from "../../../src/groups/shorten/signature.ts";
-import { stubSchema } from "../../../src/groups/shorten/stub-schema.ts";
+import { toStubSchema } from "../../../src/groups/shorten/stub-schema.ts";
 
 const object = (properties, rest = {}) => ({ type: "object", properties, ...rest });
 const string = { type: "string" };
@@ -17,7 +17,7 @@ test("only names and types are left, seen through references and unions", () => 
     },
     { $defs: { person: object({ name: string }) }, additionalProperties: false },
   );
-  expect(stubSchema(schema)).toEqual(
+  expect(toStubSchema(schema)).toEqual(
     object({
       query: string,
       owner: { type: "object" },
@@ -32,7 +32,7 @@ test("only names and types are left, seen through references and unions", () => 
 test("parameters are gathered from the root's branches", () => {
   const branch = (properties) => object(properties, { required: Object.keys(properties), additionalProperties: false });
   const inputSchema = { anyOf: [branch({ url: string, id: string }), branch({ id: { type: "number" } })] };
-  expect(stubSchema(inputSchema)).toEqual(
+  expect(toStubSchema(inputSchema)).toEqual(
     object({ url: string, id: { anyOf: [string, { type: "number" }] } }, { required: ["id"] }),
   );
   expect(formatSignature({ name: "open", inputSchema })).toBe("open(id, url?)");
@@ -49,7 +49,7 @@ test("required parameters are marked, and show their short enums", () => {
     blank: { enum: ["", "a"] },
   };
   const required = Object.keys(properties);
-  expect(stubSchema(object({ ...properties, optional: state }, { required, $defs: { state } }))).toEqual(
+  expect(toStubSchema(object({ ...properties, optional: state }, { required, $defs: { state } }))).toEqual(
     object({ ...properties, linked: state, union: state, long: string, blank: string, optional: string }, { required }),
   );
 });
@@ -63,7 +63,7 @@ test("a warning stays, however deep it lies", () => {
     },
     { description: "Arguments. Ask the user first.", $defs: { row: object({ from: code, to: { ...code } }) } },
   );
-  expect(stubSchema(schema)).toEqual(
+  expect(toStubSchema(schema)).toEqual(
     object(
       {
         query: { ...string, description: "Do not include passwords" },
@@ -78,14 +78,14 @@ test("header parameters and the user's prose stay", () => {
   const region = { ...string, "x-mcp-header": "Region" };
   const note = { ...string, description: "Mine." };
   const schema = object({ region, place: object({ region, other: string }), note });
-  expect(stubSchema(schema, new Set(["note"]))).toEqual(object({ region, place: object({ region }), note }));
+  expect(toStubSchema(schema, new Set(["note"]))).toEqual(object({ region, place: object({ region }), note }));
 });
 
 test("references that loop or fan out come to an end", () => {
   const to = (i) => ({ $ref: `#/$defs/${i}` });
   const $defs = Object.fromEntries(Array.from({ length: 500 }, (_, i) => [i, { anyOf: [to(i + 1), to(i + 1)] }]));
   const list = { type: "array", items: { $ref: "#/properties/list" } };
-  const { properties } = stubSchema(object({ fan: to(0), loop: { $ref: "#/properties/loop" }, list }, { $defs }));
+  const { properties } = toStubSchema(object({ fan: to(0), loop: { $ref: "#/properties/loop" }, list }, { $defs }));
   expect(properties).toMatchObject({ fan: {}, loop: {}, list: { type: "array", items: { type: "array" } } });
 });
 

@@ -11,17 +11,17 @@ import { Cell, Text } from "../../components/text.tsx";
 import { findMatches, type ListState, useList } from "../../components/use-list.ts";
 import { editAllowRule } from "../../dialogs/allow-prompts.ts";
 import { editAnnotations } from "../../dialogs/annotations.tsx";
-import { parameterActions } from "../../dialogs/parameter-prompts.ts";
+import { listParameterActions } from "../../dialogs/parameter-prompts.ts";
 import { editExpression, editSchema, editToolDescription, renameTool, setField } from "../../dialogs/tool-prompts.ts";
 import type { KeyActions } from "../../keymap.ts";
-import { writtenRules } from "../../state/draft/rules.ts";
+import { readWrittenRules } from "../../state/draft/rules.ts";
 import type { EditedTool, ToolPreview } from "../../state/tool/edited-tool.ts";
 import {
+  formatType,
+  formatValue,
   parametersOf,
   summarizeAllowRule,
   type ToolParameter,
-  typeText,
-  valueText,
 } from "../../state/tool/parameters.ts";
 
 /** A key of the tool's entry that has a row in the form. */
@@ -32,7 +32,7 @@ interface EntryField {
   show(preview: ToolPreview): string | undefined;
 }
 
-function mappingField(key: "argumentMapping" | "resultMapping", label: string): EntryField {
+function createMappingField(key: "argumentMapping" | "resultMapping", label: string): EntryField {
   return {
     label,
     edit: (tool) => editExpression(tool, key),
@@ -50,8 +50,8 @@ const FIELDS: Record<string, EntryField> = {
   },
   annotations: { label: "annotations", edit: editAnnotations, show: ({ entry }) => JSON.stringify(entry.annotations) },
   inputSchema: { label: "schema", edit: editSchema, show: ({ entry }) => JSON.stringify(entry.inputSchema) },
-  argumentMapping: mappingField("argumentMapping", "arguments"),
-  resultMapping: mappingField("resultMapping", "result"),
+  argumentMapping: createMappingField("argumentMapping", "arguments"),
+  resultMapping: createMappingField("resultMapping", "result"),
 };
 
 /** A field, whose id is its key; a parameter; or, with neither, the parameters' heading. */
@@ -67,7 +67,7 @@ export function useFormRows(tool: EditedTool): ListState<FormRow> {
   const filter = useState("");
   const declared = useMemo(() => parametersOf(original.inputSchema), [original]);
   const undeclared = [
-    ...new Set([...writtenRules(preview.written).keys(), ...tool.allowRules.map(({ parameter }) => parameter)]),
+    ...new Set([...readWrittenRules(preview.written).keys(), ...tool.allowRules.map(({ parameter }) => parameter)]),
   ]
     .filter((name) => !declared.some((parameter) => parameter.name === name))
     .map((name): ToolParameter => ({ name, schema: {}, types: [], isRequired: false }));
@@ -85,7 +85,7 @@ export function useFormRows(tool: EditedTool): ListState<FormRow> {
 }
 
 export function listRowActions(tool: EditedTool, { id, field, parameter }: FormRow): KeyActions {
-  if (parameter) return { ...parameterActions(tool, parameter), allow: () => editAllowRule(tool, parameter) };
+  if (parameter) return { ...listParameterActions(tool, parameter), allow: () => editAllowRule(tool, parameter) };
   if (!field) return {};
   return {
     open: () => field.edit(tool),
@@ -227,7 +227,7 @@ function ParameterCells({ tool, parameter, tokens, nameWidth, hasType }: Paramet
       <Cell width={nameWidth} tone={isSeen ? "plain" : "dim"}>{`${name}${isRequired ? "*" : ""}`}</Cell>
       {hasType && (
         <Cell width={10} paddingLeft={1} tone="dim">
-          {typeText(parameter)}
+          {formatType(parameter)}
         </Cell>
       )}
       <Cell width={11} paddingLeft={1} tone={rule || allowed ? "warn" : "dim"}>
@@ -236,7 +236,7 @@ function ParameterCells({ tool, parameter, tokens, nameWidth, hasType }: Paramet
       <Cell grow>
         {allowed && `${allowed}  `}
         {isRenamed && `→ ${shown}  `}
-        {rule && "json" in rule && `${valueText(rule, writtenRules(written).get(name))}  `}
+        {rule && "json" in rule && `${formatValue(rule, readWrittenRules(written).get(name))}  `}
         <Text tone={ownDescription === undefined ? "dim" : "plain"}>{about}</Text>
       </Cell>
       <Cell tone="dim">{figure(isInSchema ? tokens?.get(shown) : 0).padStart(5)}</Cell>

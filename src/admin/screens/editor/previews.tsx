@@ -1,12 +1,12 @@
 import { Fragment, type ReactNode, useCallback } from "react";
 import { explain } from "../../../system/error.ts";
-import { oneLine, plural } from "../../../system/printable.ts";
+import { plural, toOneLine } from "../../../system/printable.ts";
 import { figure, saving } from "../../components/figures.ts";
 import { useAsync, useScreenSize } from "../../components/hooks.ts";
 import { PreviewPane } from "../../components/preview-pane.tsx";
 import { Cell, Text, toRows } from "../../components/text.tsx";
 import type { EditedTool } from "../../state/tool/edited-tool.ts";
-import { parametersOf, typeText } from "../../state/tool/parameters.ts";
+import { formatType, parametersOf } from "../../state/tool/parameters.ts";
 
 interface ToolPreviewProps {
   tool: EditedTool;
@@ -34,7 +34,7 @@ export function AgentPreview({ tool, parameter, isFocused }: ToolPreviewProps): 
   const longestName = Math.max(0, ...parameters.map((each) => each.name.length));
   const isWhole = isFocused || rows >= 32;
   const makeRows = (width: number): ReactNode[] => {
-    const prose = description ? toRows(isWhole ? description : oneLine(description), width) : [];
+    const prose = description ? toRows(isWhole ? description : toOneLine(description), width) : [];
     const isCut = !isWhole && prose.length > SHORT_DESCRIPTION_ROWS;
     return [
       ...toRows(name, width, "bold"),
@@ -45,7 +45,7 @@ export function AgentPreview({ tool, parameter, isFocused }: ToolPreviewProps): 
           <Pointer isShown={each.name === current} />
           <Cell width={Math.min(width >> 1, longestName + 2)}>{`${each.name}${each.isRequired ? "*" : ""}`}</Cell>
           <Cell grow>
-            <Text tone="accent">{typeText(each).padEnd(each.schema.default === undefined ? 7 : 0)}</Text>
+            <Text tone="accent">{formatType(each).padEnd(each.schema.default === undefined ? 7 : 0)}</Text>
             {each.schema.default !== undefined && ` = ${JSON.stringify(each.schema.default)}`}
             {!!each.schema.description && <Text tone="dim">{`  ${each.schema.description}`}</Text>}
           </Cell>

@@ -1,14 +1,14 @@
 import { memo, type ReactNode } from "react";
 import { needsConfirmation } from "../../../groups/rules.ts";
 import type { Tool } from "../../../protocol/catalog.ts";
-import { oneLine, plainText } from "../../../system/printable.ts";
-import { figure, gauge, shortFigure } from "../../components/figures.ts";
+import { toOneLine, toPlainText } from "../../../system/printable.ts";
+import { figure, formatShortFigure, gauge } from "../../components/figures.ts";
 import { useAdmin } from "../../components/hooks.ts";
 import { Checkbox, type CheckState, findMark, SCRIPT, type ToolMark } from "../../components/marks.tsx";
 import { Cell, Text, type Tone } from "../../components/text.tsx";
 import { findBlockingRule } from "../../state/catalogue/picking.ts";
 import { RowStatus } from "../../state/catalogue/row-status.ts";
-import { type CatalogueRow, isPatternRow, listedRows, matchedIn } from "../../state/catalogue/rows.ts";
+import { type CatalogueRow, createListedRows, findMatchIn, isPatternRow } from "../../state/catalogue/rows.ts";
 import { type CatalogueView, isGrouped } from "../../state/catalogue/use-rows.ts";
 import { takesWhole } from "../../state/draft/picks.ts";
 import { summarizeServer } from "../../state/servers.ts";
@@ -38,7 +38,7 @@ function ServerCells({ row: { server }, view: { topic } }: CatalogueCellsProps):
     ? summarizeServer(backend)
     : ({ word: "", phrase: "there is no such server", tone: "bad" } as const);
   const status = RowStatus.of(session.compiled);
-  const rows = listedRows(server, catalog, topic);
+  const rows = createListedRows(server, catalog, topic);
   const picked =
     topic === "tools"
       ? (status.counts.get(server) ?? 0) + session.countAhead(server)
@@ -61,7 +61,7 @@ function ServerCells({ row: { server }, view: { topic } }: CatalogueCellsProps):
       </Cell>
       {tokens !== 0 && (
         <Cell marginLeft={1} tone="bold">
-          {shortFigure(tokens || undefined)}
+          {formatShortFigure(tokens || undefined)}
         </Cell>
       )}
     </>
@@ -97,9 +97,9 @@ function ToolCells({ row, view, width }: CatalogueCellsProps): ReactNode {
       isConfirmed={route && needsConfirmation(route)}
       about={problem?.word ?? status.leftOutOf(row)?.message ?? definition?.description}
       mark={definition && findMark(definition)}
-      extra={recorded?.size ? (calls > 0 || isSeen ? ` ${shortFigure(calls)}×` : "").padStart(4) : undefined}
+      extra={recorded?.size ? (calls > 0 || isSeen ? ` ${formatShortFigure(calls)}×` : "").padStart(4) : undefined}
       bar={tool && width >= BARS_FROM ? gauge(cost ?? 0, FULL_BAR, 8) : undefined}
-      cost={tool && shortFigure(cost)}
+      cost={tool && formatShortFigure(cost)}
     />
   );
 }
@@ -119,7 +119,7 @@ function ScriptCells({ row, view, width }: CatalogueCellsProps): ReactNode {
       about={problem?.word ?? row.script?.description}
       isConfirmed={route && needsConfirmation(route)}
       mark={SCRIPT}
-      cost={route ? shortFigure(costs.route(route)) : " "}
+      cost={route ? formatShortFigure(costs.route(route)) : " "}
     />
   );
 }
@@ -181,7 +181,7 @@ const EntryCells = memo((props: EntryCellsProps): ReactNode => {
         {isPinned && <Text tone="accent"> pinned</Text>}
       </Cell>
       <Cell grow tone={check === "!" ? "warn" : "dim"}>
-        {oneLine(String(about ?? "")).slice(0, width)}
+        {toOneLine(String(about ?? "")).slice(0, width)}
       </Cell>
       {mark && (
         <Cell marginLeft={1} tone={mark.tone}>
@@ -202,8 +202,8 @@ const EntryCells = memo((props: EntryCellsProps): ReactNode => {
 /** A name, with the characters that the query matches highlighted. */
 function MatchedText({ text, query, tone }: { text: string; query: string; tone: Tone }): ReactNode {
   // Masked first, since a secret that is split into runs would not be recognised.
-  const safe = plainText(text);
-  const matched = query && /^[ -~]*$/.test(safe) ? matchedIn(safe, query) : new Set<number>();
+  const safe = toPlainText(text);
+  const matched = query && /^[ -~]*$/.test(safe) ? findMatchIn(safe, query) : new Set<number>();
   const starts = [...Array(safe.length).keys()].filter((i) => i === 0 || matched.has(i) !== matched.has(i - 1));
   return starts.map((start, i) => (
     <Text key={start} tone={matched.has(start) ? "match" : tone}>

@@ -3,7 +3,7 @@ import { type ReactNode, useState } from "react";
 import type { GroupConfig } from "../../../config/model.ts";
 import { EXPOSURES } from "../../../config/schema.ts";
 import { plural } from "../../../system/printable.ts";
-import { figure, shortFigure } from "../../components/figures.ts";
+import { figure, formatShortFigure } from "../../components/figures.ts";
 import { useAdmin, useKeys, useModeCosts } from "../../components/hooks.ts";
 import { List } from "../../components/list.tsx";
 import { Pane } from "../../components/pane.tsx";
@@ -70,7 +70,7 @@ export function GroupsPane({ isFocused, onOpen }: { isFocused: boolean; onOpen()
             {faults.length > 0 ? (
               <Cell tone="bad">fault</Cell>
             ) : (
-              <Cell tone="dim">{shortFigure(costs.group(name)?.total)}</Cell>
+              <Cell tone="dim">{formatShortFigure(costs.group(name)?.total)}</Cell>
             )}
           </>
         )}

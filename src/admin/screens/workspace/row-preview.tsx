@@ -1,15 +1,15 @@
 import { Box } from "ink";
 import { type ReactNode, useCallback, useMemo } from "react";
 import type { GroupConfig, MappingRule } from "../../../config/model.ts";
-import { shortTool } from "../../../groups/exposure/short-tool.ts";
-import { summaryFile } from "../../../groups/exposure/summaries.ts";
+import { shortenTool } from "../../../groups/exposure/short-tool.ts";
+import { locateSummaries } from "../../../groups/exposure/summaries.ts";
 import type { ToolRoute } from "../../../groups/group.ts";
 import { listAllowRules, needsConfirmation } from "../../../groups/rules.ts";
 import { formatSignature } from "../../../groups/shorten/signature.ts";
 import type { Tool, Topic } from "../../../protocol/catalog.ts";
 import { findPromptOverlaps, findResourceOverlaps } from "../../../reports/overlaps.ts";
 import { asObject, type JsonObject } from "../../../system/json.ts";
-import { oneLine, plural } from "../../../system/printable.ts";
+import { plural, toOneLine } from "../../../system/printable.ts";
 import { figure, shortenPath } from "../../components/figures.ts";
 import { useAdmin, useScreenSize, useTokens } from "../../components/hooks.ts";
 import { toJsonRows } from "../../components/json.tsx";
@@ -21,10 +21,10 @@ import { findBlockingRule } from "../../state/catalogue/picking.ts";
 import { RowStatus } from "../../state/catalogue/row-status.ts";
 import { type CatalogueRow, isPatternRow } from "../../state/catalogue/rows.ts";
 import { type EntryRef, idOf } from "../../state/draft/entries.ts";
-import { writtenEntry } from "../../state/draft/picks.ts";
-import { writtenRules } from "../../state/draft/rules.ts";
+import { findWrittenEntry } from "../../state/draft/picks.ts";
+import { readWrittenRules } from "../../state/draft/rules.ts";
 import { explainServer } from "../../state/servers.ts";
-import { summarizeAllowRule, valueText } from "../../state/tool/parameters.ts";
+import { formatValue, summarizeAllowRule } from "../../state/tool/parameters.ts";
 import { ServerPreview } from "./servers-pane.tsx";
 
 const MAX_CHANGES = 8;
@@ -74,7 +74,7 @@ function listChanges(route: ToolRoute, written: JsonObject | undefined): string[
   const { entry, name, original } = route;
   const { argumentMapping: mapping } = entry;
   const describeRule = (parameter: string, rule: MappingRule): string => {
-    const value = valueText(rule, writtenRules(written).get(parameter));
+    const value = formatValue(rule, readWrittenRules(written).get(parameter));
     if (!("source" in rule)) return rule.type === "omit" ? "hidden" : `fixed ${value}`;
     const shown = rule.name ?? rule.source;
     const parts = [
@@ -110,14 +110,14 @@ function ToolRowPreview({ row, isFocused, isRoomy }: PreviewProps & { row: Catal
   const warning = status.problemOf(row)?.message ?? (route ? undefined : findBlockingRule(admin, row));
   const isShortened = route !== undefined && exposure !== "full";
   const tool = useMemo(
-    () => (isShortened ? shortTool(route, exposure, summaryFile().read()) : (route?.definition ?? original)),
+    () => (isShortened ? shortenTool(route, exposure, locateSummaries().read()) : (route?.definition ?? original)),
     [isShortened, route, exposure, original],
   );
   const shortTokens = useTokens(isShortened ? tool : undefined);
   const before = costs.original(original);
   const after = isShortened ? shortTokens : route ? costs.route(route) : before;
   const usage = costs.group()?.calls.get(row.id);
-  const changes = route ? listChanges(route, writtenEntry(session.written, "tools", row)) : [];
+  const changes = route ? listChanges(route, findWrittenEntry(session.written, "tools", row)) : [];
   const summary = changes.flatMap((change) => (change[0] === "name" ? [] : change.join(": "))).join(" · ");
 
   const makeRows = useCallback(
@@ -129,7 +129,7 @@ function ToolRowPreview({ row, isFocused, isRoomy }: PreviewProps & { row: Catal
         ...warned,
         ...toRows(formatSignature(tool), width, "bold").slice(0, 2),
         ...(summary ? [<Text tone="warn">{summary}</Text>] : []),
-        ...toRows(oneLine(description ?? "").slice(0, 1000), width),
+        ...toRows(toOneLine(description ?? "").slice(0, 1000), width),
       ];
     },
     [tool, warning, summary, isRoomy],
@@ -202,7 +202,7 @@ function OfferPreview({
     description,
     mimeType,
     arguments: parameters,
-  } = { ...row.definition, ...writtenEntry(written, topic, row) };
+  } = { ...row.definition, ...findWrittenEntry(written, topic, row) };
   const overlaps = useMemo(() => describeOverlaps(group, topic), [group, topic]);
   const warnings = overlaps.flatMap(([id, text]) => (id === row.id ? text : []));
   if (chain.length > 0 && !isPicked) warnings.unshift(`${chain[0]} answers this already. Picking it adds a fallback.`);

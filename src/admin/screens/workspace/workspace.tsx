@@ -2,7 +2,7 @@ import { Box } from "ink";
 import { type ReactNode, useState } from "react";
 import { plural } from "../../../system/printable.ts";
 import { Header, Notice } from "../../components/bars.tsx";
-import { figure, saving, shortFigure } from "../../components/figures.ts";
+import { figure, formatShortFigure, saving } from "../../components/figures.ts";
 import { useAdmin, useKeys, useScreenSize } from "../../components/hooks.ts";
 import { Cell, Text } from "../../components/text.tsx";
 import { GroupSettingsDialog } from "../../dialogs/group-settings.tsx";
@@ -150,8 +150,8 @@ function WorkspaceHeader(): ReactNode {
     <>
       {columns >= 60 && <Text tone="bold">{figure(compiled.tools.size + session.countAhead())}</Text>}
       {columns >= 60 && <Text tone="dim">{` of ${figure(offered)} tools   `}</Text>}
-      <Text tone="bold">{`~${(hasRoom ? figure : shortFigure)(total)}`}</Text>
-      {!!direct && <Text tone="warn">{` + ${shortFigure(direct)} direct`}</Text>}
+      <Text tone="bold">{`~${(hasRoom ? figure : formatShortFigure)(total)}`}</Text>
+      {!!direct && <Text tone="warn">{` + ${formatShortFigure(direct)} direct`}</Text>}
       {/* A group of everything costs a little more than its servers, since its tools' names are longer. */}
       <Text tone="dim">{percent && hasRoom ? ` of ${figure(costs.everything)} tokens` : " tokens"}</Text>
       {percent && <Text tone="good">{`  ${percent}`}</Text>}

@@ -1,4 +1,4 @@
-import { prefixedName } from "../../../config/group-edits.ts";
+import { prefixName } from "../../../config/group-edits.ts";
 import { isPattern } from "../../../config/patterns.ts";
 import { createTemplateMatcher, isTemplate } from "../../../groups/uri-template.ts";
 import type { Topic } from "../../../protocol/catalog.ts";
@@ -15,23 +15,23 @@ import {
   idOf,
   indexIn,
   listOf,
+  listPatternsIn,
+  listRefsIn,
   moveEntry,
-  patternsIn,
-  refsIn,
 } from "../draft/entries.ts";
 import {
   dropEmptyExclusions,
+  findWrittenEntry,
   pickOffers,
   pickTools,
   takesWhole,
   takeWhole,
   unpickOffers,
   unpickTools,
-  writtenEntry,
 } from "../draft/picks.ts";
 import type { AdminSession } from "../session.ts";
 import { RowStatus } from "./row-status.ts";
-import { type CatalogueRow, listedRows } from "./rows.ts";
+import { type CatalogueRow, createListedRows } from "./rows.ts";
 
 /** Resource and prompt entries with overrides that were unpicked, by group and topic. */
 const setAside = new Map<string, Map<string, Json>>();
@@ -54,8 +54,9 @@ function nameRows(rows: CatalogueRow[], topic: Topic): string {
 }
 
 /** Disabled servers are included, with no keys, so that a `*` entry that is spelled out still covers them. */
-function listedKeys({ config, catalogs }: AdminSession, topic: Topic): Map<string, string[]> {
-  const keysOf = (server: string): string[] => listedRows(server, catalogs.get(server), topic).map(({ key }) => key);
+function listKeysInCatalog({ config, catalogs }: AdminSession, topic: Topic): Map<string, string[]> {
+  const keysOf = (server: string): string[] =>
+    createListedRows(server, catalogs.get(server), topic).map(({ key }) => key);
   return new Map(Array.from(config.backends.keys(), (server) => [server, keysOf(server)]));
 }
 
@@ -67,14 +68,14 @@ export function findBlockingRule({ session }: Admin, row: CatalogueRow): string 
 export function planToolPicks({ session }: Admin, rows: CatalogueRow[]): { plans: GroupPlan[]; renamed: string[] } {
   const { tools, unavailable } = session.compiled;
   const status = RowStatus.of(session.compiled);
-  const patterns = patternsIn(session.written);
+  const patterns = listPatternsIn(session.written);
   const taken = new Set<string>();
   const picks = rows.map(({ server, key }) => {
     // A tool that only has its exclusion lifted keeps the name that it had.
     const isNew = !status.entryOf({ server, key }) && !patterns.some((pattern) => covers(pattern, { server, key }));
     const isTaken = isNew && (tools.has(key) || unavailable.has(key) || taken.has(key));
     taken.add(key);
-    const name = isTaken ? prefixedName({ serverName: server, originalName: key }).replace(/[^\w-]+/g, "_") : undefined;
+    const name = isTaken ? prefixName({ serverName: server, originalName: key }).replace(/[^\w-]+/g, "_") : undefined;
     return { server, key, name };
   });
   return { plans: [pickTools(picks), dropEmptyExclusions], renamed: picks.flatMap(({ name }) => name ?? []) };
@@ -107,7 +108,7 @@ function isRemovedByUnpick({ session }: Admin, topic: Topic, row: CatalogueRow):
 export function listKeysAtRisk(admin: Admin, topic: Topic, row: CatalogueRow): string[] {
   if (!isRemovedByUnpick(admin, topic, row)) return [];
   const naming = [...Object.keys(createEntry(topic, row)), "originalUri", "prefix"];
-  return Object.keys(writtenEntry(admin.session.written, topic, row) ?? {}).filter((key) => !naming.includes(key));
+  return Object.keys(findWrittenEntry(admin.session.written, topic, row) ?? {}).filter((key) => !naming.includes(key));
 }
 
 export async function unpick(admin: Admin, topic: Topic, rows: CatalogueRow[]): Promise<void> {
@@ -115,7 +116,7 @@ export async function unpick(admin: Admin, topic: Topic, rows: CatalogueRow[]): 
   if (rows.length === 0) return admin.say("There is nothing here to pick.");
   const entries = listOf(written, topic);
   const overridden = new Map(
-    refsIn(written, topic).flatMap((ref, i) => (hasOverrides(entries[i]) ? [[idOf(ref), entries[i] as Json]] : [])),
+    listRefsIn(written, topic).flatMap((ref, i) => (hasOverrides(entries[i]) ? [[idOf(ref), entries[i] as Json]] : [])),
   );
   const isRemoved = (row: CatalogueRow): boolean => isRemovedByUnpick(admin, topic, row);
   const kept = rows.filter((row) => !isRemoved(row) && overridden.has(row.id));
@@ -129,7 +130,8 @@ export async function unpick(admin: Admin, topic: Topic, rows: CatalogueRow[]): 
       },
   );
   if (topic !== "tools") for (const { id } of kept) setAsideFor(admin, topic).set(id, overridden.get(id) as Json);
-  const plan = topic === "tools" ? unpickTools(listed) : unpickOffers(topic, listed, listedKeys(admin.session, topic));
+  const plan =
+    topic === "tools" ? unpickTools(listed) : unpickOffers(topic, listed, listKeysInCatalog(admin.session, topic));
   const remark = kept.length > 0 ? RULES_KEPT : undefined;
   await admin.changeGroup(`Unpicked ${nameRows(rows, topic)}`, [...removal, plan], remark);
 }
@@ -159,12 +161,12 @@ export function toggleWhole(admin: Admin, topic: Topic, server: string): Promise
   const dropTools: GroupPlan = ({ group: now, path }) => {
     const index = indexIn(now, topic, whole);
     const others = { ...now, tools: listOf(now, topic).toSpliced(index, 1) };
-    if (index >= 0 && !hasOverrides(writtenEntry(now, topic, whole)) && !takesWhole(others, topic, server))
+    if (index >= 0 && !hasOverrides(findWrittenEntry(now, topic, whole)) && !takesWhole(others, topic, server))
       return [assign([...path, topic, index], undefined)];
-    const value = prefixedName({ serverName: server, originalName: "*" });
+    const value = prefixName({ serverName: server, originalName: "*" });
     return [{ op: "append", path: [...path, "excludeTools"], value }];
   };
-  const plan = topic === "tools" ? dropTools : unpickOffers(topic, [whole], listedKeys(admin.session, topic));
+  const plan = topic === "tools" ? dropTools : unpickOffers(topic, [whole], listKeysInCatalog(admin.session, topic));
   return admin.changeGroup(`No longer taking all ${topic} of ${server}`, [plan]);
 }
 

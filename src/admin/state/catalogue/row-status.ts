@@ -1,6 +1,6 @@
 import type { ToolEntry } from "../../../config/model.ts";
 import { isPattern } from "../../../config/patterns.ts";
-import { chainOf, resourceChain, templateChain } from "../../../groups/compile/chains.ts";
+import { chainOf, listResourceChain, listTemplateChain } from "../../../groups/compile/chains.ts";
 import { isNamedBy } from "../../../groups/compile/patterns.ts";
 import type { CompiledGroup, LeftOutTool, Offer, ToolRoute, UnavailableTool } from "../../../groups/group.ts";
 import type { Tool, Topic } from "../../../protocol/catalog.ts";
@@ -124,7 +124,7 @@ export class RowStatus {
   /** The backends that a request for this resource or prompt goes to, in turn. */
   chainOf(topic: "resources" | "prompts", { key }: EntryRef): string[] {
     if (topic === "prompts") return chainOf(this.compiled.prompts.get(key));
-    const templated = templateChain(this.compiled, key);
-    return templated.length > 0 ? templated : resourceChain(this.compiled, key);
+    const templated = listTemplateChain(this.compiled, key);
+    return templated.length > 0 ? templated : listResourceChain(this.compiled, key);
   }
 }

@@ -32,15 +32,15 @@ export function toolOf(row: CatalogueRow | undefined, topic: Topic): Tool | unde
   return topic === "tools" ? (row?.definition as Tool | undefined) : undefined;
 }
 
-export function serverRow(server: string): CatalogueRow {
+export function createServerRow(server: string): CatalogueRow {
   return { id: server, kind: "server", server, key: "" };
 }
 
-export function entryRow(ref: EntryRef): CatalogueRow {
+export function createEntryRow(ref: EntryRef): CatalogueRow {
   return { ...ref, id: idOf(ref), kind: "entry" };
 }
 
-export function scriptRow(script: SavedScript): CatalogueRow {
+export function createScriptRow(script: SavedScript): CatalogueRow {
   const ref = { server: SCRIPTS_SERVER, key: script.name };
   return { ...ref, id: idOf(ref), kind: "script", script };
 }
@@ -50,7 +50,7 @@ export function isPatternRow({ kind, server, key }: CatalogueRow, topic: Topic):
 }
 
 /** What one backend lists. The rows last as long as its catalog does. */
-export function listedRows(server: string, catalog: Catalog | undefined, topic: Topic): CatalogueRow[] {
+export function createListedRows(server: string, catalog: Catalog | undefined, topic: Topic): CatalogueRow[] {
   if (!catalog) return [];
   const byTopic = known.get(catalog) ?? {};
   known.set(catalog, byTopic);
@@ -119,7 +119,7 @@ export async function prepareSearch(rows: CatalogueRow[], aliases: Map<string, s
 }
 
 /** Which characters of a name a query matches. */
-export function matchedIn(name: string, query: string): Set<number> {
+export function findMatchIn(name: string, query: string): Set<number> {
   const words = query.trim().split(/[\s/]+/);
   const found = words.map((word) => fuzzysort.single(word, name)).filter((match) => match && match.score >= MIN_SCORE);
   return new Set(found.flatMap((match) => match?.indexes ?? []));

@@ -1,7 +1,7 @@
 import type { Topic } from "../../../protocol/catalog.ts";
 import type { Admin } from "../admin.ts";
 import { groupStages, hasOverrides, idOf } from "../draft/entries.ts";
-import { unpickTools, writtenEntry } from "../draft/picks.ts";
+import { findWrittenEntry, unpickTools } from "../draft/picks.ts";
 import {
   explainNewName,
   findBlockingRule,
@@ -31,7 +31,7 @@ function toggleAhead(admin: Admin, row: CatalogueRow, remark = "u undoes it."): 
   );
   if (isPicked && (isContested || findBlockingRule(admin, row))) return false;
   const { plans, renamed } = isPicked ? planToolPicks(admin, [row]) : { plans: [unpickTools([row])], renamed: [] };
-  const entry = writtenEntry(written, "tools", row);
+  const entry = findWrittenEntry(written, "tools", row);
   const name = typeof entry?.name === "string" ? entry.name : undefined;
   const change = {
     group: group.name,

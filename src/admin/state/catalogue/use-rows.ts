@@ -2,9 +2,16 @@ import { useMemo } from "react";
 import type { Catalog, Tool, Topic } from "../../../protocol/catalog.ts";
 import type { JsonObject } from "../../../system/json.ts";
 import type { Admin } from "../admin.ts";
-import { type EntryRef, idOf, refsIn } from "../draft/entries.ts";
+import { type EntryRef, idOf, listRefsIn } from "../draft/entries.ts";
 import { RowStatus } from "./row-status.ts";
-import { type CatalogueRow, entryRow, listedRows, scriptRow, search, serverRow } from "./rows.ts";
+import {
+  type CatalogueRow,
+  createEntryRow,
+  createListedRows,
+  createScriptRow,
+  createServerRow,
+  search,
+} from "./rows.ts";
 
 /** Which rows the catalogue shows, and in which order. */
 export interface CatalogueView {
@@ -28,28 +35,28 @@ function findUnlisted(written: JsonObject, catalogs: CatalogsByServer, topic: To
     if (key === "*") return catalogs.has(server);
     return topic === "tools"
       ? !!catalog?.findTool(key)
-      : listedRows(server, catalog, topic).some((row) => row.key === key);
+      : createListedRows(server, catalog, topic).some((row) => row.key === key);
   };
-  const refs = refsIn(written, topic).filter((ref) => !isListed(ref));
+  const refs = listRefsIn(written, topic).filter((ref) => !isListed(ref));
   return [...new Map(refs.map((ref) => [idOf(ref), ref])).values()];
 }
 
 function groupByServer(catalogs: CatalogsByServer, topic: Topic, unlisted: EntryRef[]): CatalogueRow[] {
-  const entries = unlisted.map(entryRow);
+  const entries = unlisted.map(createEntryRow);
   const named = entries.map(({ server }) => server);
   const servers = new Set([...named.filter((server) => server.includes("*")), ...catalogs.keys(), ...named]);
   return [...servers].flatMap((server) => {
     const rows = [
       ...entries.filter((row) => row.server === server),
-      ...listedRows(server, catalogs.get(server), topic),
+      ...createListedRows(server, catalogs.get(server), topic),
     ];
-    return server.includes("*") ? rows : [serverRow(server), ...rows];
+    return server.includes("*") ? rows : [createServerRow(server), ...rows];
   });
 }
 
 /** The picked rows, in order of priority. */
 function keepPicked(rows: CatalogueRow[], status: RowStatus, written: JsonObject, topic: Topic): CatalogueRow[] {
-  const positions = new Map(refsIn(written, topic).map((ref, i) => [idOf(ref), i]));
+  const positions = new Map(listRefsIn(written, topic).map((ref, i) => [idOf(ref), i]));
   const positionOf = (row: CatalogueRow): number => {
     const ofPattern = status.routeOf(row.definition)?.entry.place.path.at(-1);
     return positions.get(row.id) ?? Number(ofPattern ?? positions.get(idOf({ ...row, key: "*" })) ?? positions.size);
@@ -65,7 +72,7 @@ export function useCatalogueRows({ session, costs }: Admin, view: CatalogueView)
   const unlisted = useMemo(() => JSON.stringify(findUnlisted(written, catalogs, topic)), [written, catalogs, topic]);
   const scripts = topic === "tools" && group.scripts.length > 0 ? group.scripts : undefined;
   const grouped = useMemo(
-    () => (scripts ?? []).map(scriptRow).concat(groupByServer(catalogs, topic, JSON.parse(unlisted))),
+    () => (scripts ?? []).map(createScriptRow).concat(groupByServer(catalogs, topic, JSON.parse(unlisted))),
     [scripts, catalogs, topic, unlisted],
   );
   const flat = useMemo(() => grouped.filter(({ kind }) => kind !== "server"), [grouped]);

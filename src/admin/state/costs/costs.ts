@@ -1,5 +1,5 @@
 import type { Exposure } from "../../../config/model.ts";
-import { groupsFile } from "../../../config/sources.ts";
+import { locateGroupsFile } from "../../../config/sources.ts";
 import type { ToolRoute } from "../../../groups/group.ts";
 import type { Catalog, Tool } from "../../../protocol/catalog.ts";
 import { delay } from "../../../system/clock.ts";
@@ -82,7 +82,7 @@ export class Costs {
   async suggest(): Promise<SuggestedCut> {
     await this.waitForCatalogs();
     const { group, draft } = this.session;
-    return this.counter.call("suggest", this.draftOf(group.name), draft.texts[groupsFile(group.dir)] ?? "");
+    return this.counter.call("suggest", this.draftOf(group.name), draft.texts[locateGroupsFile(group.dir)] ?? "");
   }
 
   findClients(): Promise<FoundClient[]> {

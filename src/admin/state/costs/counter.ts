@@ -1,18 +1,18 @@
 import type { Edit } from "../../../config/edits.ts";
 import { isExact } from "../../../config/entries.ts";
-import { prefixedName } from "../../../config/group-edits.ts";
+import { prefixName } from "../../../config/group-edits.ts";
 import { resolveConfig } from "../../../config/load.ts";
 import type { ConfigLocation, Exposure, GroupConfig } from "../../../config/model.ts";
 import { isPattern } from "../../../config/patterns.ts";
 import { hasRuleKey } from "../../../config/rules.ts";
 import type { Sources } from "../../../config/sources.ts";
 import { compileGroup } from "../../../groups/compile/compile.ts";
-import { costByMode } from "../../../groups/exposure/cost.ts";
+import { measureCostByMode } from "../../../groups/exposure/cost.ts";
 import { describeExposure } from "../../../groups/exposure/plan.ts";
-import { summaryFile } from "../../../groups/exposure/summaries.ts";
+import { locateSummaries } from "../../../groups/exposure/summaries.ts";
 import type { CompiledGroup } from "../../../groups/group.ts";
 import { readLockPolicy } from "../../../groups/lock/policy.ts";
-import { countTokens, listTokens, toolTokens } from "../../../groups/tokens.ts";
+import { countTokens, countToolTokens, listTokens } from "../../../groups/tokens.ts";
 import { verifyConfig } from "../../../groups/verify-config.ts";
 import type { Catalog, ListName, Tool } from "../../../protocol/catalog.ts";
 import { MIN_CALLS, planSuggestionEdits, suggest } from "../../../reports/suggest.ts";
@@ -60,7 +60,7 @@ export class TokenCounter {
   }
 
   tool(tool: Tool): number {
-    return toolTokens(tool);
+    return countToolTokens(tool);
   }
 
   /** Starts a backend's catalog anew. Its tools follow in `addTools`. */
@@ -80,12 +80,12 @@ export class TokenCounter {
       this.named.get(server)?.set(tool.name, tool);
       this.definitions.set(tool, new Map([[tool.name, tool]]));
     }
-    return tools.map(toolTokens);
+    return tools.map(countToolTokens);
   }
 
   async group(draft: DraftGroup): Promise<GroupCosts> {
     const { runtime, group, compiled } = await this.compile(draft);
-    const shown = describeExposure(compiled, group.exposure, summaryFile().read());
+    const shown = describeExposure(compiled, group.exposure, locateSummaries().read());
     const changed = [...compiled.tools.values()].filter((route) => route.script || route.definition !== route.original);
     const tallies = readRecordedTallies(runtime).filter((tally) => tally.group === group.name);
     const report = tallies.length > 0 ? buildUsageReport(runtime, compiled, tallies) : undefined;
@@ -93,7 +93,7 @@ export class TokenCounter {
     return {
       total: listTokens(shown.tools, shown.instructions),
       instructions: countTokens(shown.instructions ?? ""),
-      tools: new Map(changed.map((route) => [route.name, toolTokens(route.definition)])),
+      tools: new Map(changed.map((route) => [route.name, countToolTokens(route.definition)])),
       calls: new Map(
         called.map(({ server, originalName: key, calls, failures }) => [idOf({ server, key }), { calls, failures }]),
       ),
@@ -110,7 +110,7 @@ export class TokenCounter {
   }
 
   async modes(draft: DraftGroup): Promise<Record<Exposure, number>> {
-    return costByMode((await this.compile(draft)).compiled);
+    return measureCostByMode((await this.compile(draft)).compiled);
   }
 
   /** `text` is the group's file. */
@@ -124,7 +124,7 @@ export class TokenCounter {
     const exclusions = found.dropped.flatMap((name): Edit | [] => {
       const entry = compiled.tools.get(name)?.entry;
       const path = ["groups", draft.group, "excludeTools"];
-      return entry && ruled.includes(entry) ? { op: "append", path, value: prefixedName(entry) } : [];
+      return entry && ruled.includes(entry) ? { op: "append", path, value: prefixName(entry) } : [];
     });
     // The record cannot tell which tools of a backend without lists are unused.
     const unlisted = found.group.tools.filter(

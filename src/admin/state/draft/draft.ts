@@ -59,11 +59,11 @@ export type DraftEvent =
   | { type: "read"; file: string; text: string; winner: MergeSide }
   | { type: "wrote"; file: string; text: string };
 
-export function newDraft(texts: FileTexts): Draft {
+export function createDraft(texts: FileTexts): Draft {
   return { saved: texts, texts, past: [], future: [], renames: [] };
 }
 
-export function unsavedFiles({ saved, texts }: Draft): string[] {
+export function listUnsavedFiles({ saved, texts }: Draft): string[] {
   return Object.keys(texts).filter((file) => texts[file] !== saved[file]);
 }
 

@@ -1,9 +1,9 @@
 import type { Edit } from "../../../config/edits.ts";
-import { addTools, writtenGroup } from "../../../config/group-edits.ts";
+import { addTools, findWrittenGroup } from "../../../config/group-edits.ts";
 import type { JsonPath } from "../../../config/jsonc.ts";
 import type { GroupConfig } from "../../../config/model.ts";
 import { isPattern, matchesPattern } from "../../../config/patterns.ts";
-import { groupsFile } from "../../../config/sources.ts";
+import { locateGroupsFile } from "../../../config/sources.ts";
 import type { Topic } from "../../../protocol/catalog.ts";
 import { asObject, type Json, type JsonObject } from "../../../system/json.ts";
 import type { DraftStage } from "./draft.ts";
@@ -34,8 +34,8 @@ export function groupStages(
 ): DraftStage[] {
   const writeOut: GroupPlan[] = builtIn ? [({ root }) => addTools(root, name, []).edits] : [];
   return [...writeOut, ...plans].map((plan) => ({
-    file: groupsFile(dir),
-    plan: (root, text) => plan({ name, path: ["groups", name], group: writtenGroup(root, name) ?? {}, root, text }),
+    file: locateGroupsFile(dir),
+    plan: (root, text) => plan({ name, path: ["groups", name], group: findWrittenGroup(root, name) ?? {}, root, text }),
   }));
 }
 
@@ -54,7 +54,7 @@ export function createEntry(topic: Topic, { server, key }: EntryRef): JsonObject
 const knownRefs = new WeakMap<Json[], readonly EntryRef[]>();
 
 /** What each of a group's entries names. Every frame asks, so the answer is kept with the list. */
-export function refsIn(group: JsonObject, topic: Topic): readonly EntryRef[] {
+export function listRefsIn(group: JsonObject, topic: Topic): readonly EntryRef[] {
   const entries = listOf(group, topic);
   const refs =
     knownRefs.get(entries) ??
@@ -66,12 +66,12 @@ export function refsIn(group: JsonObject, topic: Topic): readonly EntryRef[] {
   return refs;
 }
 
-export function patternsIn(group: JsonObject): EntryRef[] {
-  return refsIn(group, "tools").filter(({ server, key }) => isPattern(server) || isPattern(key));
+export function listPatternsIn(group: JsonObject): EntryRef[] {
+  return listRefsIn(group, "tools").filter(({ server, key }) => isPattern(server) || isPattern(key));
 }
 
 export function indexIn(group: JsonObject, topic: Topic, ref: EntryRef): number {
-  return refsIn(group, topic).findIndex(({ server, key }) => server === ref.server && key === ref.key);
+  return listRefsIn(group, topic).findIndex(({ server, key }) => server === ref.server && key === ref.key);
 }
 
 export function covers(pattern: EntryRef, ref: EntryRef): boolean {
@@ -101,7 +101,7 @@ export function moveEntry(
   isRival: (other: EntryRef) => boolean,
 ): GroupPlan {
   return ({ group, path }) => {
-    const refs = refsIn(group, topic);
+    const refs = listRefsIn(group, topic);
     const from = indexIn(group, topic, ref);
     const isAhead = (other: EntryRef, i: number): boolean => (i - from) * direction > 0 && isRival(other);
     const rival = direction > 0 ? refs.findIndex(isAhead) : refs.findLastIndex(isAhead);

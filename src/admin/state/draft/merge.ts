@@ -1,6 +1,6 @@
-import { applyEdits, type Edit, textAt } from "../../../config/edits.ts";
+import { applyEdits, type Edit, readTextAt } from "../../../config/edits.ts";
 import { type JsonPath, parseJsonc, withoutBom } from "../../../config/jsonc.ts";
-import { asObject, canonicalJson, isObject, type Json, type JsonObject } from "../../../system/json.ts";
+import { asObject, isObject, type Json, type JsonObject, toCanonicalJson } from "../../../system/json.ts";
 
 export type MergeSide = "mine" | "theirs";
 
@@ -26,7 +26,7 @@ export function rootOf(text: string): JsonObject {
 }
 
 function isSame(a: Json | undefined, b: Json | undefined): boolean {
-  return canonicalJson(a) === canonicalJson(b);
+  return toCanonicalJson(a) === toCanonicalJson(b);
 }
 
 /** Each item's index by what it names. A repeat gets a key of its own. */
@@ -64,7 +64,7 @@ class Merger {
     } else if (SETS.has(path.at(-1)) && Array.isArray(mine) && Array.isArray(theirs)) {
       this.list({ base: Array.isArray(base) ? base : [], mine, theirs }, path, myPath);
     } else if (isSame(base, theirs) || this.winsAt(path)) {
-      const json = textAt(this.myText, myPath);
+      const json = readTextAt(this.myText, myPath);
       this.edits.push(json === undefined ? { op: "remove", path } : { op: "set", path, json });
     }
   }
@@ -85,7 +85,7 @@ class Merger {
     for (const [key, at] of inMine) {
       const [was, value = null] = [base[inBase.get(key) ?? -1], mine[at]];
       if (inTheirs.has(key) || (was !== undefined && (isSame(was, value) || !this.winsAt([...path, at])))) continue;
-      const json = Object.keys(asObject(value)).length > 2 ? textAt(this.myText, [...myPath, at]) : undefined;
+      const json = Object.keys(asObject(value)).length > 2 ? readTextAt(this.myText, [...myPath, at]) : undefined;
       this.edits.push(json === undefined ? { op: "append", path, value } : { op: "append", path, json });
       order.push(key);
     }

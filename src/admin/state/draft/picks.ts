@@ -1,5 +1,5 @@
 import type { Edit } from "../../../config/edits.ts";
-import { addTools, prefixedName, removeTools, type ToolRef } from "../../../config/group-edits.ts";
+import { addTools, prefixName, removeTools, type ToolRef } from "../../../config/group-edits.ts";
 import { matchesPattern } from "../../../config/patterns.ts";
 import type { Topic } from "../../../protocol/catalog.ts";
 import { asObject, type Json, type JsonObject } from "../../../system/json.ts";
@@ -12,20 +12,20 @@ import {
   idOf,
   indexIn,
   listOf,
-  patternsIn,
-  refsIn,
+  listPatternsIn,
+  listRefsIn,
 } from "./entries.ts";
 
-function toolRef({ server, key }: EntryRef): ToolRef {
+function toToolRef({ server, key }: EntryRef): ToolRef {
   return { serverName: server, originalName: key };
 }
 
 /** Picks tools, each under its `name` if it has one. What a pattern brings in only has its exclusion lifted. */
 export function pickTools(picks: (EntryRef & { name?: string })[]): GroupPlan {
   return ({ root, name, group }) => {
-    const patterns = patternsIn(group);
+    const patterns = listPatternsIn(group);
     const names = new Map(picks.map((pick) => [idOf(pick), pick.name]));
-    return addTools(root, name, picks.map(toolRef)).edits.flatMap((edit): Edit[] => {
+    return addTools(root, name, picks.map(toToolRef)).edits.flatMap((edit): Edit[] => {
       if (edit.op !== "append" || !("value" in edit)) return [edit];
       const entry = asObject(edit.value);
       const ref = { server: String(entry.serverName), key: String(entry.originalName) };
@@ -39,12 +39,14 @@ export function pickTools(picks: (EntryRef & { name?: string })[]): GroupPlan {
 export function unpickTools(refs: EntryRef[]): GroupPlan {
   return ({ root, name, group, path }) => {
     const entries = listOf(group, "tools");
-    const overridden = new Set(refsIn(group, "tools").flatMap((ref, i) => (hasOverrides(entries[i]) ? idOf(ref) : [])));
+    const overridden = new Set(
+      listRefsIn(group, "tools").flatMap((ref, i) => (hasOverrides(entries[i]) ? idOf(ref) : [])),
+    );
     const exclusions = refs
       .filter((ref) => overridden.has(idOf(ref)))
-      .map((ref): Edit => ({ op: "append", path: [...path, "excludeTools"], value: prefixedName(toolRef(ref)) }));
+      .map((ref): Edit => ({ op: "append", path: [...path, "excludeTools"], value: prefixName(toToolRef(ref)) }));
     const plain = refs.filter((ref) => !overridden.has(idOf(ref)));
-    return [...removeTools(root, name, plain.map(toolRef)).edits, ...exclusions];
+    return [...removeTools(root, name, plain.map(toToolRef)).edits, ...exclusions];
   };
 }
 
@@ -54,19 +56,19 @@ export const dropEmptyExclusions: GroupPlan = ({ group, path }) =>
     ? [{ op: "remove", path: [...path, "excludeTools"] }]
     : [];
 
-function wholeExclusion(group: JsonObject, server: string): number {
-  return listOf(group, "excludeTools").indexOf(prefixedName(toolRef({ server, key: "*" })));
+function toWholeExclusion(group: JsonObject, server: string): number {
+  return listOf(group, "excludeTools").indexOf(prefixName(toToolRef({ server, key: "*" })));
 }
 
 /** Whether a pattern takes all that a backend has, now and later. */
 export function takesWhole(group: JsonObject, topic: Topic, server: string): boolean {
-  const isCovered = refsIn(group, topic).some((ref) => ref.key === "*" && matchesPattern(ref.server, server));
-  return isCovered && (topic !== "tools" || wholeExclusion(group, server) < 0);
+  const isCovered = listRefsIn(group, topic).some((ref) => ref.key === "*" && matchesPattern(ref.server, server));
+  return isCovered && (topic !== "tools" || toWholeExclusion(group, server) < 0);
 }
 
 export function takeWhole(topic: Topic, server: string): GroupPlan {
   return ({ group, path }) => {
-    const excluded = topic === "tools" ? wholeExclusion(group, server) : -1;
+    const excluded = topic === "tools" ? toWholeExclusion(group, server) : -1;
     const edits: Edit[] = excluded < 0 ? [] : [{ op: "remove", path: [...path, "excludeTools", excluded] }];
     if (takesWhole({ ...group, excludeTools: [] }, topic, server)) return edits;
     return [...edits, { op: "append", path: [...path, topic], value: createEntry(topic, { server, key: "*" }) }];
@@ -76,7 +78,7 @@ export function takeWhole(topic: Topic, server: string): GroupPlan {
 /** Adds resources or prompts. `kept` has the entries that were unpicked earlier, with their overrides. */
 export function pickOffers(topic: Topic, refs: EntryRef[], kept?: Map<string, Json>): GroupPlan {
   return ({ group, path }) => {
-    const present = new Set(refsIn(group, topic).map(idOf));
+    const present = new Set(listRefsIn(group, topic).map(idOf));
     return refs
       .filter((ref) => !present.has(idOf(ref)))
       .map((ref) => ({ op: "append", path: [...path, topic], value: kept?.get(idOf(ref)) ?? createEntry(topic, ref) }));
@@ -89,7 +91,7 @@ export function pickOffers(topic: Topic, refs: EntryRef[], kept?: Map<string, Js
  */
 export function unpickOffers(topic: Topic, refs: EntryRef[], listed: Map<string, string[]>): GroupPlan {
   return ({ group, path }) => {
-    const written = refsIn(group, topic);
+    const written = listRefsIn(group, topic);
     const going = new Set(refs.map(idOf));
     const touched = new Set(
       refs.filter(({ server, key }) => key === "*" || listed.get(server)?.includes(key)).map((ref) => ref.server),
@@ -116,7 +118,7 @@ export function unpickOffers(topic: Topic, refs: EntryRef[], listed: Map<string,
   };
 }
 
-export function writtenEntry(group: JsonObject, topic: Topic, ref: EntryRef): JsonObject | undefined {
+export function findWrittenEntry(group: JsonObject, topic: Topic, ref: EntryRef): JsonObject | undefined {
   const entry = listOf(group, topic)[indexIn(group, topic, ref)];
   return entry === undefined ? undefined : asObject(entry);
 }

@@ -1,7 +1,7 @@
 import { detachTool } from "../../../config/detach-tool.ts";
 import { applyEdits, type Edit } from "../../../config/edits.ts";
 import type { JsonPath } from "../../../config/jsonc.ts";
-import { declaredParameters } from "../../../groups/mapping/parameters.ts";
+import { listParameters } from "../../../groups/mapping/parameters.ts";
 import type { Tool } from "../../../protocol/catalog.ts";
 import { asObject, type JsonObject } from "../../../system/json.ts";
 import { assign, type EntryRef, type GroupPlan, indexIn, listOf } from "./entries.ts";
@@ -27,19 +27,13 @@ export function detach(ref: EntryRef, name = ref.key, original?: Tool): GroupPla
   return ({ root, name: groupName, group, path, text }) => {
     if (indexIn(group, "tools", ref) >= 0) return [];
     const tool = { serverName: ref.server, originalName: ref.key };
-    const detached = detachTool(
-      text,
-      root,
-      groupName,
-      tool,
-      () => original && declaredParameters(original.inputSchema),
-    );
+    const detached = detachTool(text, root, groupName, tool, () => original && listParameters(original.inputSchema));
     const json = applyEdits(detached.json, [assign(["name"], name === ref.key ? undefined : name)]);
     return [{ op: "append", path: [...path, "tools"], json }];
   };
 }
 
-export function writtenRules(entry: JsonObject | undefined): Map<string, JsonObject> {
+export function readWrittenRules(entry: JsonObject | undefined): Map<string, JsonObject> {
   const rules = Object.entries(asObject(asObject(entry?.argumentMapping).mappings));
   return new Map(rules.map(([parameter, rule]) => [parameter, asObject(rule)]));
 }
@@ -48,7 +42,7 @@ export function changeRule(parameter: string, change: RuleChange): EntryPlan {
   return (entry, entryPath) => {
     const mapping = [...entryPath, "argumentMapping"];
     const path = [...mapping, "mappings", parameter];
-    const rules = writtenRules(entry);
+    const rules = readWrittenRules(entry);
     const rule = rules.get(parameter) ?? {};
     const shown = { source: rule.source, name: rule.name, description: rule.description };
     const reset: Edit[] = rules.has(parameter) ? [{ op: "remove", path: rules.size > 1 ? path : mapping }] : [];

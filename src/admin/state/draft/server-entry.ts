@@ -8,17 +8,17 @@ import type { Json, JsonObject } from "../../../system/json.ts";
 /** A reference to a variable, a command or a header gives nothing away. */
 const REFERENCE = /^(?:\w+ )?\$(?:\{(?:(?:cmd|header):[^}]*|[\w:]*)\}?)?$/;
 
-export function valueSecrets(value: string): string[] {
+export function findValueSecrets(value: string): string[] {
   return REFERENCE.test(value) ? [] : [value];
 }
 
 /** A command line's secrets. Those of the `earlier` line stay hidden when the flag before them is erased. */
-export function lineSecrets(earlier: string): (line: string) => string[] {
+export function findLineSecrets(earlier: string): (line: string) => string[] {
   const secretsOf = (line: string): string[] => {
     // The line may stop inside a quotation.
     for (const closing of ["", "'", '"']) {
       try {
-        return findArgumentSecrets(split(line + closing)).flatMap(valueSecrets);
+        return findArgumentSecrets(split(line + closing)).flatMap(findValueSecrets);
       } catch {}
     }
     return [line];

@@ -1,13 +1,13 @@
 import { join } from "node:path";
-import { textAt, textsAt } from "../../../config/edits.ts";
-import { coversTool, writtenGroup } from "../../../config/group-edits.ts";
+import { listTextsAt, readTextAt } from "../../../config/edits.ts";
+import { coversTool, findWrittenGroup } from "../../../config/group-edits.ts";
 import type { AllowRule, MappingRule, ToolEntry } from "../../../config/model.ts";
-import { groupsFile } from "../../../config/sources.ts";
+import { locateGroupsFile } from "../../../config/sources.ts";
 import { findAgentName } from "../../../groups/allow/shown.ts";
 import { compileGroup } from "../../../groups/compile/compile.ts";
 import { type ShapedTool, shapeTool } from "../../../groups/compile/shape-tool.ts";
 import type { CompiledGroup, ToolRoute } from "../../../groups/group.ts";
-import { shownName } from "../../../groups/mapping/parameters.ts";
+import { findShownName } from "../../../groups/mapping/parameters.ts";
 import { listAllowRules } from "../../../groups/rules.ts";
 import type { Tool } from "../../../protocol/catalog.ts";
 import type { Members } from "../../../protocol/raw.ts";
@@ -19,7 +19,7 @@ import type { CatalogueRow } from "../catalogue/rows.ts";
 import { applyStages, type FileTexts, type RowLook } from "../draft/draft.ts";
 import { type GroupPlan, groupStages, listOf } from "../draft/entries.ts";
 import { rootOf } from "../draft/merge.ts";
-import { writtenEntry } from "../draft/picks.ts";
+import { findWrittenEntry } from "../draft/picks.ts";
 import { detach, type EntryPlan, onEntry } from "../draft/rules.ts";
 import { sampleArguments } from "./parameters.ts";
 
@@ -130,7 +130,7 @@ export class EditedTool {
   /** The agent's name for a parameter, unless it is hidden. */
   shownNameOf(parameter: string): string | undefined {
     const rule = this.ruleOf(parameter);
-    return rule ? shownName(rule) : parameter;
+    return rule ? findShownName(rule) : parameter;
   }
 
   keepResult(result: Members): void {
@@ -140,9 +140,9 @@ export class EditedTool {
   /** The text at a path inside the tool's entry, or inside the one that a change would give it. */
   textAt(...path: (string | number)[]): string | undefined {
     const { name, dir } = this.admin.session.group;
-    const text = this.excerpt()[groupsFile(dir)] ?? "";
-    const last = listOf(writtenGroup(rootOf(text), name) ?? {}, "tools").length - 1;
-    return textAt(text, ["groups", name, "tools", last, ...path]);
+    const text = this.excerpt()[locateGroupsFile(dir)] ?? "";
+    const last = listOf(findWrittenGroup(rootOf(text), name) ?? {}, "tools").length - 1;
+    return readTextAt(text, ["groups", name, "tools", last, ...path]);
   }
 
   assertChangeable(): void {
@@ -178,12 +178,12 @@ export class EditedTool {
    */
   excerpt(): FileTexts {
     const { draft, group } = this.admin.session;
-    const file = groupsFile(group.dir);
+    const file = locateGroupsFile(group.dir);
     const { entry, ruleEntries = [] } = this.applied;
     const paths = [...new Set([entry, ...ruleEntries])].flatMap(({ place }) =>
       place.file === file ? [place.path] : [],
     );
-    const entries = textsAt(draft.texts[file] ?? "", paths).join(",");
+    const entries = listTextsAt(draft.texts[file] ?? "", paths).join(",");
     const text = `{"groups":{${JSON.stringify(group.name)}:{"tools":[${entries}]}}}`;
     return applyStages(
       { ...draft.texts, [file]: text },
@@ -222,7 +222,11 @@ export class EditedTool {
 
   private entryIn(excerpt: FileTexts): JsonObject | undefined {
     const { name, dir } = this.admin.session.group;
-    return writtenEntry(writtenGroup(rootOf(excerpt[groupsFile(dir)] ?? ""), name) ?? {}, "tools", this.row);
+    return findWrittenEntry(
+      findWrittenGroup(rootOf(excerpt[locateGroupsFile(dir)] ?? ""), name) ?? {},
+      "tools",
+      this.row,
+    );
   }
 
   private applyTo(excerpt: FileTexts, plan: EntryPlan): FileTexts {

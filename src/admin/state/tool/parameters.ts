@@ -20,12 +20,12 @@ export function parametersOf(inputSchema: JsonObject): ToolParameter[] {
   }));
 }
 
-export function typeText({ types }: ToolParameter): string {
+export function formatType({ types }: ToolParameter): string {
   return types.filter((type) => type !== "null" || types.length === 1).join("|") || "any";
 }
 
 /** A rule's value as JSON text. One with a variable in it shows as it was written, never as it expands. */
-export function valueText(rule: MappingRule, written: JsonObject | undefined): string {
+export function formatValue(rule: MappingRule, written: JsonObject | undefined): string {
   if (rule.type === "constant") {
     const text = JSON.stringify(rule.written);
     return /\$\{|"~\//.test(text) ? text : rule.json;
@@ -58,7 +58,7 @@ export function readValue(text: string, parameter: ToolParameter): string {
     value = JSON.parse(typed);
   } catch {
     if (takesText) return JSON.stringify(text);
-    throw new Error(`${name} takes ${typeText(parameter)}, and this is not valid JSON yet.`);
+    throw new Error(`${name} takes ${formatType(parameter)}, and this is not valid JSON yet.`);
   }
   return misfitOf(value, parameter) && takesText ? JSON.stringify(text) : typed;
 }
@@ -68,7 +68,7 @@ export function misfitOf(value: Json, parameter: ToolParameter): string | undefi
   const { name, types } = parameter;
   const fits =
     types.length === 0 || types.includes(typeOf(value)) || (types.includes("integer") && Number.isInteger(value));
-  return fits ? undefined : `But the backend declares ${name} as ${typeText(parameter)}, not ${typeOf(value)}.`;
+  return fits ? undefined : `But the backend declares ${name} as ${formatType(parameter)}, not ${typeOf(value)}.`;
 }
 
 const FORMATS = new Map<unknown, string>([

@@ -3,17 +3,17 @@ import { planExposure } from "../../../groups/exposure/plan.ts";
 import type { CompiledGroup, ToolRoute } from "../../../groups/group.ts";
 import { composeArgumentChain } from "../../../middleware/pipeline.ts";
 import { createToolCall, type GroupCall, type ToolCall } from "../../../middleware/rule.ts";
-import { localCall, localContext, localSession } from "../../../protocol/local-call.ts";
+import { createLocalCall, createLocalContext, createLocalSession } from "../../../protocol/local-call.ts";
 import { messageOf, type Outcome, type Success } from "../../../protocol/outcome.ts";
 import type { Raw } from "../../../protocol/raw.ts";
 import { GroupServer } from "../../../server/group-server.ts";
 import type { Runtime } from "../../../server/runtime.ts";
 import { ProxyError } from "../../../system/error.ts";
 
-const session = localSession({ name: "admin", door: "admin" });
+const session = createLocalSession({ name: "admin", door: "admin" });
 
 function createCall(name: string, args: Raw): GroupCall {
-  return createToolCall(localCall("tools/call", {}, localContext({}, session)), name, args);
+  return createToolCall(createLocalCall("tools/call", {}, createLocalContext({}, session)), name, args);
 }
 
 export interface TrialResult {
