@@ -26,8 +26,8 @@ export class Scratch extends Workspace {
   constructor() {
     super();
     // The platform's folders come from this process's own home.
-    const scratch = { ...folders.platformFolders(), data: this.path("home/.local/share/mcp-proxy") };
-    const spy = spyOn(folders, "platformFolders").mockReturnValue(scratch);
+    const scratch = { ...folders.listPlatformFolders(), data: this.path("home/.local/share/mcp-proxy") };
+    const spy = spyOn(folders, "listPlatformFolders").mockReturnValue(scratch);
     afterTest(() => spy.mockRestore());
   }
 
