@@ -1,4 +1,5 @@
 import { isObject, type JsonObject } from "../system/json.ts";
+import { addTo } from "../system/multimap.ts";
 import { JsoncError, type JsonPath, parseJsonc, withoutBom } from "./jsonc.ts";
 import type { Diagnostic, Place } from "./model.ts";
 import { LONG_NUMBER, Positions } from "./positions.ts";
@@ -67,7 +68,7 @@ export class ConfigDocument {
       index = this.#duplicatesByStart[start.length] = new Map();
       for (const path of this.duplicates) {
         const key = JSON.stringify(path.slice(0, start.length));
-        if (!index.get(key)?.push(path)) index.set(key, [path]);
+        addTo(index, key, path);
       }
     }
     return index.get(JSON.stringify(start)) ?? [];

@@ -1,5 +1,6 @@
 import { realpathSync } from "node:fs";
-import { dirname, resolve, sep } from "node:path";
+import { dirname, resolve } from "node:path";
+import { isInside } from "../system/folders.ts";
 import { asObject, type JsonObject } from "../system/json.ts";
 import { didYouMean } from "../system/nearest.ts";
 import { ConfigDocument, type Scope } from "./document.ts";
@@ -19,15 +20,11 @@ export interface ScriptsContext {
   readScript(dir: string, file: string): SourceFile;
 }
 
-function isInside(path: string, dir: string): boolean {
-  return path.startsWith(resolve(dir) + sep);
-}
-
 /** A project's groups.json comes with a checkout, so neither its path nor a link may make us read a file elsewhere. */
 export function readScriptFile(dir: string, file: string): SourceFile {
   const path = resolve(dir, file);
   const outside = { path, fault: `A script's file must lie inside ${dir}, and so must the target of a link.` };
-  if (!isInside(path, dir)) return outside;
+  if (!isInside(path, resolve(dir))) return outside;
   try {
     if (!isInside(realpathSync(path), realpathSync(dir))) return outside;
   } catch {

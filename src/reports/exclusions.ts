@@ -5,6 +5,7 @@ import type { CompileInput } from "../groups/compile/context.ts";
 import { listSpellings } from "../groups/compile/patterns.ts";
 import { createPatternNamer } from "../groups/compile/tool-names.ts";
 import { routeHelpers } from "../groups/exposure/helpers.ts";
+import { addTo } from "../system/multimap.ts";
 import { didYouMean } from "../system/nearest.ts";
 
 type CatalogLookup = CompileInput["catalogOf"];
@@ -58,7 +59,7 @@ export function reviewExclusions(config: Config, catalogOf: CatalogLookup): Diag
       const pattern = written.toLowerCase();
       if (matchesAny(pattern, spellings) || !canJudge(pattern, config, catalogOf)) continue;
       exposed ??= listExposedNames(config, group, catalogOf);
-      if (!matchesAny(pattern, exposed)) idleIn.set(written, [...(idleIn.get(written) ?? []), group.name]);
+      if (!matchesAny(pattern, exposed)) addTo(idleIn, written, group.name);
     }
   }
   return [...idleIn].flatMap(([written, groups], i): Diagnostic[] => {

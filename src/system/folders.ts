@@ -1,4 +1,4 @@
-import { join, resolve } from "node:path";
+import { join, resolve, sep } from "node:path";
 import envPaths, { type Paths } from "env-paths";
 import { digest } from "./digest.ts";
 
@@ -26,4 +26,9 @@ export function locateDataFolder(configDir: string): string {
 
 export function locateCodeCache(): string {
   return join(listPlatformFolders().cache, "code");
+}
+
+/** Whether a path is the folder or lies below it, going by their text. Both must be absolute and normalized. */
+export function isInside(path: string, folder: string): boolean {
+  return path === folder || path.startsWith(folder.endsWith(sep) ? folder : folder + sep);
 }

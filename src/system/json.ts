@@ -11,6 +11,11 @@ export const MAX_DEPTH = 200;
 /** The names that JSON Schema's `type` takes. */
 export const SCHEMA_TYPES: Json[] = ["null", "boolean", "object", "array", "number", "integer", "string"];
 
+/** A value's type by JSON Schema's names, without "integer". */
+export function typeOf(value: Json): string {
+  return value === null ? "null" : Array.isArray(value) ? "array" : typeof value;
+}
+
 export function isObject(value: unknown): value is JsonObject {
   return typeof value === "object" && value !== null && !Array.isArray(value);
 }

@@ -1,4 +1,5 @@
 import { isObject } from "./json.ts";
+import { addTo } from "./multimap.ts";
 import { MIN_INDEXED_LENGTH, type Span, SubstringIndex } from "./substring-index.ts";
 
 // Which outputs are masked of what. config/credentials.ts decides which configured values are which.
@@ -161,7 +162,7 @@ export function isMaskedFormOf(masked: string, text: string): boolean {
   if (masked === redact(text)) return true;
   const ends = new Map<number, number[]>();
   for (const [start, end] of [secrets, callerSecrets, settings].flatMap((index) => index.find(text)))
-    ends.set(start, [...(ends.get(start) ?? []), end]);
+    addTo(ends, start, end);
   const [first = "", ...rest] = masked.split(MASK);
   let positions = text.startsWith(first) ? [first.length] : [];
   for (const part of rest) {

@@ -1,3 +1,5 @@
+import { addTo } from "./multimap.ts";
+
 /** The shortest text that can be indexed. */
 export const MIN_INDEXED_LENGTH = 8;
 const GRAM = 4;
@@ -39,7 +41,7 @@ export class SubstringIndex {
     this.counts.set(needle, count + 1);
     for (let offset = 0; count === 0 && offset < STRIDE; offset++) {
       const hash = hashGram(needle, offset);
-      if (!this.buckets.get(hash)?.push({ needle, offset })) this.buckets.set(hash, [{ needle, offset }]);
+      addTo(this.buckets, hash, { needle, offset });
       this.filter[hash] = 1;
     }
   }

@@ -3,6 +3,7 @@ import { ITEM, Outline, type PathStep } from "../../groups/shorten/outline.ts";
 import { encode, fromText, joinItems, joinMembers, type Raw, toText } from "../../protocol/raw.ts";
 import { ProxyError } from "../../system/error.ts";
 import { isObject, type JsonObject } from "../../system/json.ts";
+import { addTo } from "../../system/multimap.ts";
 
 /** Numbers as people type them, which JSON would refuse: `+5`, `007`, `.5`, `5.`. */
 const LOOSE_NUMBER = /^(?:\+|(-))?(?=\.?\d)0*(\d*)(?:\.(\d*))?([eE][+-]?\d+)?$/;
@@ -12,7 +13,7 @@ function createUsageError(message: string): ProxyError {
 }
 
 /** Valid JSON has line breaks only between its tokens, and a message must fit on one line. */
-function toOneLine(json: string): Raw {
+function joinJsonLines(json: string): Raw {
   return json.trim().replace(/[\r\n]/g, " ");
 }
 
@@ -31,7 +32,7 @@ function findJsonTypes(text: string): string[] {
 function coerceValue(outline: Outline, path: PathStep[], text: string): Raw | undefined {
   const allowed = outline.typesAt(path);
   const fits = (type: string): boolean => allowed.length === 0 || allowed.includes(type);
-  if (findJsonTypes(text).some((type) => type !== "string" && fits(type))) return toOneLine(fromText(text));
+  if (findJsonTypes(text).some((type) => type !== "string" && fits(type))) return joinJsonLines(fromText(text));
   if (fits("string")) return encode(text);
   const number = LOOSE_NUMBER.exec(text);
   if (number && (fits("number") || fits("integer"))) {
@@ -65,7 +66,7 @@ function readPairs(words: string[], schema: JsonObject): Raw {
     const equals = word.indexOf("=");
     if (equals < 1) throw createUsageError(`"${word.slice(0, 80)}" is neither key=value nor a JSON object.`);
     const [key, text] = [word.slice(0, equals), word.slice(equals + 1)];
-    if (!given.get(key)?.push(text)) given.set(key, [text]);
+    addTo(given, key, text);
   }
   return joinMembers(new Map([...given].map(([key, texts]) => [key, readParameterValue(outline, key, texts)])));
 }
@@ -83,7 +84,7 @@ function readJsonObject(bytes: Buffer): Raw {
     throw createUsageError(`The arguments are not valid JSON: ${toText((error as Error).message)}`);
   }
   if (!isObject(value)) throw createUsageError("The arguments must be a JSON object.");
-  return toOneLine(text);
+  return joinJsonLines(text);
 }
 
 /** A call's arguments as JSON text: from one JSON object, from `key=value` words, or else from stdin. */

@@ -1,4 +1,5 @@
 import { toCanonicalJson } from "../../system/json.ts";
+import { addTo } from "../../system/multimap.ts";
 import { resolveConfig } from "../load.ts";
 import type { BackendConfig, Config } from "../model.ts";
 import { locateBackendsFile, locateGroupsFile, readDotEnv } from "../sources.ts";
@@ -17,7 +18,7 @@ export interface DirectEntry extends ListedServer {
  * Equal for two backends that start the same server. Variables are expanded, so a token that moved to `.env` still
  * matches, and another account's token does not.
  */
-function identifyLaunch({ launch }: BackendConfig): string | undefined {
+function identifyServer({ launch }: BackendConfig): string | undefined {
   if (launch.type === "broken") return undefined;
   if (launch.type === "stdio") return toCanonicalJson([launch.command, launch.args, launch.env, launch.cwd]);
   const headers = Object.entries(launch.headers).map(([name, value]) => [name.toLowerCase(), value]);
@@ -32,7 +33,7 @@ export function findDirectEntries(
 ): DirectEntry[] {
   const wanted = new Map<string | undefined, string[]>();
   for (const backend of backends.flatMap((name) => config.backends.get(name) ?? []))
-    wanted.set(identifyLaunch(backend), [...(wanted.get(identifyLaunch(backend)) ?? []), backend.name]);
+    addTo(wanted, identifyServer(backend), backend.name);
   wanted.delete(undefined);
 
   // Our own entries are left out first, because loading an entry registers the values in its `env` as secrets.
@@ -55,7 +56,7 @@ export function findDirectEntries(
   }).backends;
   return servers.flatMap((server, i) => {
     const resolved = theirs.get(String(i));
-    const names = resolved ? (wanted.get(identifyLaunch(resolved)) ?? []) : [];
+    const names = resolved ? (wanted.get(identifyServer(resolved)) ?? []) : [];
     const backend = names.includes(server.name) ? server.name : names[0];
     return backend === undefined ? [] : { ...server, backend };
   });

@@ -1,4 +1,5 @@
 import { chmod } from "node:fs/promises";
+import { isDeepStrictEqual } from "node:util";
 import { ProxyError } from "../../system/error.ts";
 import { type Json, type JsonObject, toCanonicalJson, valueAt } from "../../system/json.ts";
 import { listSome } from "../../system/printable.ts";
@@ -16,7 +17,7 @@ import { type ChangePreview, previewEntries, previewRules } from "./preview.ts";
 import { digestUrl } from "./recognise.ts";
 import { type AddedRules, findAdded, findInstallation, readInstallations, saveInstallation } from "./record.ts";
 import type { InstallRequest, ListingOptions } from "./request.ts";
-import { type EntryValue, isSameList, readEntryTexts, type ServerFile } from "./server-file.ts";
+import { type EntryValue, readEntryTexts, type ServerFile } from "./server-file.ts";
 import { translateEntry } from "./translate.ts";
 
 /** An entry as it will be written, secrets included. */
@@ -253,7 +254,8 @@ export function applyInstall({ request, target, files: earlierFiles }: InstallPl
     for (const { section, taken, removed, ours } of changes) {
       const texts = readEntryTexts(section.file, taken);
       const earlier = findInstallation(readInstallations(), section, groups);
-      const kept = earlier?.replaced.filter(({ path }) => !texts.some((other) => isSameList(other.path, path))) ?? [];
+      const kept =
+        earlier?.replaced.filter(({ path }) => !texts.some((other) => isDeepStrictEqual(other.path, path))) ?? [];
       const isFirst = !earlier && removed.length === taken.length;
       await saveInstallation({
         file: section.file.path,

@@ -154,7 +154,7 @@ function guessClientByContent({ path, root }: ServerFile): string | undefined {
 }
 
 /** The project of a file such as `.roo/mcp.json` or `.kiro/settings/mcp.json`, whose servers start in that folder. */
-function findProject(path: string, machine: Machine): string | undefined {
+function findProjectOfFile(path: string, machine: Machine): string | undefined {
   const folder = /^(.+?)[\\/]\.[\w-]+(?:[\\/]settings)?[\\/][\w.-]*mcp[\w.-]*\.jsonc?$/.exec(path)?.[1];
   return folder === resolveTemplates(["<home>"], machine)[0] ? undefined : folder;
 }
@@ -183,7 +183,7 @@ function readFileOrigin(path: string, machine: Machine): ImportOrigin {
     return readProxyOrigin(
       file,
       { title: "file", syntax: "ours" },
-      listSection(file, ["mcpServers"], findProject(path, machine)),
+      listSection(file, ["mcpServers"], findProjectOfFile(path, machine)),
     );
   throw new ProxyError("config", `${path} lists no MCP servers in any form that import knows.`);
 }

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import { ProxyError } from "../../system/error.ts";
 import { asObject } from "../../system/json.ts";
 import { type DirectEntry, findDirectEntries } from "./direct.ts";
@@ -6,7 +7,7 @@ import { type ListedServer, listSections, readLocalSection, readSections, type S
 import { entryName, findOwnEntries, type OwnEntry } from "./recognise.ts";
 import { findInstallation, type Installation } from "./record.ts";
 import type { InstallRequest } from "./request.ts";
-import { isSameList, parseEntry, type ServerFile } from "./server-file.ts";
+import { parseEntry, type ServerFile } from "./server-file.ts";
 
 // Decides which entries an install writes, in which scope, and which entries they take the place of.
 
@@ -63,7 +64,7 @@ function openSection(
   const target = chooseFileToWrite(client, scope, config.location);
   const sections = listSections(target, read(target.path), config.location.cwd);
   const wanted = sections.find((section) => section.target.scope === scope) as ServerSection;
-  return known.find(({ file, path }) => file === wanted.file && isSameList(path, wanted.path)) ?? wanted;
+  return known.find(({ file, path }) => file === wanted.file && isDeepStrictEqual(path, wanted.path)) ?? wanted;
 }
 
 /** The servers of the projects that Claude Code lists, and of those in which a backend runs. */

@@ -1,4 +1,5 @@
 import { resolve } from "node:path";
+import { isDeepStrictEqual } from "node:util";
 import { digest } from "../../system/digest.ts";
 import type { Json } from "../../system/json.ts";
 import type { ConfigLocation } from "../model.ts";
@@ -6,7 +7,6 @@ import type { ClientFile } from "./files.ts";
 import { type ListedServer, readSections, type ServerSection } from "./listing.ts";
 import { namesOurToken, parseOwnCommand } from "./own-entry.ts";
 import { findInstallation, type Installation, readInstallations } from "./record.ts";
-import { isSameList } from "./server-file.ts";
 import { CLIENTS, type ClientApp } from "./table.ts";
 import { flattenEntry } from "./translate.ts";
 
@@ -65,7 +65,8 @@ export function findOwnEntries(section: ServerSection, groups: string[], install
       ({ name }) => name === server.name,
     );
     const isOurs = served
-      ? isSameList(served.groups, groups) && (isNamed || isOnRecord || served.backend || digestUrl(server.written))
+      ? isDeepStrictEqual(served.groups, groups) &&
+        (isNamed || isOnRecord || served.backend || digestUrl(server.written))
       : isNamed && namesOurToken(server.written);
     return isOurs ? { ...server, section, groups, backend: served?.backend } : [];
   });

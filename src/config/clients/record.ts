@@ -1,4 +1,5 @@
 import { join } from "node:path";
+import { isDeepStrictEqual } from "node:util";
 import { ProxyError } from "../../system/error.ts";
 import { listPlatformFolders } from "../../system/folders.ts";
 import { asObject, type Json, type JsonObject, toCanonicalJson } from "../../system/json.ts";
@@ -6,7 +7,7 @@ import { formatVersioned, parseVersioned } from "../../system/versioned-file.ts"
 import { withLock, writeAtomically } from "../../system/write-file.ts";
 import { readSourceFile } from "../source-file.ts";
 import type { ServerSection } from "./listing.ts";
-import { type EntryText, isSameList } from "./server-file.ts";
+import type { EntryText } from "./server-file.ts";
 
 /** Version 1 lacks `project`, `client`, `rules` and an entry's `backend`, and is otherwise the same. */
 const FORMAT_VERSION = 2;
@@ -35,7 +36,7 @@ export interface Installation {
 }
 
 /** All config folders share one record, since they all write to the same clients. */
-function recordFile(): string {
+function locateInstallRecord(): string {
   return join(listPlatformFolders().data, "installs.json");
 }
 
@@ -45,7 +46,7 @@ function isInstallation(value: Json): boolean {
 }
 
 export function readInstallations(): Installation[] {
-  const source = readSourceFile(recordFile());
+  const source = readSourceFile(locateInstallRecord());
   if (!source.text?.trim() && !source.fault) return [];
   const installs = parseVersioned(source.path, source.text ?? "", FORMAT_VERSION)?.installs;
   if (Array.isArray(installs) && installs.every(isInstallation)) return installs as unknown as Installation[];
@@ -55,7 +56,7 @@ export function readInstallations(): Installation[] {
 }
 
 function isSame(a: Installation, b: Pick<Installation, "file" | "project" | "groups">): boolean {
-  return a.file === b.file && a.project === b.project && isSameList(a.groups, b.groups);
+  return a.file === b.file && a.project === b.project && isDeepStrictEqual(a.groups, b.groups);
 }
 
 export function findInstallation(
@@ -79,9 +80,9 @@ export function findAdded(before: Json | undefined, after: Json): AddedRules["ad
 
 /** Stores an installation in place of the earlier one. One with nothing left to undo is dropped. */
 export function saveInstallation(installation: Installation): Promise<void> {
-  return withLock(recordFile(), () => {
+  return withLock(locateInstallRecord(), () => {
     const installs = readInstallations().filter((other) => !isSame(other, installation));
     if (installation.entries.length + installation.replaced.length > 0) installs.push(installation);
-    return writeAtomically(recordFile(), formatVersioned(FORMAT_VERSION, { installs }));
+    return writeAtomically(locateInstallRecord(), formatVersioned(FORMAT_VERSION, { installs }));
   });
 }

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import { parse as parseToml, TomlError } from "smol-toml";
 import { isScalar, parseDocument, visit } from "yaml";
 import { ProxyError } from "../../system/error.ts";
@@ -133,7 +134,9 @@ export function editEntries(
   removed: EntryValue[],
   added: (EntryText | EntryValue)[],
 ): string {
-  const gone = removed.map((entry) => entry.path).filter((old) => !added.some((entry) => isSameList(entry.path, old)));
+  const gone = removed
+    .map((entry) => entry.path)
+    .filter((old) => !added.some((entry) => isDeepStrictEqual(entry.path, old)));
   if (isToml(path)) return (text.startsWith(BOM) ? BOM : "") + editToml(path, withoutBom(text), gone, added);
   const sets = added.map(
     (entry): Edit => ({
@@ -143,10 +146,6 @@ export function editEntries(
     }),
   );
   return applyEditsToValid(text, [...sets, ...gone.map((entry): Edit => ({ op: "remove", path: entry }))]);
-}
-
-export function isSameList(a: string[], b: string[]): boolean {
-  return a.length === b.length && a.every((item, i) => item === b[i]);
 }
 
 export function parseEntry(file: string, { path, text }: EntryText): Json | undefined {

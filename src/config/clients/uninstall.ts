@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import { toCanonicalJson, valueAt } from "../../system/json.ts";
 import { withLock } from "../../system/write-file.ts";
 import { FileChanges } from "./change.ts";
@@ -6,7 +7,7 @@ import { listSections, readSections, type ServerSection } from "./listing.ts";
 import { type ChangePreview, previewEntries, previewRules } from "./preview.ts";
 import { findOwnEntries, type OwnEntry } from "./recognise.ts";
 import { type AddedRules, findInstallation, type Installation, readInstallations, saveInstallation } from "./record.ts";
-import { type EntryText, isSameList, parseEntry } from "./server-file.ts";
+import { type EntryText, parseEntry } from "./server-file.ts";
 import type { ClientApp } from "./table.ts";
 
 /** What an uninstall does in one section of a file. */
@@ -43,7 +44,7 @@ function planSection(section: ServerSection, groups: string[], installations: In
   const record = findInstallation(installations, section, groups);
   const ours = findOwnEntries(section, groups, installations);
   const isFree = ({ path }: EntryText): boolean =>
-    valueAt(file.root, path) === undefined || ours.some((entry) => isSameList(entry.path, path));
+    valueAt(file.root, path) === undefined || ours.some((entry) => isDeepStrictEqual(entry.path, path));
   const isBack = (entry: EntryText): boolean =>
     toCanonicalJson(valueAt(file.root, entry.path)) === toCanonicalJson(parseEntry(file.path, entry));
   const replaced = record?.replaced ?? [];
@@ -79,13 +80,15 @@ export function planUninstall(
   // With nothing found, the usual file is read so that a fault in it is reported.
   if (undos.length === 0) open(fallback);
   const otherScopes = everywhere
-    .filter(({ file, path }) => !sections.some((section) => section.file === file && isSameList(section.path, path)))
+    .filter(
+      ({ file, path }) => !sections.some((section) => section.file === file && isDeepStrictEqual(section.path, path)),
+    )
     .filter((section) => findOwnEntries(section, groups, installations).length > 0)
     .map(({ target }) => target.scope);
   const remaining = installations.find(
     (other) =>
       other.client === client.id &&
-      isSameList(other.groups, groups) &&
+      isDeepStrictEqual(other.groups, groups) &&
       other.entries.length > 0 &&
       !undos.some(({ record }) => record === other),
   );

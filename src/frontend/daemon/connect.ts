@@ -8,7 +8,7 @@ import type { ConfigLocation } from "../../config/model.ts";
 import { ProxyError } from "../../system/error.ts";
 import { withLock } from "../../system/write-file.ts";
 import { type DaemonConnection, findDaemon } from "./handshake.ts";
-import { DAEMON_SCRIPT, identifyBuild, readRecord, recordFile, removeRecord } from "./record.ts";
+import { DAEMON_SCRIPT, identifyBuild, locateDaemonRecord, readRecord, removeRecord } from "./record.ts";
 
 const START_MS = 20_000;
 
@@ -67,7 +67,7 @@ function startDaemon(location: ConfigLocation, policy: StartPolicy): Promise<Dae
     if (!connection) throw new ProxyError("unavailable", "The daemon ended as soon as it had started.");
     return connection;
   };
-  return withLock(recordFile(location.dir, build), start, 2 * START_MS);
+  return withLock(locateDaemonRecord(location.dir, build), start, 2 * START_MS);
 }
 
 export async function connectToDaemon(location: ConfigLocation, policy: StartPolicy): Promise<DaemonConnection> {

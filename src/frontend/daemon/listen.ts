@@ -11,8 +11,8 @@ import {
   type DaemonRecord,
   identifyBuild,
   locateDaemonFolder,
+  locateDaemonRecord,
   RECORD_FORMAT,
-  recordFile,
   removeRecord,
 } from "./record.ts";
 
@@ -52,7 +52,7 @@ export async function listenPrivately(server: Server, record: DaemonRecord): Pro
   await once(server.listen(record.socket), "listening");
   if (process.platform !== "win32") chmodSync(record.socket, 0o600);
   try {
-    await writeAtomically(recordFile(record.configDir, record.build), JSON.stringify(record), false);
+    await writeAtomically(locateDaemonRecord(record.configDir, record.build), JSON.stringify(record), false);
   } catch (error) {
     // Sockets are found through their records, so nothing would ever remove one that has none.
     removeRecord(record);

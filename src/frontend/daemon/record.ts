@@ -44,7 +44,7 @@ export function locateDaemonFolder(configDir: string): string {
   return join(listPlatformFolders().data, "daemons", hashShort(configDir));
 }
 
-export function recordFile(configDir: string, build: string): string {
+export function locateDaemonRecord(configDir: string, build: string): string {
   return join(locateDaemonFolder(configDir), `${build}.json`);
 }
 
@@ -65,7 +65,7 @@ export function claimFolder(folder: string): boolean {
 export function readRecord(configDir: string, build: string): DaemonRecord | undefined {
   if (!claimFolder(locateDaemonFolder(configDir))) return undefined;
   try {
-    const record: DaemonRecord = JSON.parse(readFileSync(recordFile(configDir, build), "utf8"));
+    const record: DaemonRecord = JSON.parse(readFileSync(locateDaemonRecord(configDir, build), "utf8"));
     const isOurs = record.format === RECORD_FORMAT && record.configDir === configDir && record.build === build;
     const isWhole = /^\w{8,}$/.test(record.id) && record.socket.includes(record.id) && record.pid > 1;
     return isOurs && isWhole ? record : undefined;
@@ -87,7 +87,7 @@ export function isCurrent(record: DaemonRecord): boolean {
 
 /** Removes what a daemon leaves on disk, but not the record of one that has taken its place. */
 export function removeRecord(record: DaemonRecord): void {
-  if (isCurrent(record)) rmSync(recordFile(record.configDir, record.build), { force: true });
+  if (isCurrent(record)) rmSync(locateDaemonRecord(record.configDir, record.build), { force: true });
   if (process.platform === "win32") return;
   const folder = dirname(record.socket);
   try {

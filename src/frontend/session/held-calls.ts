@@ -3,6 +3,7 @@ import { decodeExact } from "../../protocol/exact.ts";
 import type { Id } from "../../protocol/message.ts";
 import { decodeString, type Members, toText } from "../../protocol/raw.ts";
 import { isTooDeep, toCanonicalJson } from "../../system/json.ts";
+import { addTo } from "../../system/multimap.ts";
 import type { Peer } from "./peer.ts";
 
 /** Long enough for a person to fill in a form or sign in somewhere. */
@@ -68,7 +69,7 @@ export class HeldCalls<Call extends { cancel(reason: string): void }> {
     const handles = new Map<Caller, string[]>();
     for (const [handle, { peer }] of this.held) {
       const { caller } = peer.session;
-      if (!handles.get(caller)?.push(handle)) handles.set(caller, [handle]);
+      addTo(handles, caller, handle);
     }
     const [oldest] = [...handles.values()].reduce((most, each) => (each.length > most.length ? each : most));
     this.drop(oldest as string);

@@ -3,6 +3,7 @@
 import { readdir, readlink, realpath } from "node:fs/promises";
 import { basename, dirname, isAbsolute, join, normalize, parse, sep } from "node:path";
 import { errnoOf } from "../../system/error.ts";
+import { isInside } from "../../system/folders.ts";
 import type { Json } from "../../system/json.ts";
 
 const MAX_PATH_LENGTH = 4096;
@@ -12,10 +13,6 @@ const MAX_LINKS = 40;
 const IS_WINDOWS = process.platform === "win32";
 /** Paths under /proc and /dev can resolve differently in the backend's process than in ours. */
 const PER_PROCESS = /^\/(?:proc|dev)\//;
-
-function isInside(path: string, folder: string): boolean {
-  return path === folder || path.startsWith(folder.endsWith(sep) ? folder : folder + sep);
-}
 
 /** Finds the faults that can be seen in a path's text, without touching the disk. */
 function findTextFault(path: string, folders: string[]): string | undefined {

@@ -2,6 +2,7 @@ import type { Claim, GroupConfig, PromptEntry, ResourceEntry } from "../../confi
 import { matchesPattern } from "../../config/patterns.ts";
 import type { Catalog, Prompt, Resource, ResourceTemplate } from "../../protocol/catalog.ts";
 import type { JsonObject } from "../../system/json.ts";
+import { addTo } from "../../system/multimap.ts";
 import { didYouMean } from "../../system/nearest.ts";
 import type { Offer, TemplateOffer } from "../group.ts";
 import { createTemplateMatcher, isTemplate } from "../uri-template.ts";
@@ -63,8 +64,7 @@ export class Offers {
   private count = 0;
 
   constructor(private readonly context: CompileContext) {
-    for (const claim of context.input.groups.flatMap((group) => group.claims))
-      if (!this.claims.get(claim.key)?.push(claim)) this.claims.set(claim.key, [claim]);
+    for (const claim of context.input.groups.flatMap((group) => group.claims)) addTo(this.claims, claim.key, claim);
     for (const group of context.input.groups) {
       for (const entry of group.resources) {
         for (const server of context.serversFor(entry.serverName, "resources")) this.addResource(group, entry, server);

@@ -1,5 +1,6 @@
 import type { Tool } from "../../protocol/catalog.ts";
 import { asObject } from "../../system/json.ts";
+import { addTo } from "../../system/multimap.ts";
 import { isVisibleTo, pageOf, withUi } from "../apps.ts";
 import type { CompiledGroup, ToolRoute, UnavailableTool } from "../group.ts";
 import { listResourceChain } from "./chains.ts";
@@ -22,7 +23,7 @@ export function placePages(routes: ToolRoute[], offers: Offers): CompiledGroup["
   const byPage = new Map<string, ToolRoute[]>();
   for (const route of routes) {
     const uri = pageOf(route.original);
-    if (uri !== undefined && !byPage.get(uri)?.push(route)) byPage.set(uri, [route]);
+    if (uri !== undefined) addTo(byPage, uri, route);
   }
   if (byPage.size === 0) return moved;
   const offered = { resources: offers.resources.offers, templates: offers.templateOffers };
@@ -46,7 +47,7 @@ function indexRows(selected: SelectedTools, server: string): Map<string, (ToolRo
   const rows = new Map<string, (ToolRoute | UnavailableTool)[]>();
   const isOwn = (row: { server: string }): boolean => row.server === server;
   for (const row of [...selected.tools.values(), ...selected.unavailable.values()].filter(isOwn))
-    if (!rows.get(row.originalName)?.push(row)) rows.set(row.originalName, [row]);
+    addTo(rows, row.originalName, row);
   for (const row of [...selected.shadowed, ...selected.unpickedAppTools].filter(isOwn))
     if (!rows.has(row.originalName)) rows.set(row.originalName, [row]);
   return rows;
@@ -70,7 +71,7 @@ export function routePageCalls(context: CompileContext, selected: SelectedTools)
     const rows = indexRows(selected, server);
     for (const tool of context.input.catalogOf(server)?.tools ?? []) {
       const meaning = { server, tool, rows: rows.get(tool.name) ?? [] };
-      if (isVisibleTo("app", tool) && !meanings.get(tool.name)?.push(meaning)) meanings.set(tool.name, [meaning]);
+      if (isVisibleTo("app", tool)) addTo(meanings, tool.name, meaning);
     }
   }
   for (const [name, meant] of meanings) {

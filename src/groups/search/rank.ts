@@ -1,3 +1,4 @@
+import { addTo } from "../../system/multimap.ts";
 import { FIELDS, ownName, type SearchDocument } from "./fields.ts";
 import { type Concept, readQuery } from "./query.ts";
 import { Vocabulary } from "./vocabulary.ts";
@@ -62,7 +63,7 @@ export function createIndex(documents: SearchDocument[]): SearchIndex {
       counts[id] = 0;
     }
     for (const name of new Set([document.tool.name.toLowerCase(), ownName(document).toLowerCase()])) {
-      if (!named.get(name)?.push(position)) named.set(name, [position]);
+      addTo(named, name, position);
     }
   }
   return {

@@ -79,7 +79,7 @@ function compactNode(schema: JsonObject, subject: SchemaSubject, plan: Compactio
     const member = compactMember(schema, keyword, subject, plan);
     // A reference can point at any key, and assigning to `__proto__` would not add one.
     if (keyword === "__proto__") compact = { ...compact, [keyword]: member };
-    else if (!DEFINITIONS.has(keyword) || !isEmpty(member)) compact[keyword] = member;
+    else if (!DEFINITIONS.has(keyword) || !isEmptyObject(member)) compact[keyword] = member;
   }
   // Model APIs refuse an array that has no `items`.
   const isList = Array.isArray(schema.type) ? schema.type.includes("array") : schema.type === "array";
@@ -98,7 +98,7 @@ function compactNode(schema: JsonObject, subject: SchemaSubject, plan: Compactio
 }
 
 function isNoise(keyword: string, value: Json, plan: CompactionPlan): boolean {
-  if (keyword === "additionalProperties") return !plan.tracksEvaluation && (value === true || isEmpty(value));
+  if (keyword === "additionalProperties") return !plan.tracksEvaluation && (value === true || isEmptyObject(value));
   if (IDENTIFIERS.has(keyword)) return !plan.hasReferences;
   if (NO_OP_VALUES.get(keyword)?.includes(JSON.stringify(value))) return true;
   return !MEANINGFUL.has(keyword) && !HOLDS_SCHEMAS.has(keyword) && !HOLDS_NAMED.has(keyword);
@@ -124,6 +124,6 @@ function compactMember(schema: JsonObject, keyword: string, subject: SchemaSubje
   return Object.fromEntries(members);
 }
 
-function isEmpty(value: Json): boolean {
+function isEmptyObject(value: Json): boolean {
   return isObject(value) && Object.keys(value).length === 0;
 }

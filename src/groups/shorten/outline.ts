@@ -1,6 +1,6 @@
 import { References } from "../../protocol/schema-refs.ts";
 import { listSubschemas } from "../../protocol/subschemas.ts";
-import { asObject, isObject, type Json, type JsonObject, MAX_DEPTH } from "../../system/json.ts";
+import { asObject, isObject, type Json, type JsonObject, MAX_DEPTH, typeOf } from "../../system/json.ts";
 import { ignoresRefSiblings } from "./dialects.ts";
 
 /** A step from a value to a part of it: a member's name, or `ITEM` for any item of a list. */
@@ -155,8 +155,4 @@ function findListedValues(schema: JsonObject): Json[] | undefined {
 
 function isTypeName(type: Json): type is keyof typeof BITS {
   return typeof type === "string" && Object.hasOwn(BITS, type);
-}
-
-function typeOf(value: Json): string {
-  return value === null ? "null" : Array.isArray(value) ? "array" : typeof value;
 }

@@ -28,14 +28,14 @@ function readObject(raw: Raw | undefined): Raw | undefined {
   return firstByte(raw) === "{" ? raw : unquote(raw);
 }
 
-function isEmpty(object: Raw): boolean {
+function hasNoMembers(object: Raw): boolean {
   return object === "{}" || membersOf(object)?.size === 0;
 }
 
 /** Models that fill in every parameter leave one of the two empty, or give the same in both. */
 function chooseArguments(asObject: Raw, asText: Raw): Raw | undefined {
-  if (isEmpty(asText)) return asObject;
-  if (isEmpty(asObject)) return asText;
+  if (hasNoMembers(asText)) return asObject;
+  if (hasNoMembers(asObject)) return asText;
   return toCanonicalJson(decode(asObject)) === toCanonicalJson(decode(asText)) ? asObject : undefined;
 }
 

@@ -1,4 +1,5 @@
 import type { ToolIdentity } from "../../groups/group.ts";
+import { groupBy } from "../../system/multimap.ts";
 import type { Runtime } from "../runtime.ts";
 import { readTallies } from "./store.ts";
 import { addTally, createTally, estimateQuantile, findProject, mergeTallies, type Tally } from "./tally.ts";
@@ -45,12 +46,6 @@ export function sumFigures(tallies: Tally[]): Figures {
     maxBytes,
     ...times,
   };
-}
-
-export function groupBy<Key, Item>(items: Iterable<Item>, keyOf: (item: Item) => Key): Map<Key, Item[]> {
-  const groups = new Map<Key, Item[]>();
-  for (const item of items) if (!groups.get(keyOf(item))?.push(item)) groups.set(keyOf(item), [item]);
-  return groups;
 }
 
 /** Gives each tally to its tool, or to `undefined` when that is not among `tools`. */

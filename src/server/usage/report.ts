@@ -1,7 +1,8 @@
 import type { CompiledGroup } from "../../groups/group.ts";
 import { countToolTokens } from "../../groups/tokens.ts";
+import { groupBy } from "../../system/multimap.ts";
 import type { Runtime } from "../runtime.ts";
-import { type Figures, groupBy, groupTalliesByTool, readRecordedTallies, sumFigures } from "./figures.ts";
+import { type Figures, groupTalliesByTool, readRecordedTallies, sumFigures } from "./figures.ts";
 import type { Tally } from "./tally.ts";
 
 export interface ToolUsage extends Figures {

@@ -1,6 +1,6 @@
 import type { AllowRule, MappingRule } from "../../../config/model.ts";
 import { Outline } from "../../../groups/shorten/outline.ts";
-import { asObject, type Json, type JsonObject } from "../../../system/json.ts";
+import { asObject, type Json, type JsonObject, typeOf } from "../../../system/json.ts";
 
 export interface ToolParameter {
   name: string;
@@ -41,10 +41,6 @@ export function summarizeAllowRule({ schema }: AllowRule): string {
   return Array.isArray(values)
     ? `only ${values.map((value) => JSON.stringify(value)).join(", ")}`
     : JSON.stringify(schema);
-}
-
-function typeOf(value: Json): string {
-  return value === null ? "null" : Array.isArray(value) ? "array" : typeof value;
 }
 
 /** Reads a typed value as JSON text. Where a string will do, it needs no quotes. */
