@@ -110,9 +110,9 @@ test("takes out a client's direct entry unless told to keep it, and puts it back
   const file = space.write("home/.cursor/mcp.json", { mcpServers });
   const names = () => Object.keys(JSON.parse(space.read(file)).mcpServers);
   const admin = await open(mcpServers);
-  await admin.does(["/", "echo", tab, esc, "i"], "[ ] a ", '- "a"');
-  await admin.does(" ", "[x] a ", '+ "g"');
-  await admin.does(" ", "[ ] a ");
+  await admin.does(["/", "echo", tab, esc, "i"], "[x] a ", '- "a"');
+  await admin.does(" ", "[ ] a ", '+ "g"');
+  await admin.does(" ", "[x] a ");
   await admin.does(enter, "Installed g in Cursor");
   expect(names()).toEqual(["g"]);
   await admin.does("ix", "put back a");

@@ -186,7 +186,7 @@ function toReviewRows(review: InstallReview, cautions: string[], width: number):
     const effect = loss.tools ? `the agent loses ${counts.join(", ") || "nothing"}` : "its tools are not known";
     return (
       <>
-        <Checkbox state={replace && !isReplaced ? " " : "x"} />
+        <Checkbox state={isReplaced ? "x" : " "} />
         <Cell width={nameWidth} marginRight={2}>
           {loss.entry}
         </Cell>
