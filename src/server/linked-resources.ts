@@ -10,7 +10,8 @@ export class LinkedResources {
 
   note(session: ClientSession, server: string, result: Members): void {
     const content = result.get("content");
-    if (content === undefined || !mentions(content, "_link")) return;
+    // Inside a text the closing quote would be escaped, so a key such as "html_link" there does not cause a parse.
+    if (content === undefined || !mentions(content, '_link"')) return;
     for (const block of itemsOf(content) ?? []) {
       const members = membersOf(block);
       const uri = members?.get("type") === '"resource_link"' ? decodeString(members.get("uri")) : undefined;
