@@ -9,7 +9,7 @@ import { DOORS, peakMb, startCpuTimer } from "./doors.ts";
 const SMALL = 100;
 /**
  * A mapping may take this many times a text of 100 MB in memory, with all else that the process holds. Rows have no
- * target, because the parsed objects alone take three times their JSON.
+ * target, because JSONata needs them all as objects, which take several times their JSON.
  */
 const MAX_MAPPING_COPIES = 5;
 const LINE = 'A line of "text", with an accent: é.\n';
