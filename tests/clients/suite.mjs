@@ -13,9 +13,11 @@ const makeTool = (name, description) => ({
     additionalProperties: false,
   },
 });
+/** `install` advises a shorter exposure only for a group that has this much text. */
+const LONG_PROSE = " A note is a short text with a title.".repeat(250);
 const SERVERS = {
   files: { tools: [makeTool("read", "Reads a file from the disk."), makeTool("drop", "Deletes a file.")] },
-  notes: { tools: [makeTool("find", "Finds a note.")] },
+  notes: { tools: [makeTool("find", `Finds a note.${LONG_PROSE}`)] },
 };
 const ARGS = { path: "from-the-model" };
 const THROUGH_PROXY = ["read", "find"].map((tool) => ({ tool, args: ARGS, isProxied: true }));
