@@ -133,7 +133,7 @@ async function run(names: string[], options: InstallFlags): Promise<void> {
   if (options.json) {
     const where = { client: client.id, file: target.path, scope: target.scope };
     const effects = { entries, replaced, gains, obstacles, passed };
-    const saved = { backup: backups?.[0], backups };
+    const saved = { backup: backups?.[0], otherBackups: backups?.slice(1) };
     return printJson({ ...where, dryRun, changed: !isUnchanged, ...effects, ...saved, diff, warnings, advice });
   }
   if (!isUnchanged) printChange(plan);

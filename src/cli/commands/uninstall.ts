@@ -41,7 +41,7 @@ async function run(groups: string[], options: ClientOptions): Promise<void> {
       changed,
       ...effects,
       backup: backups?.[0],
-      backups,
+      otherBackups: backups?.slice(1),
       diff,
     });
   } else if (changed) {
