@@ -69,6 +69,10 @@ export class LiveLists {
   private mayConfirm = false;
   private isClosed = false;
   private firstLists: Promise<void> = Promise.resolve();
+  private markClosed = (): void => {};
+  private readonly closed = new Promise<void>((done) => {
+    this.markClosed = done;
+  });
 
   constructor(
     private readonly connection: Connection,
@@ -108,11 +112,12 @@ export class LiveLists {
     await this.loadOthers();
   }
 
-  /** Resolves when the first lists have come or failed, and nothing more is expected of the warm-up. */
-  async whenSettled(): Promise<void> {
-    await this.firstLists;
-    while (this.mayAddTools || (this.partial.size > 0 && !this.isClosed)) await delay(BURST_MS);
-    await this.queues.tools.last;
+  /**
+   * Resolves when the warm-up has nothing more to add, or at once when the process ends. Until then the backend counts
+   * as being listed, and no request for its lists starts another process.
+   */
+  whenSettled(): Promise<void> {
+    return Promise.race([this.closed, this.waitForWarmUp()]);
   }
 
   onListChanged(topic: Topic): void {
@@ -153,6 +158,13 @@ export class LiveLists {
   close(): void {
     this.isClosed = true;
     clearTimeout(this.warmUp);
+    this.markClosed();
+  }
+
+  private async waitForWarmUp(): Promise<void> {
+    await this.firstLists;
+    while (this.mayAddTools || (this.partial.size > 0 && !this.isClosed)) await delay(BURST_MS);
+    await this.queues.tools.last;
   }
 
   private load(name: ListName): Promise<void> {
