@@ -5,7 +5,7 @@ import { Footer, StatusLine } from "./components/bars.tsx";
 import { AdminContext, LayerContext, useAdmin, useClose, useKeys } from "./components/hooks.ts";
 import { Text, ToneOverride } from "./components/text.tsx";
 import type { Admin, AdminLayer } from "./state/admin.ts";
-import { pressesOf } from "./state/key-presses.ts";
+import { splitPresses } from "./state/key-presses.ts";
 
 const MIN_COLUMNS = 40;
 const MIN_ROWS = 12;
@@ -14,7 +14,7 @@ const MIN_ROWS = 12;
 export function App({ admin }: { admin: Admin }): ReactNode {
   const { columns, rows } = useWindowSize();
   useInput((input, key) => {
-    for (const press of pressesOf(input, key)) admin.press(press);
+    for (const press of splitPresses(input, key)) admin.press(press);
   });
   usePaste((text) => admin.press({ text }));
 

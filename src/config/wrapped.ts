@@ -23,7 +23,7 @@ type WrappedBackend = Pick<BackendConfig, "name" | "launch" | "display">;
 /** Programs whose name says nothing about the server that they run. */
 const RUNNER = /^(?:node|bun|deno|npx|bunx|pnpx|uvx|python[\d.]*)$/;
 
-function shortName(path: string): string {
+function toShortName(path: string): string {
   const file = path.split(/[\\/]/).at(-1) ?? path;
   return file.replace(/(?<=.)(?:@|==).*|\.(?:exe|cmd|bat|[cm]?[jt]s|py|sh)$/i, "");
 }
@@ -33,9 +33,9 @@ function describeCommand({ command, args }: WrappedCommand, { env, cwd }: Config
   registerArguments(args);
   // Only these flags are skipped. The word after any other flag may be its value, which could be a secret.
   const script = args.find((argument) => !/^(?:-y|--yes|-m|-u|run)$/.test(argument));
-  const namesServer = RUNNER.test(shortName(command)) && script !== undefined && /^[^-][^?]*$/.test(script);
+  const namesServer = RUNNER.test(toShortName(command)) && script !== undefined && /^[^-][^?]*$/.test(script);
   return {
-    name: (namesServer && shortName(script)) || shortName(command) || "backend",
+    name: (namesServer && toShortName(script)) || toShortName(command) || "backend",
     launch: { type: "stdio", command, args, env: {}, inherited, cwd, hasOwnCwd: false },
     display: formatMasked([command, ...args]),
   };

@@ -1,4 +1,5 @@
 import type { JsonObject } from "../system/json.ts";
+import { plural } from "../system/printable.ts";
 
 // Definitions keep every field that their backend sent; only those that the proxy reads are typed.
 
@@ -45,6 +46,16 @@ export const LISTS: Record<ListName, { method: string; topic: Topic }> = {
 
 export const LIST_NAMES = Object.keys(LISTS) as ListName[];
 export const TOPICS: Topic[] = ["tools", "resources", "prompts"];
+
+export function countByTopic(lists: Lists | undefined): Record<Topic, number> {
+  const { tools = [], resources = [], resourceTemplates = [], prompts = [] } = lists ?? {};
+  return { tools: tools.length, resources: resources.length + resourceTemplates.length, prompts: prompts.length };
+}
+
+/** Such as "3 tools, 0 resources, 1 prompt". */
+export function describeCounts(counts: Record<Topic, number>): string {
+  return TOPICS.map((topic) => plural(counts[topic], topic.slice(0, -1))).join(", ");
+}
 
 /** All that one backend offers, repaired so that any client accepts it. Never changed in place. */
 export interface Catalog extends Lists {

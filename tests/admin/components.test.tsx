@@ -4,7 +4,7 @@ import { Box, renderToString } from "ink";
 import stringWidth from "string-width";
 import { formatShortFigure } from "../../src/admin/components/figures.ts";
 import { Cell, Text, wrapText } from "../../src/admin/components/text.tsx";
-import { createListedRows, search } from "../../src/admin/state/catalogue/rows.ts";
+import { getListedRows, search } from "../../src/admin/state/catalogue/rows.ts";
 import { appendVariable } from "../../src/admin/state/dot-env.ts";
 import { foldField, listEdits, selectAll, typeInto } from "../../src/admin/state/field.ts";
 import { parseEnvFile } from "../../src/config/environment.ts";
@@ -84,7 +84,7 @@ test.each([
   ["remarks", "git/get_issue_comments"],
 ])("the search for %s finds %s first", (query, wanted) => {
   const tools = [{ name: "get_issue_comments", description: "Its remarks" }, { name: "get_issue" }, { name: "create" }];
-  const rows = ["git", "lab"].flatMap((server) => createListedRows(server, { tools }, "tools"));
+  const rows = ["git", "lab"].flatMap((server) => getListedRows(server, { tools }, "tools"));
   const [{ server, key }] = search(rows, query, new Map([[rows[2].id, "file_bug"]]));
   expect(`${server}/${key}`).toBe(wanted);
 });

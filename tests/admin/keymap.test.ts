@@ -1,6 +1,6 @@
 import { expect, test } from "bun:test";
 import { bindingsOf } from "../../src/admin/keymap.ts";
-import { pressesOf } from "../../src/admin/state/key-presses.ts";
+import { splitPresses } from "../../src/admin/state/key-presses.ts";
 
 test.each([["groups", "workspace"], ["servers", "workspace"], ["catalogue", "workspace"], ["editor"]])(
   "no key of %s hides one of another place",
@@ -19,5 +19,5 @@ test.each([
   ["s", { meta: true }, ["esc", "s"]],
   ["", {}, []],
 ])("reads %j with %j as single keys", (input, key, names) => {
-  expect(pressesOf(input, key).map(({ name }) => name)).toEqual(names);
+  expect(splitPresses(input, key).map(({ name }) => name)).toEqual(names);
 });

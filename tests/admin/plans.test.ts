@@ -28,8 +28,8 @@ describe("picking", () => {
   test("unpicking one prompt of a * entry spells out the rest in its place", () => {
     const prompt = (serverName, name) => ({ serverName, name });
     const listed = new Map([
-      ["a", ["x", "y", "z"]],
-      ["b", ["x"]],
+      ["a", new Set(["x", "y", "z"])],
+      ["b", new Set(["x"])],
     ]);
     const { prompts } = after(
       { prompts: [prompt("*", "*"), prompt("b", "x")] },

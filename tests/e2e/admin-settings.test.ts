@@ -73,6 +73,15 @@ test("maps the last trial's result as the expression is typed, without another c
   await admin.does([enter, "t"], /✓ ok in \d+ ms, \d+ → \d+ bytes/, "WHEAT");
 });
 
+test("keeps a trial's arguments and result out of another group, whose rules may differ", async () => {
+  const admin = await open();
+  await admin.does(["/look", enter, "p", '{"keep": "wheat"}', enter, "t"], "✓ ok");
+  await admin.does("q", "4 shows the last result");
+  await admin.does([esc, "1j3", enter, "4"], "all › files__look", "No result yet");
+  await admin.does("p", "Arguments for files__look");
+  expect(admin.screen).not.toContain("wheat");
+});
+
 test("opens the schema selected, so that typing replaces it", async () => {
   const admin = await open();
   await admin.does(["/look", enter, "I", '{"type": "object"}', enter, "s"], "Saved");

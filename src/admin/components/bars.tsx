@@ -24,6 +24,16 @@ export function Header({ figures, children }: { figures?: ReactNode; children: R
   );
 }
 
+export function Breadcrumb({ parent, name }: { parent: string | undefined; name: string }): ReactNode {
+  return (
+    <>
+      {parent && <Text tone="title">{parent}</Text>}
+      {parent && <Text tone="dim"> › </Text>}
+      <Text tone="bold">{name}</Text>
+    </>
+  );
+}
+
 /** What a screen shows in the status line, which is the row under it, while nothing else is there. */
 export function Notice({ tone, children }: { tone: Tone; children: ReactNode }): ReactNode {
   const { status, layers } = useAdmin();

@@ -22,6 +22,8 @@ export interface ListState<Item> {
   query: string;
   /** True while the filter's field is open. */
   isTyping: boolean;
+  /** For the pane's border: the query, once its field is closed. */
+  filterNote: string | undefined;
   /** The number of rows on the screen, which `<List>` reports. */
   height: RefObject<number>;
   /** Moving, opening the filter and clearing it, for `useKeys`. */
@@ -37,6 +39,11 @@ export interface ListState<Item> {
 
 export function clamp(value: number, max: number): number {
   return Math.max(0, Math.min(value, max));
+}
+
+/** The item `steps` away from `from`. The last item is followed by the first. */
+export function cycle<Item>(items: readonly Item[], from: Item, steps: number): Item {
+  return items.at((items.indexOf(from) + steps) % items.length) as Item;
 }
 
 export function makeMoves(move: (steps: number) => void, height: RefObject<number>): KeyActions {
@@ -100,5 +107,20 @@ export function useList<Item>({
     ...(query !== "" && { back: () => search("") }),
   };
   const stopTyping = (): void => setIsTyping(false);
-  return { items, index, current, query, isTyping, height, actions, move, select, reset, search, stopTyping };
+  const filterNote = query && !isTyping ? `/${query}` : undefined;
+  return {
+    items,
+    index,
+    current,
+    query,
+    isTyping,
+    filterNote,
+    height,
+    actions,
+    move,
+    select,
+    reset,
+    search,
+    stopTyping,
+  };
 }

@@ -1,20 +1,16 @@
 import { listTextsAt } from "../../config/edits.ts";
 import { parseJsonc } from "../../config/jsonc.ts";
 import { asObject, isObject } from "../../system/json.ts";
-import { assign, listOf } from "../state/draft/entries.ts";
+import { listOf } from "../state/draft/entries.ts";
 import type { EntryPlan } from "../state/draft/rules.ts";
+import { removeMember } from "../state/draft/rules.ts";
 import type { EditedTool } from "../state/tool/edited-tool.ts";
 import { readValue, summarizeAllowRule, type ToolParameter } from "../state/tool/parameters.ts";
 import { ask } from "./question.tsx";
 import { askAboutTool } from "./tool-prompts.ts";
 
-/** Sets a parameter's rule from JSON text, or with none removes it. */
-function setAllowRule(parameter: string, json: string | undefined): EntryPlan {
-  return (entry, path) => {
-    if (json !== undefined) return [{ op: "set", path: [...path, "allow", parameter], json }];
-    const isLast = Object.keys(asObject(entry.allow)).every((key) => key === parameter);
-    return [assign(isLast ? [...path, "allow"] : [...path, "allow", parameter], undefined)];
-  };
+function setAllowRule(parameter: string, json: string): EntryPlan {
+  return (_entry, path) => [{ op: "set", path: [...path, "allow", parameter], json }];
 }
 
 /** Reads values with commas between them as the rule's JSON text. For a list, they are what its items may be. */
@@ -84,7 +80,7 @@ export function editAllowRule(tool: EditedTool, parameter: ToolParameter): void 
         },
       ),
       ...(rules.length > 0 && {
-        allowAny: () => tool.change(`Removed the rule of ${name}`, setAllowRule(name, undefined)),
+        allowAny: () => tool.change(`Removed the rule of ${name}`, removeMember("allow", name)),
       }),
     },
   );

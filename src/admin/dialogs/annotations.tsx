@@ -2,6 +2,7 @@ import type { ReactNode } from "react";
 import { asObject } from "../../system/json.ts";
 import { useAdmin, useCloseWhen } from "../components/hooks.ts";
 import { assign } from "../state/draft/entries.ts";
+import { removeMember } from "../state/draft/rules.ts";
 import type { EditedTool } from "../state/tool/edited-tool.ts";
 import { type SettingRow, SettingsDialog } from "./settings.tsx";
 
@@ -19,11 +20,10 @@ const HINTS = [
 function toRow(tool: EditedTool, [key, label, about]: (typeof HINTS)[number]): SettingRow {
   const { entry, definition } = tool.preview;
   const [own, declared] = [entry.annotations?.[key], asObject(tool.original.annotations)[key]];
-  const write = (next: boolean | undefined): Promise<void> =>
-    tool.change(`${next === undefined ? "Reset" : "Set"} ${key} of ${definition.name}`, (written, path) => {
-      const isLast = Object.keys(asObject(written.annotations)).every((each) => each === key);
-      return [assign(next === undefined && isLast ? [...path, "annotations"] : [...path, "annotations", key], next)];
-    });
+  const reset = (): Promise<void> =>
+    tool.change(`Reset ${key} of ${definition.name}`, removeMember("annotations", key));
+  const set = (hint: boolean): Promise<void> =>
+    tool.change(`Set ${key} of ${definition.name}`, (_entry, path) => [assign([...path, "annotations", key], hint)]);
   const inWords = (hint: unknown): string => (hint === undefined ? "nothing" : hint ? "yes" : "no");
   const next = !(own ?? declared);
   return {
@@ -31,8 +31,8 @@ function toRow(tool: EditedTool, [key, label, about]: (typeof HINTS)[number]): S
     about,
     value: `${own === undefined ? "" : `${inWords(own)}; `}the server says ${inWords(declared)}`,
     isSet: own !== undefined,
-    change: () => write(next === declared ? undefined : next),
-    reset: () => write(undefined),
+    change: () => (next === declared ? reset() : set(next)),
+    reset,
   };
 }
 

@@ -2,7 +2,7 @@ import type { ReactNode } from "react";
 import type { Exposure } from "../../config/model.ts";
 import { EXPOSURES } from "../../config/schema.ts";
 import { Dialog } from "../components/dialog.tsx";
-import { figure, gauge, saving } from "../components/figures.ts";
+import { drawGauge, formatFigure, formatSaving } from "../components/figures.ts";
 import { useAdmin, useClose, useModeCosts } from "../components/hooks.ts";
 import { List } from "../components/list.tsx";
 import { Cell } from "../components/text.tsx";
@@ -29,12 +29,12 @@ export function ModeCells({ mode, costs, width }: ModeCellsProps): ReactNode {
   return (
     <>
       <Cell width={10} tone={isCurrent ? "bold" : "plain"}>{`${isCurrent ? "●" : "○"} ${mode}`}</Cell>
-      <Cell width={10} justifyContent="flex-end">{`~${figure(costs?.[mode])}`}</Cell>
+      <Cell width={10} justifyContent="flex-end">{`~${formatFigure(costs?.[mode])}`}</Cell>
       <Cell width={7} paddingRight={2} justifyContent="flex-end" tone="good">
-        {saving(costs?.[mode], costs?.full)}
+        {formatSaving(costs?.[mode], costs?.full)}
       </Cell>
       <Cell grow tone={isCurrent ? "accent" : "dim"}>
-        {gauge(costs?.[mode] ?? 0, Math.max(...Object.values(costs ?? {})), Math.max(0, width - 27))}
+        {drawGauge(costs?.[mode] ?? 0, Math.max(...Object.values(costs ?? {})), Math.max(0, width - 27))}
       </Cell>
     </>
   );

@@ -1,7 +1,7 @@
 import type { KeyActions } from "../keymap.ts";
 import { changeRule, readWrittenRules } from "../state/draft/rules.ts";
 import type { EditedTool } from "../state/tool/edited-tool.ts";
-import { formatType, formatValue, misfitOf, readValue, type ToolParameter } from "../state/tool/parameters.ts";
+import { findMisfit, formatType, formatValue, readValue, type ToolParameter } from "../state/tool/parameters.ts";
 import { askAboutTool, checkName } from "./tool-prompts.ts";
 
 /** The rules that hidden parameters had, as text, so that showing one again brings its rule back. */
@@ -13,7 +13,7 @@ export function listParameterActions(tool: EditedTool, parameter: ToolParameter)
   const { entry, written } = tool.preview;
   const rule = tool.ruleOf(name);
   const isHidden = rule !== undefined && !("source" in rule);
-  const memoryKey = JSON.stringify([tool.admin.session.group.name, tool.row.id, name]);
+  const memoryKey = `${tool.id}\0${name}`;
 
   const askValue = (kind: "default" | "constant", label: string): void => {
     const text = rule && formatValue(rule, readWrittenRules(written).get(name));
@@ -21,7 +21,7 @@ export function listParameterActions(tool: EditedTool, parameter: ToolParameter)
     askAboutTool(tool, { label: `${label} (${formatType(parameter)})`, text, placeholder }, (typed) => {
       const json = readValue(typed, parameter);
       const done = kind === "default" ? `Gave ${name} a default` : `Fixed ${name}`;
-      return [done, changeRule(name, { kind, json }), misfitOf(JSON.parse(json), parameter)];
+      return [done, changeRule(name, { kind, json }), findMisfit(JSON.parse(json), parameter)];
     });
   };
   const toggle = (): unknown => {

@@ -16,7 +16,13 @@ import { readDisk } from "../state/disk.ts";
 import { findMissingVariables, saveVariable } from "../state/dot-env.ts";
 import { applyStages } from "../state/draft/draft.ts";
 import { assign } from "../state/draft/entries.ts";
-import { findLineSecrets, findValueSecrets, lineOf, readTarget, replaceVariable } from "../state/draft/server-entry.ts";
+import {
+  findLineSecrets,
+  findValueSecrets,
+  formatTarget,
+  readTarget,
+  replaceVariable,
+} from "../state/draft/server-entry.ts";
 import { summarizeServer } from "../state/servers.ts";
 import { prompt, readFreeName } from "./prompt.tsx";
 
@@ -140,7 +146,7 @@ function changeServer(admin: Admin, server: string, what: string, values: [strin
 
 function editTarget(admin: Admin, server: string, entry: JsonObject): void {
   const wasRemote = entry.url !== undefined;
-  const line = lineOf(entry);
+  const line = formatTarget(entry);
   prompt(admin, {
     label: "Command or URL",
     text: line,

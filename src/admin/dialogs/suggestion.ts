@@ -1,7 +1,7 @@
 import { isPattern, matchesPattern } from "../../config/patterns.ts";
 import { locateGroupsFile } from "../../config/sources.ts";
 import { plural } from "../../system/printable.ts";
-import { figure } from "../components/figures.ts";
+import { formatFigure } from "../components/figures.ts";
 import type { Admin } from "../state/admin.ts";
 import { askYesOrNo } from "./question.tsx";
 
@@ -25,7 +25,7 @@ export async function offerSuggestion(admin: Admin): Promise<void> {
       tools.some(({ serverName }) => isPattern(serverName) && matchesPattern(serverName, server)),
   );
   const text = [
-    `Going by ${plural(calls, "call")}, keeping ${plural(kept, "tool")} saves ~${figure(saves)} tokens.`,
+    `Going by ${plural(calls, "call")}, keeping ${plural(kept, "tool")} saves ~${formatFigure(saves)} tokens.`,
     ...(dropped.length > 0 ? [`Drops ${plural(dropped.length, "tool")}, never called:\n  ${dropped.join(", ")}`] : []),
     ...(unseen.length > 0 ? [`Drops what a pattern takes from servers with no list now:\n  ${unseen.join(", ")}`] : []),
     ...(hidden.length > 0 ? [`Hides ${plural(hidden.length, "parameter")}, never given:\n  ${hidden.join(", ")}`] : []),

@@ -3,7 +3,7 @@ import { type ReactNode, useMemo, useState } from "react";
 import { locateGroupsFile } from "../../config/sources.ts";
 import { followCalls, type LoggedCall } from "../../reports/calls.ts";
 import { plural, withCommas } from "../../system/printable.ts";
-import { Header, Notice } from "../components/bars.tsx";
+import { Breadcrumb, Header, Notice } from "../components/bars.tsx";
 import { useAdmin, useClose, useKeys, useScreenSize } from "../components/hooks.ts";
 import { List } from "../components/list.tsx";
 import { Pane } from "../components/pane.tsx";
@@ -12,7 +12,7 @@ import { Cell, Text, type Tone, toRows } from "../components/text.tsx";
 import { useList } from "../components/use-list.ts";
 import { save } from "../dialogs/save.ts";
 import type { Admin } from "../state/admin.ts";
-import { createListedRows } from "../state/catalogue/rows.ts";
+import { getListedRows } from "../state/catalogue/rows.ts";
 import { assign } from "../state/draft/entries.ts";
 import { EditedTool } from "../state/tool/edited-tool.ts";
 import { ToolEditor } from "./editor/editor.tsx";
@@ -80,7 +80,7 @@ function editTool(admin: Admin, { group, tool, method }: LoggedCall): unknown {
     session.chosen = name;
     const { server = "", originalName } =
       session.compiled.tools.get(tool) ?? session.compiled.unavailable.get(tool) ?? {};
-    const row = createListedRows(server, session.catalogs.get(server), "tools").find(({ key }) => key === originalName);
+    const row = getListedRows(server, session.catalogs.get(server), "tools").find(({ key }) => key === originalName);
     if (row) return admin.open("screen", <ToolEditor tool={new EditedTool(admin, row)} />);
   }
   session.chosen = before;
@@ -134,13 +134,11 @@ function CallsScreen({ feed: { calls } }: { feed: CallFeed }): ReactNode {
   return (
     <>
       <Header figures={<Text tone="dim">{refused > 0 ? `${counts}, ${withCommas(refused)} refused` : counts}</Text>}>
-        <Text tone="title">mcp-proxy</Text>
-        <Text tone="dim"> › </Text>
-        <Text tone="bold">Calls</Text>
+        <Breadcrumb parent="mcp-proxy" name="Calls" />
       </Header>
       <Pane
         title="Calls, newest first"
-        note={!list.isTyping && query && <Text tone="warn">{`/${query}`}</Text>}
+        note={list.filterNote && <Text tone="warn">{list.filterNote}</Text>}
         isFocused={!isInDetails}
         flexGrow={1}
         flexBasis={0}

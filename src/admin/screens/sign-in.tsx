@@ -1,9 +1,10 @@
 import { Box } from "ink";
 import { type ReactNode, useEffect, useRef, useState } from "react";
 import type { Backend } from "../../backend/backend.ts";
+import { Breadcrumb } from "../components/bars.tsx";
 import { Field, useField } from "../components/field.tsx";
 import { useAdmin, useClose, useKeys } from "../components/hooks.ts";
-import { Cell, Text, UnmaskedUrl } from "../components/text.tsx";
+import { Cell, UnmaskedUrl } from "../components/text.tsx";
 import type { Admin } from "../state/admin.ts";
 import { selectAll } from "../state/field.ts";
 
@@ -80,9 +81,7 @@ function SignInScreen({ backend }: { backend: Backend }): ReactNode {
     <>
       <Box flexDirection="column" flexGrow={1} flexBasis={0} gap={1} overflowY="hidden">
         <Cell>
-          <Text tone="title">mcp-proxy</Text>
-          <Text tone="dim"> › </Text>
-          <Text tone="bold">{`Sign in to ${backend.config.name}`}</Text>
+          <Breadcrumb parent="mcp-proxy" name={`Sign in to ${backend.config.name}`} />
         </Cell>
         {url === undefined ? (
           <Cell tone="dim">Asking the server where to sign in…</Cell>

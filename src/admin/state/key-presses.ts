@@ -24,17 +24,17 @@ const FLAGS: [keyof Key, string][] = [
 
 const CONTROLS: Record<string, string> = { "\r": "enter", "\t": "tab", "\x1b": "esc", "\x7f": "backspace" };
 
-function pressOf(character: string): KeyPress {
+function toPress(character: string): KeyPress {
   const code = character.charCodeAt(0);
   if (code < 32 || code === 127) return { name: CONTROLS[character] ?? `ctrl+${String.fromCharCode(code + 96)}` };
   return { name: character === " " ? "space" : character, text: character };
 }
 
 /** Ink hands over keys that came quickly as one input, and Esc with the key after it as that key with Alt. */
-export function pressesOf(input: string, key: Partial<Key>): KeyPress[] {
+export function splitPresses(input: string, key: Partial<Key>): KeyPress[] {
   const name = FLAGS.find(([flag]) => key[flag])?.[1];
   const before = key.meta ? [{ name: "esc" }] : [];
   if (name) return [...before, { name: name === "tab" && key.shift ? "shift+tab" : name }];
   if (key.ctrl) return [...before, { name: `ctrl+${input}` }];
-  return input === "" ? [] : [...before, ...Array.from(input, pressOf)];
+  return input === "" ? [] : [...before, ...Array.from(input, toPress)];
 }

@@ -1,5 +1,6 @@
 import type { Command } from "commander";
-import { plural, toOneLine, toPlainText } from "../../system/printable.ts";
+import { countByTopic, describeCounts } from "../../protocol/catalog.ts";
+import { toOneLine, toPlainText } from "../../system/printable.ts";
 import { toAction } from "../action.ts";
 import { contactBackends, requireReadable, selectBackends, withRuntime } from "../contact.ts";
 import { resolveLocation } from "../location.ts";
@@ -27,22 +28,18 @@ async function run(named: string[], options: ReportOptions): Promise<void> {
       if (file?.failure) failures.set(name, file.failure);
     }
     if (failures.size > 0) process.exitCode = 1;
-    const results = names.map((name) => {
-      const { tools = [], resources = [], resourceTemplates = [], prompts = [] } = runtime.catalogOf(name) ?? {};
-      const counts = {
-        tools: tools.length,
-        resources: resources.length + resourceTemplates.length,
-        prompts: prompts.length,
-      };
-      return { backend: name, error: failures.get(name), ...counts };
-    });
+    const results = names.map((name) => ({
+      backend: name,
+      error: failures.get(name),
+      ...countByTopic(runtime.catalogOf(name)),
+    }));
     if (options.json) return printJson(results);
     if (results.length === 0) return print("There are no enabled backends that keep a snapshot.");
-    const rows = results.map(({ backend, error, tools, resources, prompts }) => {
-      if (error) return [paint("red", "FAIL"), toOneLine(backend)];
-      const counts = [plural(tools, "tool"), plural(resources, "resource"), plural(prompts, "prompt")];
-      return [paint("green", "ok"), toOneLine(backend), counts.join(", ")];
-    });
+    const rows = results.map(({ backend, error, ...counts }) =>
+      error
+        ? [paint("red", "FAIL"), toOneLine(backend)]
+        : [paint("green", "ok"), toOneLine(backend), describeCounts(counts)],
+    );
     print(formatTable(rows));
     for (const failure of failures.values()) process.stderr.write(`\n${toPlainText(failure)}\n`);
   });

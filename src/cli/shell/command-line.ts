@@ -39,7 +39,7 @@ export interface CommandLine {
   options: ReturnType<typeof parseArgs<{ options: typeof OPTIONS }>>["values"];
 }
 
-export function wrongUsage(message: string): ProxyError {
+export function createCommandLineError(message: string): ProxyError {
   return new ProxyError("usage", message, { hint: "(add --help for usage)" });
 }
 
@@ -51,7 +51,7 @@ function parse(args: string[]): { values: CommandLine["options"]; positionals: s
     const unknown = /^Unknown option '(.*?)'/.exec(message)?.[1];
     const flags = Object.keys(OPTIONS).map((name) => `--${name}`);
     const advice = didYouMean(unknown ?? "", flags) || " A tool's arguments are written key=value.";
-    throw wrongUsage(unknown ? `Unknown option ${unknown}.${advice}` : message);
+    throw createCommandLineError(unknown ? `Unknown option ${unknown}.${advice}` : message);
   }
 }
 
@@ -62,19 +62,21 @@ export function readCommandLine(args: string[]): CommandLine {
   if (word === "help") options.help = true;
   if (options.help || options.version) return { name, words, options };
   const names = Object.keys(COMMANDS);
-  if (word === undefined) throw wrongUsage(`Name a command: ${names.join(", ")}.`);
+  if (word === undefined) throw createCommandLineError(`Name a command: ${names.join(", ")}.`);
   if (!names.includes(word))
-    throw wrongUsage(
+    throw createCommandLineError(
       `Unknown command "${word}".${didYouMean(word, names) || ` The commands are ${names.join(", ")}.`}`,
     );
   const [usage, least, most] = COMMANDS[name];
-  if (words.length < least || words.length > most) throw wrongUsage(`Usage: mcp-cli ${name} ${usage}`.trim());
+  if (words.length < least || words.length > most)
+    throw createCommandLineError(`Usage: mcp-cli ${name} ${usage}`.trim());
   for (const [flag, option] of Object.entries(OPTIONS)) {
     if ("only" in option && flag in options && !(option.only as readonly string[]).includes(name))
-      throw wrongUsage(`--${flag} is only for ${option.only.join(" and ")}.`);
+      throw createCommandLineError(`--${flag} is only for ${option.only.join(" and ")}.`);
   }
   for (const flag of ["limit", "max-chars"] as const)
-    if (!/^[1-9]\d*$/.test(options[flag] ?? "1")) throw wrongUsage(`--${flag} takes a whole number above 0.`);
+    if (!/^[1-9]\d*$/.test(options[flag] ?? "1"))
+      throw createCommandLineError(`--${flag} takes a whole number above 0.`);
   return { name, words, options };
 }
 

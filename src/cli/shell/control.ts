@@ -6,7 +6,7 @@ import { formatTable } from "../../system/columns.ts";
 import { didYouMean } from "../../system/nearest.ts";
 import { plural, toOneLine } from "../../system/printable.ts";
 import { print, printJson } from "../output.ts";
-import { type CommandLine, resolveShellLocation, wrongUsage } from "./command-line.ts";
+import { type CommandLine, createCommandLineError, resolveShellLocation } from "./command-line.ts";
 
 function describeStatus({ pid, version, uptimeSeconds, sharedClients, backends, socket, log }: DaemonStatus): string[] {
   const uptime = uptimeSeconds < 120 ? `${uptimeSeconds} s` : `${Math.round(uptimeSeconds / 60)} min`;
@@ -55,6 +55,8 @@ export async function controlDaemon(line: CommandLine): Promise<void> {
   if (action === "stop") return stop(location.dir, json);
   if (action === "start") (await connectToDaemon(location, "always")).socket.destroy();
   else if (action !== "status")
-    throw wrongUsage(`Unknown command "daemon ${action}".${didYouMean(action, ["start", "status", "stop"])}`);
+    throw createCommandLineError(
+      `Unknown command "daemon ${action}".${didYouMean(action, ["start", "status", "stop"])}`,
+    );
   await printStatus(location.dir, json);
 }

@@ -21,7 +21,7 @@ const MAX_PARAMETERS = 30;
 const MAX_PARAMETER_PROSE = 300;
 
 export const FIELDS: SearchField[] = [
-  { text: ownName, weight: 3, dilution: 0.5 },
+  { text: dropServerPrefix, weight: 3, dilution: 0.5 },
   { text: ({ server }) => server, weight: 1.5, dilution: 0 },
   { text: titleOf, weight: 1, dilution: 0.5 },
   { text: openingOf, weight: 1, dilution: 0.5 },
@@ -31,7 +31,7 @@ export const FIELDS: SearchField[] = [
 ];
 
 /** A tool's name without the server's, which is put in front to keep names apart. */
-export function ownName({ tool, server }: SearchDocument): string {
+export function dropServerPrefix({ tool, server }: SearchDocument): string {
   return tool.name.startsWith(`${server}__`) ? tool.name.slice(server.length + 2) : tool.name;
 }
 

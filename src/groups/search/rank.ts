@@ -1,5 +1,5 @@
 import { addTo } from "../../system/multimap.ts";
-import { FIELDS, ownName, type SearchDocument } from "./fields.ts";
+import { dropServerPrefix, FIELDS, type SearchDocument } from "./fields.ts";
 import { type Concept, readQuery } from "./query.ts";
 import { Vocabulary } from "./vocabulary.ts";
 
@@ -62,7 +62,7 @@ export function createIndex(documents: SearchDocument[]): SearchIndex {
       postings[id]?.strengths.push(count / (count + SATURATION));
       counts[id] = 0;
     }
-    for (const name of new Set([document.tool.name.toLowerCase(), ownName(document).toLowerCase()])) {
+    for (const name of new Set([document.tool.name.toLowerCase(), dropServerPrefix(document).toLowerCase()])) {
       addTo(named, name, position);
     }
   }

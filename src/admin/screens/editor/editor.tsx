@@ -1,9 +1,10 @@
 import { Box } from "ink";
 import { type ReactNode, useState } from "react";
-import { Header, Notice } from "../../components/bars.tsx";
-import { figure } from "../../components/figures.ts";
+import { Breadcrumb, Header, Notice } from "../../components/bars.tsx";
+import { formatFigure } from "../../components/figures.ts";
 import { useAdmin, useClose, useCloseWhen, useKeys, useScreenSize, useTokens } from "../../components/hooks.ts";
 import { Text } from "../../components/text.tsx";
+import { cycle } from "../../components/use-list.ts";
 import { editAnnotations } from "../../dialogs/annotations.tsx";
 import { editExpression, editSchema, pinTool, toggleConfirm } from "../../dialogs/tool-prompts.ts";
 import { editSample, tryTool } from "../../dialogs/trial.tsx";
@@ -26,7 +27,7 @@ export function ToolEditor({ tool }: { tool: EditedTool }): ReactNode {
   const { current } = list;
 
   const reachable = tool.lastResult ? PANES : PANES.slice(0, -1);
-  const step = (by: number): void => setFocus(reachable.at((PANES.indexOf(focus) + by) % reachable.length) ?? "form");
+  const step = (by: number): void => setFocus(cycle(reachable, focus, by));
   useKeys({
     places: ["editor", "moving", "everywhere"],
     actions: {
@@ -96,18 +97,16 @@ function EditorHeader({ tool }: { tool: EditedTool }): ReactNode {
   const [before, after] = [costs.original(tool.original), useTokens(definition)];
   const figures = (
     <>
-      <Text tone="dim">{before === after ? "tool " : `tool ${figure(before)} → `}</Text>
-      <Text tone="bold">{`~${figure(after)}`}</Text>
+      <Text tone="dim">{before === after ? "tool " : `tool ${formatFigure(before)} → `}</Text>
+      <Text tone="bold">{`~${formatFigure(after)}`}</Text>
       {columns >= 70 && <Text tone="dim">{"   group "}</Text>}
-      {columns >= 70 && <Text tone="bold">{`~${figure(costs.group()?.total)}`}</Text>}
+      {columns >= 70 && <Text tone="bold">{`~${formatFigure(costs.group()?.total)}`}</Text>}
       {columns >= 70 && <Text tone="dim"> tokens</Text>}
     </>
   );
   return (
     <Header figures={figures}>
-      <Text tone="title">{session.group.name}</Text>
-      <Text tone="dim"> › </Text>
-      <Text tone="bold">{definition.name}</Text>
+      <Breadcrumb parent={session.group.name} name={definition.name} />
     </Header>
   );
 }

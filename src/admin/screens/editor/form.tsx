@@ -2,7 +2,7 @@ import { type ReactNode, useMemo, useState } from "react";
 import type { MappingRule } from "../../../config/model.ts";
 import { needsConfirmation } from "../../../groups/rules.ts";
 import { asObject } from "../../../system/json.ts";
-import { figure } from "../../components/figures.ts";
+import { formatFigure } from "../../components/figures.ts";
 import { useAdmin, useAsync } from "../../components/hooks.ts";
 import { List } from "../../components/list.tsx";
 import { Checkbox, findMark } from "../../components/marks.tsx";
@@ -113,7 +113,7 @@ export function ToolForm({ tool, list, isFocused, maxHeight }: ToolFormProps): R
     return new Map(await Promise.all(counts));
   }, [inputSchema]);
   const longestName = Math.max(0, ...list.items.map(({ parameter }) => parameter?.name.length ?? 0));
-  const note = !list.isTyping && list.query && <Text tone="warn">{`/${list.query}`}</Text>;
+  const note = list.filterNote && <Text tone="warn">{list.filterNote}</Text>;
   return (
     <Pane title={`Tool ${server}/${key}`} note={note} isFocused={isFocused} maxHeight={maxHeight}>
       <List list={list} empty="No match.">
@@ -239,7 +239,7 @@ function ParameterCells({ tool, parameter, tokens, nameWidth, hasType }: Paramet
         {rule && "json" in rule && `${formatValue(rule, readWrittenRules(written).get(name))}  `}
         <Text tone={ownDescription === undefined ? "dim" : "plain"}>{about}</Text>
       </Cell>
-      <Cell tone="dim">{figure(isInSchema ? tokens?.get(shown) : 0).padStart(5)}</Cell>
+      <Cell tone="dim">{formatFigure(isInSchema ? tokens?.get(shown) : 0).padStart(5)}</Cell>
     </>
   );
 }

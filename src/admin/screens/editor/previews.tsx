@@ -1,7 +1,7 @@
 import { Fragment, type ReactNode, useCallback } from "react";
 import { explain } from "../../../system/error.ts";
 import { plural, toOneLine } from "../../../system/printable.ts";
-import { figure, saving } from "../../components/figures.ts";
+import { formatFigure, formatSaving } from "../../components/figures.ts";
 import { useAsync, useScreenSize } from "../../components/hooks.ts";
 import { PreviewPane } from "../../components/preview-pane.tsx";
 import { Cell, Text, toRows } from "../../components/text.tsx";
@@ -132,9 +132,9 @@ export function ResultPreview({
   );
   const sizes = before && after && (
     <>
-      {before.bytes !== after.bytes && <Text tone="dim">{`${figure(before.bytes)} → `}</Text>}
+      {before.bytes !== after.bytes && <Text tone="dim">{`${formatFigure(before.bytes)} → `}</Text>}
       {plural(after.bytes, "byte")}
-      <Text tone="good">{` ${saving(after.bytes, before.bytes)}`.trimEnd()}</Text>
+      <Text tone="good">{` ${formatSaving(after.bytes, before.bytes)}`.trimEnd()}</Text>
     </>
   );
   return (

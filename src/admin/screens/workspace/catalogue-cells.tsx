@@ -2,13 +2,13 @@ import { memo, type ReactNode } from "react";
 import { needsConfirmation } from "../../../groups/rules.ts";
 import type { Tool } from "../../../protocol/catalog.ts";
 import { toOneLine, toPlainText } from "../../../system/printable.ts";
-import { figure, formatShortFigure, gauge } from "../../components/figures.ts";
+import { drawGauge, formatFigure, formatShortFigure } from "../../components/figures.ts";
 import { useAdmin } from "../../components/hooks.ts";
 import { Checkbox, type CheckState, findMark, SCRIPT, type ToolMark } from "../../components/marks.tsx";
 import { Cell, Text, type Tone } from "../../components/text.tsx";
 import { findBlockingRule } from "../../state/catalogue/picking.ts";
 import { RowStatus } from "../../state/catalogue/row-status.ts";
-import { type CatalogueRow, createListedRows, findMatchIn, isPatternRow } from "../../state/catalogue/rows.ts";
+import { type CatalogueRow, findMatchIn, getListedRows, isPatternRow } from "../../state/catalogue/rows.ts";
 import { type CatalogueView, isGrouped } from "../../state/catalogue/use-rows.ts";
 import { takesWhole } from "../../state/draft/picks.ts";
 import { summarizeServer } from "../../state/servers.ts";
@@ -38,7 +38,7 @@ function ServerCells({ row: { server }, view: { topic } }: CatalogueCellsProps):
     ? summarizeServer(backend)
     : ({ word: "", phrase: "there is no such server", tone: "bad" } as const);
   const status = RowStatus.of(session.compiled);
-  const rows = createListedRows(server, catalog, topic);
+  const rows = getListedRows(server, catalog, topic);
   const picked =
     topic === "tools"
       ? (status.counts.get(server) ?? 0) + session.countAhead(server)
@@ -54,7 +54,9 @@ function ServerCells({ row: { server }, view: { topic } }: CatalogueCellsProps):
       <Cell grow>
         <Text tone="title">{server}</Text>
         {catalog && (
-          <Text tone="dim">{rows.length > 0 ? `  ${figure(picked)} of ${figure(rows.length)}` : `  no ${topic}`}</Text>
+          <Text tone="dim">
+            {rows.length > 0 ? `  ${formatFigure(picked)} of ${formatFigure(rows.length)}` : `  no ${topic}`}
+          </Text>
         )}
         {catalog && isWhole && <Text tone="good">{"  * takes all"}</Text>}
         {word !== "ok" && <Text tone={tone}>{`  ${phrase}`}</Text>}
@@ -98,7 +100,7 @@ function ToolCells({ row, view, width }: CatalogueCellsProps): ReactNode {
       about={problem?.word ?? status.leftOutOf(row)?.message ?? definition?.description}
       mark={definition && findMark(definition)}
       extra={recorded?.size ? (calls > 0 || isSeen ? ` ${formatShortFigure(calls)}×` : "").padStart(4) : undefined}
-      bar={tool && width >= BARS_FROM ? gauge(cost ?? 0, FULL_BAR, 8) : undefined}
+      bar={tool && width >= BARS_FROM ? drawGauge(cost ?? 0, FULL_BAR, 8) : undefined}
       cost={tool && formatShortFigure(cost)}
     />
   );

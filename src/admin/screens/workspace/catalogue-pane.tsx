@@ -1,11 +1,11 @@
 import { type ReactNode, useState } from "react";
-import { TOPICS, type Topic } from "../../../protocol/catalog.ts";
-import { figure } from "../../components/figures.ts";
+import { countByTopic, TOPICS, type Topic } from "../../../protocol/catalog.ts";
+import { formatFigure } from "../../components/figures.ts";
 import { useAdmin, useKeys, useLatest } from "../../components/hooks.ts";
 import { List } from "../../components/list.tsx";
 import { Pane } from "../../components/pane.tsx";
 import { Text } from "../../components/text.tsx";
-import { type ListState, useList } from "../../components/use-list.ts";
+import { cycle, type ListState, useList } from "../../components/use-list.ts";
 import { addEntry, editEntryDescription } from "../../dialogs/entry-prompts.ts";
 import { openImport } from "../../dialogs/import.tsx";
 import { LogDialog } from "../../dialogs/log.tsx";
@@ -46,7 +46,7 @@ export function useCatalogue(): CatalogueState {
     prefer: ({ kind }) => kind === "listed" || (kind !== "server" && query !== ""),
   });
   const switchTab = (by: number): void => {
-    setTopic(TOPICS.at((TOPICS.indexOf(topic) + by) % TOPICS.length) as Topic);
+    setTopic(cycle(TOPICS, topic, by));
     setQuery("");
     list.reset();
   };
@@ -155,11 +155,7 @@ export function CataloguePane({ isFocused, catalogue }: { isFocused: boolean; ca
     else await toggleRow(admin, view, row, "");
     return true;
   };
-  const notes = [
-    !list.isTyping && query && `/${query}`,
-    view.isPickedOnly && "picked only",
-    view.isByCost && !query && "by cost",
-  ];
+  const notes = [list.filterNote, view.isPickedOnly && "picked only", view.isByCost && !query && "by cost"];
   const note = notes.filter(Boolean).join(" · ");
   return (
     <Pane
@@ -176,20 +172,19 @@ export function CataloguePane({ isFocused, catalogue }: { isFocused: boolean; ca
   );
 }
 
+const TAB_NAMES: Record<Topic, string> = { tools: "Tools", resources: "Resources", prompts: "Prompts" };
+
 function TopicTabs({ topic, isFocused }: { topic: Topic; isFocused: boolean }): ReactNode {
   const { session } = useAdmin();
-  const { tools, resources, resourceTemplates, prompts } = session.compiled.lists;
-  const labels = {
-    tools: `Tools ${figure(tools.length + session.countAhead())}`,
-    resources: `Resources ${figure(resources.length + resourceTemplates.length)}`,
-    prompts: `Prompts ${figure(prompts.length)}`,
-  };
+  const counts = countByTopic(session.compiled.lists);
+  counts.tools += session.countAhead();
+  const label = (each: Topic): string => `${TAB_NAMES[each]} ${formatFigure(counts[each])}`;
   return (
     <>
       <Text tone={isFocused ? "title" : "plain"}>3 </Text>
       {TOPICS.map((each) => (
         <Text key={each} tone={each !== topic ? "dim" : isFocused ? "title" : "bold"}>
-          {each === topic ? `[${labels[each]}]` : ` ${labels[each]} `}
+          {each === topic ? `[${label(each)}]` : ` ${label(each)} `}
         </Text>
       ))}
     </>

@@ -2,8 +2,8 @@ import { Box } from "ink";
 import { type ReactNode, useState } from "react";
 import type { GroupConfig } from "../../../config/model.ts";
 import { EXPOSURES } from "../../../config/schema.ts";
-import { plural } from "../../../system/printable.ts";
-import { figure, formatShortFigure } from "../../components/figures.ts";
+import { countByTopic, describeCounts } from "../../../protocol/catalog.ts";
+import { formatFigure, formatShortFigure } from "../../components/figures.ts";
 import { useAdmin, useKeys, useModeCosts } from "../../components/hooks.ts";
 import { List } from "../../components/list.tsx";
 import { Pane } from "../../components/pane.tsx";
@@ -54,13 +54,7 @@ export function GroupsPane({ isFocused, onOpen }: { isFocused: boolean; onOpen()
     },
   );
   return (
-    <Pane
-      title="1 Groups"
-      note={!list.isTyping && query && `/${query}`}
-      isFocused={isFocused}
-      flexGrow={1}
-      flexBasis={0}
-    >
+    <Pane title="1 Groups" note={list.filterNote} isFocused={isFocused} flexGrow={1} flexBasis={0}>
       <List list={list} onOpen={open} empty="No match.">
         {({ name, builtIn, faults }) => (
           <>
@@ -102,23 +96,18 @@ export function GroupPreview({ isFocused, isRoomy }: PreviewProps): ReactNode {
   const { session, costs } = useAdmin();
   const modeCosts = useModeCosts();
   const { name, description, builtIn } = session.group;
-  const { tools, resources, resourceTemplates, prompts } = session.compiled.lists;
-  const counts = [
-    plural(tools.length, "tool"),
-    plural(resources.length + resourceTemplates.length, "resource"),
-    plural(prompts.length, "prompt"),
-  ];
+  const counts = describeCounts(countByTopic(session.compiled.lists));
   const instructions = costs.group()?.instructions;
   const makeRows = (width: number): ReactNode[] => {
     const about = toRows(description ?? "No description. e writes one.", width, description ? "plain" : "dim");
     const modes = EXPOSURES.map((mode) => <ModeCells mode={mode} costs={modeCosts} width={width} />);
     if (!isRoomy) return [about[0], ...modes];
-    return [...about, ...toRows(`\n${counts.join(", ")}\nServe it: mcp-proxy serve ${name}\n`, width), ...modes];
+    return [...about, ...toRows(`\n${counts}\nServe it: mcp-proxy serve ${name}\n`, width), ...modes];
   };
   return (
     <PreviewPane
       title={`Group ${name}${builtIn ? " (built in)" : ""}`}
-      note={!!instructions && `with ~${figure(instructions)} of instructions`}
+      note={!!instructions && `with ~${formatFigure(instructions)} of instructions`}
       isFocused={isFocused}
     >
       {makeRows}

@@ -10,7 +10,7 @@ import type { Tool, Topic } from "../../../protocol/catalog.ts";
 import { findPromptOverlaps, findResourceOverlaps } from "../../../reports/overlaps.ts";
 import { asObject, type JsonObject } from "../../../system/json.ts";
 import { plural, toOneLine } from "../../../system/printable.ts";
-import { figure, shortenPath } from "../../components/figures.ts";
+import { formatFigure, shortenPath } from "../../components/figures.ts";
 import { useAdmin, useScreenSize, useTokens } from "../../components/hooks.ts";
 import { toJsonRows } from "../../components/json.tsx";
 import { findMark } from "../../components/marks.tsx";
@@ -144,8 +144,8 @@ function ToolRowPreview({ row, isFocused, isRoomy }: PreviewProps & { row: Catal
       {usage && (
         <Text tone="dim">{`${plural(usage.calls, "call")}${usage.failures ? `, ${usage.failures} failed` : ""} · `}</Text>
       )}
-      {after !== before && <Text tone="dim">{`${figure(before)} → `}</Text>}
-      {`~${figure(after)} tokens`}
+      {after !== before && <Text tone="dim">{`${formatFigure(before)} → `}</Text>}
+      {`~${formatFigure(after)} tokens`}
     </>
   );
   const labelWidth = Math.min(18, Math.max(0, ...changes.map(([what = ""]) => what.length)) + 2);

@@ -1,7 +1,7 @@
 import { type ReactNode, useState } from "react";
 import type { Backend } from "../../../backend/backend.ts";
-import { plural } from "../../../system/printable.ts";
-import { figure } from "../../components/figures.ts";
+import { countByTopic, describeCounts } from "../../../protocol/catalog.ts";
+import { formatFigure } from "../../components/figures.ts";
 import { useAdmin, useKeys } from "../../components/hooks.ts";
 import { List } from "../../components/list.tsx";
 import { Pane } from "../../components/pane.tsx";
@@ -54,7 +54,7 @@ function listActions(admin: Admin, backend: Backend): KeyActions {
 
 export function ServersPane({ isFocused, list }: { isFocused: boolean; list: ListState<Backend> }): ReactNode {
   const admin = useAdmin();
-  const { current, query, isTyping } = list;
+  const { current, query } = list;
   useKeys(
     isFocused && {
       places: ["servers"],
@@ -62,7 +62,7 @@ export function ServersPane({ isFocused, list }: { isFocused: boolean; list: Lis
     },
   );
   return (
-    <Pane title="2 Servers" note={!isTyping && query && `/${query}`} isFocused={isFocused} flexGrow={1} flexBasis={0}>
+    <Pane title="2 Servers" note={list.filterNote} isFocused={isFocused} flexGrow={1} flexBasis={0}>
       <List list={list} empty={query ? "No match." : "None yet."}>
         {(backend) => {
           const { word, tone } = summarizeServer(backend);
@@ -75,7 +75,7 @@ export function ServersPane({ isFocused, list }: { isFocused: boolean; list: Lis
               <Cell grow marginRight={1} tone={enabled ? "plain" : "dim"}>
                 {name}
               </Cell>
-              <Cell tone="dim">{backend.catalog && enabled ? figure(backend.catalog.tools.length) : "-"}</Cell>
+              <Cell tone="dim">{backend.catalog && enabled ? formatFigure(backend.catalog.tools.length) : "-"}</Cell>
             </>
           );
         }}
@@ -99,18 +99,13 @@ export function ServerPreview({
     );
   const { config, state, catalog } = backend;
   const { phrase, tone } = summarizeServer(backend);
-  const offers = catalog && [
-    plural(catalog.tools.length, "tool"),
-    plural(catalog.resources.length + catalog.resourceTemplates.length, "resource"),
-    plural(catalog.prompts.length, "prompt"),
-  ];
   const failure = state.kind === "failed" && !needsSignIn(backend) && !backend.lacksHeaders ? state : undefined;
   const details = failure?.error.split("\n").slice(1).join("\n");
   const makeRows = (width: number): ReactNode[] => [
     ...(hint && catalog ? toRows(hint, width, "accent") : []),
     ...toRows(explainServer(session, backend), width, tone),
     ...(failure && failure.reason !== phrase ? toRows(failure.reason, width) : []),
-    ...(offers ? toRows(offers.join(", "), width) : []),
+    ...(catalog ? toRows(describeCounts(countByTopic(catalog)), width) : []),
     ...toRows(config.display, width, "dim"),
     ...(details ? toRows(details, width) : []),
     ...Object.values(catalog?.problems ?? {}).flatMap((problems) => toRows(problems.join("\n"), width, "warn")),
@@ -121,7 +116,7 @@ export function ServerPreview({
   return (
     <PreviewPane
       title={`Server ${config.name}`}
-      note={catalog && `~${figure(costs.catalog(catalog))} tokens in all`}
+      note={catalog && `~${formatFigure(costs.catalog(catalog))} tokens in all`}
       isFocused={isFocused}
     >
       {makeRows}

@@ -1,10 +1,11 @@
 import { Box } from "ink";
 import { type ReactNode, useState } from "react";
 import { plural } from "../../../system/printable.ts";
-import { Header, Notice } from "../../components/bars.tsx";
-import { figure, formatShortFigure, saving } from "../../components/figures.ts";
+import { Breadcrumb, Header, Notice } from "../../components/bars.tsx";
+import { formatFigure, formatSaving, formatShortFigure } from "../../components/figures.ts";
 import { useAdmin, useKeys, useScreenSize } from "../../components/hooks.ts";
 import { Cell, Text } from "../../components/text.tsx";
+import { cycle } from "../../components/use-list.ts";
 import { GroupSettingsDialog } from "../../dialogs/group-settings.tsx";
 import { ModesDialog } from "../../dialogs/modes.tsx";
 import { listProblems, ProblemsDialog } from "../../dialogs/problems.tsx";
@@ -34,7 +35,7 @@ export function Workspace(): ReactNode {
     setFocus(pane);
     if (pane !== "preview") setPreviewed(pane);
   };
-  const step = (by: number): void => goTo(PANES.at((PANES.indexOf(focus) + by) % PANES.length) as WorkspacePane);
+  const step = (by: number): void => goTo(cycle(PANES, focus, by));
   const isInPreview = focus === "preview";
   useKeys({
     places: ["workspace", "moving", "everywhere"],
@@ -143,25 +144,27 @@ function WorkspaceHeader(): ReactNode {
   );
   const total = costs.group()?.total;
   const direct = countDirectTokens(admin);
-  const percent = total === undefined || direct === undefined ? "" : saving(total && total + direct, costs.everything);
+  const percent =
+    total === undefined || direct === undefined ? "" : formatSaving(total && total + direct, costs.everything);
   const modes = [...(group.exposure === "full" ? [] : [group.exposure]), ...(group.readOnly ? ["read-only"] : [])];
   const hasRoom = columns >= (direct ? 88 : 72) + group.name.length + modes.join("").length;
   const figures = (
     <>
-      {columns >= 60 && <Text tone="bold">{figure(compiled.tools.size + session.countAhead())}</Text>}
-      {columns >= 60 && <Text tone="dim">{` of ${figure(offered)} tools   `}</Text>}
-      <Text tone="bold">{`~${(hasRoom ? figure : formatShortFigure)(total)}`}</Text>
+      {columns >= 60 && <Text tone="bold">{formatFigure(compiled.tools.size + session.countAhead())}</Text>}
+      {columns >= 60 && <Text tone="dim">{` of ${formatFigure(offered)} tools   `}</Text>}
+      <Text tone="bold">{`~${(hasRoom ? formatFigure : formatShortFigure)(total)}`}</Text>
       {!!direct && <Text tone="warn">{` + ${formatShortFigure(direct)} direct`}</Text>}
       {/* A group of everything costs a little more than its servers, since its tools' names are longer. */}
-      <Text tone="dim">{percent && hasRoom ? ` of ${figure(costs.everything)} tokens` : " tokens"}</Text>
+      <Text tone="dim">{percent && hasRoom ? ` of ${formatFigure(costs.everything)} tokens` : " tokens"}</Text>
       {percent && <Text tone="good">{`  ${percent}`}</Text>}
     </>
   );
   return (
     <Header figures={offered > 0 && figures}>
-      {columns >= 70 && <Text tone="title">{location.projectDir ? "mcp-proxy (project)" : "mcp-proxy"}</Text>}
-      {columns >= 70 && <Text tone="dim"> › </Text>}
-      <Text tone="bold">{group.name}</Text>
+      <Breadcrumb
+        parent={columns < 70 ? undefined : location.projectDir ? "mcp-proxy (project)" : "mcp-proxy"}
+        name={group.name}
+      />
       <Text tone="accent">{modes.map((mode) => ` [${mode}]`)}</Text>
     </Header>
   );

@@ -31,7 +31,7 @@ import {
 } from "../draft/picks.ts";
 import type { AdminSession } from "../session.ts";
 import { RowStatus } from "./row-status.ts";
-import { type CatalogueRow, createListedRows } from "./rows.ts";
+import { type CatalogueRow, collectListedKeys } from "./rows.ts";
 
 /** Resource and prompt entries with overrides that were unpicked, by group and topic. */
 const setAside = new Map<string, Map<string, Json>>();
@@ -54,10 +54,8 @@ function nameRows(rows: CatalogueRow[], topic: Topic): string {
 }
 
 /** Disabled servers are included, with no keys, so that a `*` entry that is spelled out still covers them. */
-function listKeysInCatalog({ config, catalogs }: AdminSession, topic: Topic): Map<string, string[]> {
-  const keysOf = (server: string): string[] =>
-    createListedRows(server, catalogs.get(server), topic).map(({ key }) => key);
-  return new Map(Array.from(config.backends.keys(), (server) => [server, keysOf(server)]));
+function listKeysInCatalog({ config, catalogs }: AdminSession, topic: Topic): Map<string, Set<string>> {
+  return collectListedKeys(config.backends.keys(), catalogs, topic);
 }
 
 export function findBlockingRule({ session }: Admin, row: CatalogueRow): string | undefined {

@@ -49,14 +49,10 @@ export function isPatternRow({ kind, server, key }: CatalogueRow, topic: Topic):
   return kind === "entry" && (isPattern(server) || (topic === "tools" ? isPattern(key) : key === "*"));
 }
 
-/** What one backend lists. The rows last as long as its catalog does. */
-export function createListedRows(server: string, catalog: Catalog | undefined, topic: Topic): CatalogueRow[] {
-  if (!catalog) return [];
-  const byTopic = known.get(catalog) ?? {};
-  known.set(catalog, byTopic);
+function createListedRows(server: string, catalog: Catalog, topic: Topic): CatalogueRow[] {
   const definitions: JsonObject[] =
     topic === "resources" ? [...catalog.resources, ...catalog.resourceTemplates] : catalog[topic];
-  byTopic[topic] ??= definitions.map((definition) => {
+  return definitions.map((definition) => {
     const key = String(topic === "resources" ? (definition.uri ?? definition.uriTemplate) : definition.name);
     return {
       id: idOf({ server, key }),
@@ -69,7 +65,25 @@ export function createListedRows(server: string, catalog: Catalog | undefined, t
       prose: undefined,
     };
   });
+}
+
+/** What one backend lists. The rows last as long as its catalog does. */
+export function getListedRows(server: string, catalog: Catalog | undefined, topic: Topic): CatalogueRow[] {
+  if (!catalog) return [];
+  const byTopic = known.get(catalog) ?? {};
+  known.set(catalog, byTopic);
+  byTopic[topic] ??= createListedRows(server, catalog, topic);
   return byTopic[topic];
+}
+
+/** The keys of all that each server lists. */
+export function collectListedKeys(
+  servers: Iterable<string>,
+  catalogs: Map<string, Catalog | undefined>,
+  topic: Topic,
+): Map<string, Set<string>> {
+  const keysOf = (server: string): string[] => getListedRows(server, catalogs.get(server), topic).map(({ key }) => key);
+  return new Map(Array.from(servers, (server) => [server, new Set(keysOf(server))]));
 }
 
 function proseOf(row: CatalogueRow): string {

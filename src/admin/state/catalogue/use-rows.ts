@@ -6,10 +6,11 @@ import { type EntryRef, idOf, listRefsIn } from "../draft/entries.ts";
 import { RowStatus } from "./row-status.ts";
 import {
   type CatalogueRow,
+  collectListedKeys,
   createEntryRow,
-  createListedRows,
   createScriptRow,
   createServerRow,
+  getListedRows,
   search,
 } from "./rows.ts";
 
@@ -29,14 +30,9 @@ export function isGrouped({ query, isPickedOnly, isByCost }: CatalogueView): boo
 }
 
 /** The group's entries that no backend lists. A server's own row stands for its `*` entry. */
-function findUnlisted(written: JsonObject, catalogs: CatalogsByServer, topic: Topic): EntryRef[] {
-  const isListed = ({ server, key }: EntryRef): boolean => {
-    const catalog = catalogs.get(server);
-    if (key === "*") return catalogs.has(server);
-    return topic === "tools"
-      ? !!catalog?.findTool(key)
-      : createListedRows(server, catalog, topic).some((row) => row.key === key);
-  };
+function findUnlisted(written: JsonObject, listed: Map<string, Set<string>>, topic: Topic): EntryRef[] {
+  const isListed = ({ server, key }: EntryRef): unknown =>
+    key === "*" ? listed.has(server) : listed.get(server)?.has(key);
   const refs = listRefsIn(written, topic).filter((ref) => !isListed(ref));
   return [...new Map(refs.map((ref) => [idOf(ref), ref])).values()];
 }
@@ -48,7 +44,7 @@ function groupByServer(catalogs: CatalogsByServer, topic: Topic, unlisted: Entry
   return [...servers].flatMap((server) => {
     const rows = [
       ...entries.filter((row) => row.server === server),
-      ...createListedRows(server, catalogs.get(server), topic),
+      ...getListedRows(server, catalogs.get(server), topic),
     ];
     return server.includes("*") ? rows : [createServerRow(server), ...rows];
   });
@@ -68,8 +64,9 @@ export function useCatalogueRows({ session, costs }: Admin, view: CatalogueView)
   const { topic, query, isPickedOnly, isByCost } = view;
   const { catalogs, compiled, written, group } = session;
   const status = RowStatus.of(compiled);
+  const listed = useMemo(() => collectListedKeys(catalogs.keys(), catalogs, topic), [catalogs, topic]);
   // As text, so that picking a listed row leaves the rows as they are.
-  const unlisted = useMemo(() => JSON.stringify(findUnlisted(written, catalogs, topic)), [written, catalogs, topic]);
+  const unlisted = useMemo(() => JSON.stringify(findUnlisted(written, listed, topic)), [written, listed, topic]);
   const scripts = topic === "tools" && group.scripts.length > 0 ? group.scripts : undefined;
   const grouped = useMemo(
     () => (scripts ?? []).map(createScriptRow).concat(groupByServer(catalogs, topic, JSON.parse(unlisted))),

@@ -1,3 +1,4 @@
+import QuickLRU from "quick-lru";
 import { applyEdits, type Edit, readTextAt } from "../../../config/edits.ts";
 import { type JsonPath, parseJsonc, withoutBom } from "../../../config/jsonc.ts";
 import { asObject, isObject, type Json, type JsonObject, toCanonicalJson } from "../../../system/json.ts";
@@ -13,15 +14,12 @@ interface Versions<T> {
 /** Lists whose items are independent of each other, unlike a command's arguments. */
 const SETS = new Set<unknown>(["tools", "resources", "prompts", "excludeTools", "noCompressTools"]);
 
-const ROOTS_KEPT = 8;
-const roots = new Map<string, JsonObject>();
+const roots = new QuickLRU<string, JsonObject>({ maxSize: 4 });
 
 /** A file's top level, which must not be changed: the latest few are kept, since every frame and edit asks for them. */
 export function rootOf(text: string): JsonObject {
   const root = roots.get(text) ?? asObject(parseJsonc(withoutBom(text)).value);
-  roots.delete(text);
   roots.set(text, root);
-  if (roots.size > ROOTS_KEPT) roots.delete(roots.keys().next().value as string);
   return root;
 }
 
@@ -30,7 +28,7 @@ function isSame(a: Json | undefined, b: Json | undefined): boolean {
 }
 
 /** Each item's index by what it names. A repeat gets a key of its own. */
-function indexed(items: Json[]): Map<string, number> {
+function indexByName(items: Json[]): Map<string, number> {
   const indexes = new Map<string, number>();
   for (const [i, item] of items.entries()) {
     const { serverName, originalName, uri, originalUri, name } = asObject(item);
@@ -70,7 +68,7 @@ class Merger {
   }
 
   private list({ base, mine, theirs }: Versions<Json[]>, path: JsonPath, myPath: JsonPath): void {
-    const [inBase, inMine, inTheirs] = [indexed(base), indexed(mine), indexed(theirs)];
+    const [inBase, inMine, inTheirs] = [indexByName(base), indexByName(mine), indexByName(theirs)];
     const order: string[] = [];
     // From the end, so that a removal moves no item that is still to come.
     for (const [key, at] of [...inTheirs].reverse()) {

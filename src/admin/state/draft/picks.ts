@@ -56,19 +56,19 @@ export const dropEmptyExclusions: GroupPlan = ({ group, path }) =>
     ? [{ op: "remove", path: [...path, "excludeTools"] }]
     : [];
 
-function toWholeExclusion(group: JsonObject, server: string): number {
+function findWholeExclusion(group: JsonObject, server: string): number {
   return listOf(group, "excludeTools").indexOf(prefixName(toToolRef({ server, key: "*" })));
 }
 
 /** Whether a pattern takes all that a backend has, now and later. */
 export function takesWhole(group: JsonObject, topic: Topic, server: string): boolean {
   const isCovered = listRefsIn(group, topic).some((ref) => ref.key === "*" && matchesPattern(ref.server, server));
-  return isCovered && (topic !== "tools" || toWholeExclusion(group, server) < 0);
+  return isCovered && (topic !== "tools" || findWholeExclusion(group, server) < 0);
 }
 
 export function takeWhole(topic: Topic, server: string): GroupPlan {
   return ({ group, path }) => {
-    const excluded = topic === "tools" ? toWholeExclusion(group, server) : -1;
+    const excluded = topic === "tools" ? findWholeExclusion(group, server) : -1;
     const edits: Edit[] = excluded < 0 ? [] : [{ op: "remove", path: [...path, "excludeTools", excluded] }];
     if (takesWhole({ ...group, excludeTools: [] }, topic, server)) return edits;
     return [...edits, { op: "append", path: [...path, topic], value: createEntry(topic, { server, key: "*" }) }];
@@ -89,18 +89,18 @@ export function pickOffers(topic: Topic, refs: EntryRef[], kept?: Map<string, Js
  * Takes out resources or prompts; the key `*` takes out a backend's `*` entry. There is no excluding them, so a `*`
  * entry that brings one in is replaced by entries for the rest. `listed` has every backend's keys.
  */
-export function unpickOffers(topic: Topic, refs: EntryRef[], listed: Map<string, string[]>): GroupPlan {
+export function unpickOffers(topic: Topic, refs: EntryRef[], listed: Map<string, Set<string>>): GroupPlan {
   return ({ group, path }) => {
     const written = listRefsIn(group, topic);
     const going = new Set(refs.map(idOf));
     const touched = new Set(
-      refs.filter(({ server, key }) => key === "*" || listed.get(server)?.includes(key)).map((ref) => ref.server),
+      refs.filter(({ server, key }) => key === "*" || listed.get(server)?.has(key)).map((ref) => ref.server),
     );
     const present = new Set(written.map(idOf));
     const restOf = (server: string): EntryRef[] => {
       if (!touched.has(server)) return [{ server, key: "*" }];
       if (going.has(idOf({ server, key: "*" }))) return [];
-      const all = (listed.get(server) ?? []).map((key) => ({ server, key }));
+      const all = Array.from(listed.get(server) ?? [], (key) => ({ server, key }));
       return all.filter((ref) => !going.has(idOf(ref)) && !present.has(idOf(ref)));
     };
     const list = [...path, topic];

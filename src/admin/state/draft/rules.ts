@@ -33,6 +33,14 @@ export function detach(ref: EntryRef, name = ref.key, original?: Tool): GroupPla
   };
 }
 
+/** Removes one member of an entry's `key`, and with its last member the key too. */
+export function removeMember(key: string, member: string): EntryPlan {
+  return (entry, path) => {
+    const isLast = Object.keys(asObject(entry[key])).every((each) => each === member);
+    return [assign(isLast ? [...path, key] : [...path, key, member], undefined)];
+  };
+}
+
 export function readWrittenRules(entry: JsonObject | undefined): Map<string, JsonObject> {
   const rules = Object.entries(asObject(asObject(entry?.argumentMapping).mappings));
   return new Map(rules.map(([parameter, rule]) => [parameter, asObject(rule)]));

@@ -37,7 +37,7 @@ export function replaceVariable(value: Json | undefined, path: JsonPath, name: s
   return replaced === value ? [] : [{ op: "set", path, value: replaced }];
 }
 
-export function lineOf({ url, command, args = [] }: JsonObject): string {
+export function formatTarget({ url, command, args = [] }: JsonObject): string {
   if (typeof url === "string") return url;
   const words = [command ?? [], args].flat().map(String);
   return words.map((word) => (/^[^\s'"\\]+$/.test(word) ? word : quote(word))).join(" ");

@@ -30,9 +30,9 @@ export interface ToolPreview extends ShapedTool {
   written: JsonObject | undefined;
 }
 
-/** The sample arguments that the user wrote, as JSON text, by row id. */
+/** The sample arguments that the user wrote, as JSON text, by `EditedTool.id`. */
 const samples = new Map<string, string>();
-/** The backend's result for each tool's last trial, before any mapping, by row id. */
+/** The backend's result for each tool's last trial, before any mapping, by `EditedTool.id`. */
 const results = new Map<string, Members>();
 
 function findFault({ entry, problems }: Omit<ToolPreview, "written">): string | undefined {
@@ -51,6 +51,11 @@ export class EditedTool {
     readonly admin: Admin,
     private readonly opened: CatalogueRow,
   ) {}
+
+  /** Includes the group, because another group may name the tool's parameters and redact its results differently. */
+  get id(): string {
+    return `${this.admin.session.group.name}\0${this.opened.id}`;
+  }
 
   get row(): CatalogueRow {
     return { ...this.opened, definition: this.original };
@@ -96,12 +101,12 @@ export class EditedTool {
   }
 
   get ownSample(): string | undefined {
-    return samples.get(this.opened.id);
+    return samples.get(this.id);
   }
 
   set ownSample(json: string | undefined) {
-    if (json === undefined) samples.delete(this.opened.id);
-    else samples.set(this.opened.id, json);
+    if (json === undefined) samples.delete(this.id);
+    else samples.set(this.id, json);
   }
 
   /** The arguments of the sample call, as JSON text. */
@@ -119,7 +124,7 @@ export class EditedTool {
   }
 
   get lastResult(): Members | undefined {
-    return results.get(this.opened.id);
+    return results.get(this.id);
   }
 
   ruleOf(parameter: string): MappingRule | undefined {
@@ -134,7 +139,7 @@ export class EditedTool {
   }
 
   keepResult(result: Members): void {
-    results.set(this.opened.id, result);
+    results.set(this.id, result);
   }
 
   /** The text at a path inside the tool's entry, or inside the one that a change would give it. */

@@ -56,11 +56,11 @@ export function readValue(text: string, parameter: ToolParameter): string {
     if (takesText) return JSON.stringify(text);
     throw new Error(`${name} takes ${formatType(parameter)}, and this is not valid JSON yet.`);
   }
-  return misfitOf(value, parameter) && takesText ? JSON.stringify(text) : typed;
+  return findMisfit(value, parameter) && takesText ? JSON.stringify(text) : typed;
 }
 
 /** A value of another type than the schema's is only warned of: servers often take more than they declare. */
-export function misfitOf(value: Json, parameter: ToolParameter): string | undefined {
+export function findMisfit(value: Json, parameter: ToolParameter): string | undefined {
   const { name, types } = parameter;
   const fits =
     types.length === 0 || types.includes(typeOf(value)) || (types.includes("integer") && Number.isInteger(value));
@@ -76,7 +76,7 @@ const FORMATS = new Map<unknown, string>([
 ]);
 const MAX_SAMPLE_DEPTH = 4;
 
-function sampleOf({ name, schema, types }: ToolParameter, depth: number): Json {
+function sampleValue({ name, schema, types }: ToolParameter, depth: number): Json {
   const given = [schema.const, schema.default, [schema.examples].flat()[0], [schema.enum].flat()[0]];
   const found = given.find((value) => value !== undefined);
   if (found !== undefined) return found;
@@ -88,11 +88,11 @@ function sampleOf({ name, schema, types }: ToolParameter, depth: number): Json {
   if (type !== "array") return type === "null" ? null : (FORMATS.get(schema.format) ?? name);
   const items = asObject(schema.items);
   const item = { name, schema: items, types: [items.type ?? []].flat().map(String), isRequired: true };
-  return schema.minItems && depth < MAX_SAMPLE_DEPTH ? [sampleOf(item, depth + 1)] : [];
+  return schema.minItems && depth < MAX_SAMPLE_DEPTH ? [sampleValue(item, depth + 1)] : [];
 }
 
 /** Arguments that give every required parameter a plausible value. */
 export function sampleArguments(inputSchema: JsonObject, depth = 0): JsonObject {
   const required = parametersOf(inputSchema).filter(({ isRequired }) => isRequired);
-  return Object.fromEntries(required.map((parameter) => [parameter.name, sampleOf(parameter, depth)]));
+  return Object.fromEntries(required.map((parameter) => [parameter.name, sampleValue(parameter, depth)]));
 }
