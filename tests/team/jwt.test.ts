@@ -52,6 +52,37 @@ test("only the issuer's unexpired tokens for this audience are taken, and none i
   expect(running.stderr).not.toContain("eyJ");
 });
 
+test("the debug log gives the reason for each refusal", async () => {
+  const { sign, statusOf, createKey, running } = await startWithIssuer({}, { env: { LOG_LEVEL: "debug" } });
+  const cases = {
+    "is not a signed JWT": "an-opaque-token",
+    "it has expired": sign({}, -1),
+    'it has no "sub"': sign({ sub: undefined }),
+    'its "iss" is missing or wrong': sign({ iss: "https://other.example.com" }),
+    "proof of possession": sign({ cnf: { jkt: "x" } }),
+    "has signed it": (await createKey("first")).sign(),
+    "another of the service's paths": sign({ aud: "https://mcp.example.com/groups/eng/mcp" }),
+  };
+  for (const [reason, token] of Object.entries(cases)) {
+    expect(await statusOf(await token)).toBe(401);
+    await until(() => running.stderr.includes(reason), reason);
+  }
+});
+
+test("the provider's own token that opens nothing is explained in the log, once", async () => {
+  const { sign, statusOf, running, issuer, origin } = await startWithIssuer();
+  const faults = [{ aud: "api://mcp" }, { groups: ["finance"] }, { groups: undefined, roles: ["engineering"] }];
+  for (const claims of faults) for (const jti of ["first", "renewed"]) await statusOf(await sign({ ...claims, jti }));
+  await statusOf(await sign({ sub: "last", groups: [] }));
+  await until(() => running.stderr.includes("#last"));
+  expect(running.stderr.match(/(?<=warn: ).*/g)?.slice(0, -1)).toEqual([
+    `A token of ${issuer} was refused: its "aud" has api://mcp, and not ${AUDIENCE}.`,
+    `${issuer}#north has no group: "oidc.groups" gives no served group to finance.`,
+    expect.stringMatching(/#north has no group: their token lists none in "groups". Its claims are .*roles/),
+  ]);
+  expect((await (await send(`${origin}/mcp`)).answer()).error.message).toContain(`Sign in at ${issuer}`);
+});
+
 test("every path names its metadata, and a token for one path opens no other", async () => {
   const { sign, origin, issuer, statusOf } = await startWithIssuer({ scopes: ["mcp"] });
   for (const path of ["/mcp", "/sse", "/schemas/mcp", "/groups/eng/mcp", "/groups/nope/mcp", "/servers/code/mcp"]) {

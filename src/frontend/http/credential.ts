@@ -1,4 +1,5 @@
 import type { Caller, ClientSession } from "../../protocol/call.ts";
+import { log } from "../../system/log.ts";
 
 /** The holder of a token. Modern clients have no sessions, so this is the session of all their requests. */
 export class TokenHolder implements ClientSession {
@@ -38,6 +39,11 @@ export interface Admission {
 export function isStillAllowed({ credential, mcpPath: { groupNames } }: Admission): boolean {
   const groups = credential.currentGroups();
   return groups === groupNames || (groups !== undefined && groupNames.every((name) => groups.includes(name)));
+}
+
+/** Says why a token gives no credential. Anyone can send one, so this shows only in the debug log. */
+export function logRefusal(reason: string): undefined {
+  log.debug(`A token was refused: ${reason}.`);
 }
 
 /** Bounds one person's open responses, and also the calls in their sessions, which can outlive a response. */

@@ -6,6 +6,7 @@ import {
   JWKSNoMatchingKey,
   JWSSignatureVerificationFailed,
   type JWTClaimValidationFailed,
+  JWTExpired,
 } from "jose/errors";
 import { createLocalJWKSet } from "jose/jwks/local";
 import { jwtVerify } from "jose/jwt/verify";
@@ -16,6 +17,7 @@ import { explain, ProxyError } from "../../system/error.ts";
 import { asObject, type JsonObject } from "../../system/json.ts";
 import { log } from "../../system/log.ts";
 import { isSecureUrl } from "../../system/loopback.ts";
+import { logRefusal } from "./credential.ts";
 
 /** Only public-key algorithms: with a shared secret, anyone who can verify a token can make one. */
 const ALGORITHMS = "RS256 RS384 RS512 PS256 PS384 PS512 ES256 ES384 ES512 EdDSA Ed25519".split(" ");
@@ -97,9 +99,10 @@ export class IdentityProvider {
     } catch (error) {
       if (mayRefresh && isKeyUnknown(error)) return this.refreshKeys().then(() => this.verify(token, false));
       // Only the code and the claim's name are logged, because a message can quote the token.
-      const { code = "malformed", claim = "" } = error as Partial<JWTClaimValidationFailed>;
-      log.debug(`A token was refused: ${code} ${claim}`);
-      return undefined;
+      const { code = "it is malformed", claim } = error as Partial<JWTClaimValidationFailed>;
+      if (error instanceof JWTExpired) return logRefusal("it has expired");
+      if (claim) return logRefusal(`its "${claim}" is missing or wrong`);
+      return logRefusal(isKeyUnknown(error) ? `no key of ${this.issuer} has signed it` : code);
     }
   }
 
@@ -111,8 +114,9 @@ export class IdentityProvider {
   private accept({ payload, protectedHeader: { kid } }: JWTVerifyResult, { ids }: KeySet): VerifiedToken | undefined {
     const { sub, aud, exp = 0, cnf } = payload;
     const expiresAt = exp * 1000;
-    // `cnf` binds a token to a proof of possession, which we do not check.
-    if (typeof sub !== "string" || !sub || cnf !== undefined || expiresAt <= Date.now()) return undefined;
+    if (typeof sub !== "string" || !sub) return logRefusal('it has no "sub"');
+    if (cnf !== undefined) return logRefusal('"cnf" binds it to a proof of possession, which is not supported');
+    if (expiresAt <= Date.now()) return logRefusal("it has expired");
     const signers = [...ids].flatMap(([key, id]) => (kid === undefined || id === kid ? [key] : []));
     return {
       subject: sub,

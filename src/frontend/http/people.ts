@@ -4,16 +4,17 @@ import type { Caller, ClientSession } from "../../protocol/call.ts";
 import { elapsedMs } from "../../system/clock.ts";
 import { asObject, type JsonObject } from "../../system/json.ts";
 import { log } from "../../system/log.ts";
-import { listSome } from "../../system/printable.ts";
+import { listSome, toOneLine } from "../../system/printable.ts";
 import { readFileSignature, watchFiles } from "../../system/watch-files.ts";
 import { heldCalls } from "../session/modern-exchange.ts";
-import { type Credential, TokenHolder } from "./credential.ts";
+import { type Credential, logRefusal, TokenHolder } from "./credential.ts";
 import type { IdentityProvider, VerifiedToken } from "./identity-provider.ts";
 import { isOwnResource } from "./protected-resource.ts";
 
 /** Beyond this, the provider's people who signed in longest ago are forgotten, and their rate limits start afresh. */
 const MAX_PEOPLE = 50_000;
 const MAX_CACHED_TOKENS = 10_000;
+const MAX_WARNINGS = 1000;
 const JWT = /^[\w-]+\.[\w-]+\.[\w-]+$/;
 const SWEEP_MS = 10_000;
 
@@ -34,12 +35,25 @@ function isMeantFor({ claims, audiences }: VerifiedToken, oidc: OidcConfig): boo
   return claims.iss === oidc.issuer && audiences.some((audience) => isOwnResource(oidc, audience));
 }
 
-/** Our groups for those in a token. The claim's name is tried whole first, since some are URLs, which have dots. */
-function mapGroups(claims: JsonObject, { groupsClaim, groups }: OidcConfig): string[] {
+/** The provider's groups in a token. The claim's name is tried whole first, since some are URLs, which have dots. */
+function readGroups(claims: JsonObject, { groupsClaim }: OidcConfig): string[] {
   const claimed = claims[groupsClaim] ?? groupsClaim.split(".").reduce<unknown>((at, key) => asObject(at)[key], claims);
-  return [claimed]
-    .flat()
-    .flatMap((name) => (typeof name === "string" && Object.hasOwn(groups, name) && groups[name]) || []);
+  return [claimed].flat().filter((name) => typeof name === "string");
+}
+
+function mapGroups(claims: JsonObject, oidc: OidcConfig): string[] {
+  return readGroups(claims, oidc).flatMap((name) => (Object.hasOwn(oidc.groups, name) && oidc.groups[name]) || []);
+}
+
+function explainAudience({ audiences }: VerifiedToken, { issuer, audience }: OidcConfig): string {
+  return `A token of ${issuer} was refused: its "aud" has ${listSome(audiences) || "nothing"}, and not ${audience}.`;
+}
+
+function explainNoGroup({ claims }: VerifiedToken, oidc: OidcConfig): string {
+  const claimed = readGroups(claims, oidc);
+  if (claimed.length > 0) return `"oidc.groups" gives no served group to ${listSome(claimed, 20)}.`;
+  const names = listSome(Object.keys(claims), 30);
+  return `their token lists none in "${oidc.groupsClaim}". Its claims are ${names}. Check "groupsClaim" and "scopes".`;
 }
 
 /** One person, across their sessions and tokens. */
@@ -93,6 +107,7 @@ export class People {
   private readonly signedIn = new Map<string, Person>();
   private usersByHash = new Map<string, { person: Person; groups: string[]; credential: Credential }>();
   private readonly verifiedByHash = new Map<string, Credential>();
+  private readonly warnings = new Set<string>();
   private provider: Promise<IdentityProvider> | undefined;
   private providerIssuer: string | undefined;
   /** The state of the file when it was last searched for an unknown token. */
@@ -114,7 +129,10 @@ export class People {
     if (!this.usersByHash.has(hash) && !this.verifiedByHash.has(hash)) this.loadNewToken(hash);
     const known = this.usersByHash.get(hash)?.credential ?? this.verifiedByHash.get(hash);
     if (known?.currentGroups()) return known;
-    return this.oidc && JWT.test(token) ? this.verify(token, hash, this.oidc) : undefined;
+    if (!this.oidc) return logRefusal("it is nobody's");
+    return JWT.test(token)
+      ? this.verify(token, hash, this.oidc)
+      : logRefusal("it is nobody's, and is not a signed JWT");
   }
 
   /** A token is often used straight after `user add`, before the edit has been noticed. */
@@ -131,6 +149,7 @@ export class People {
     this.fault = diagnostics.map(describeDiagnostic).join("\n") || undefined;
     if (this.fault) log.error(`${this.fault}\nThe people whom that part of users.json names cannot get in.`);
     this.oidc = oidc;
+    this.warnings.clear();
     this.usersByHash = new Map();
     for (const [name, { tokenHash, groups }] of users) this.addUser(name, tokenHash, groups);
 
@@ -173,7 +192,8 @@ export class People {
 
   private async verify(token: string, hash: string, { issuer }: OidcConfig): Promise<Credential | undefined> {
     const verified = await (await this.openProvider(issuer)).verify(token);
-    if (!verified || !this.oidc || !isMeantFor(verified, this.oidc)) return undefined;
+    if (!verified || this.oidc?.issuer !== issuer) return undefined;
+    if (!isMeantFor(verified, this.oidc)) return this.warnOnce(explainAudience(verified, this.oidc));
     const person = this.signIn(`${issuer}#${verified.subject}`);
     const credential = this.createCredential(person, verified);
     person.credential = credential;
@@ -182,7 +202,21 @@ export class People {
     if (this.verifiedByHash.size >= MAX_CACHED_TOKENS)
       this.verifiedByHash.delete(this.verifiedByHash.keys().next().value as string);
     this.verifiedByHash.set(hash, credential);
-    return credential.currentGroups() && credential;
+    const groups = credential.currentGroups();
+    if (groups?.length === 0)
+      this.warnOnce(`${person.caller.name} has no group: ${explainNoGroup(verified, this.oidc)}`);
+    return groups && credential;
+  }
+
+  /**
+   * For a token that the provider has signed and that opens nothing. Clients show only that signing in failed, so the log
+   * must say why, but once: some renew a refused token and try again without end.
+   */
+  private warnOnce(text: string): undefined {
+    if (this.warnings.has(text)) return;
+    if (this.warnings.size >= MAX_WARNINGS) this.warnings.clear();
+    this.warnings.add(text);
+    log.warn(toOneLine(text));
   }
 
   private createCredential(holder: Person, token: VerifiedToken): Credential {

@@ -3,7 +3,7 @@ import type { Metrics } from "../status/metrics.ts";
 import { isBrowserAtRoot, redirectToStatus, type StatusRoutes } from "../status/routes.ts";
 import type { Access } from "./access.ts";
 import type { ServiceState } from "./context.ts";
-import { type Credential, MAX_REQUESTS_PER_PERSON } from "./credential.ts";
+import { type Credential, logRefusal, MAX_REQUESTS_PER_PERSON } from "./credential.ts";
 import type { HeaderSets } from "./header-sets.ts";
 import type { Hosts } from "./hosts.ts";
 import type { McpPaths, PeoplePaths } from "./mcp-paths.ts";
@@ -60,9 +60,10 @@ function askForToken({ access: { people } }: HttpRoutes, res: ServerResponse, pa
   const reason = hasToken
     ? "The token is unknown, has expired or is for another resource."
     : 'This needs the header "Authorization: Bearer <token>".';
-  const hint = people?.fault
-    ? "The service's users.json has a fault, which its log names."
+  const remedy = people?.oidc
+    ? `Sign in at ${people.oidc.issuer} through your client.`
     : '"mcp-proxy token" prints the main token, and "mcp-proxy user add" makes one for a person.';
+  const hint = people?.fault ? "The service's users.json has a fault, which its log names." : remedy;
   refuse(res, 401, `${reason} ${hint}`);
 }
 
@@ -92,7 +93,9 @@ function servePerson(routes: HttpRoutes, res: ServerResponse, path: string, cred
   const { holder, audiences } = credential;
   const groups = credential.currentGroups();
   const oidc = routes.access.people?.oidc;
-  if (!groups || (audiences && !(oidc && isIssuedFor(oidc, audiences, path)))) askForToken(routes, res, path);
+  const isForOtherPath = audiences && !(oidc && isIssuedFor(oidc, audiences, path));
+  if (isForOtherPath) logRefusal("it was issued for another of the service's paths");
+  if (!groups || isForOtherPath) askForToken(routes, res, path);
   else if (groups.length === 0) refuse(res, 403, "You are in none of the groups that are served here.");
   else if (holder.openResponses >= MAX_REQUESTS_PER_PERSON) refuseTooManyRequests(res);
   else if (!serveMcp(routes, res, path, credential, routes.peoplePaths.open(groups)))
