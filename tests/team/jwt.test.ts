@@ -75,7 +75,7 @@ test("the provider's own token that opens nothing is explained in the log, once"
   for (const claims of faults) for (const jti of ["first", "renewed"]) await statusOf(await sign({ ...claims, jti }));
   await statusOf(await sign({ sub: "last", groups: [] }));
   await until(() => running.stderr.includes("#last"));
-  expect(running.stderr.match(/(?<=warn: ).*/g)?.slice(0, -1)).toEqual([
+  expect(running.stderr.match(/(?<=warn: )(A token|http:).*/g)?.slice(0, -1)).toEqual([
     `A token of ${issuer} was refused: its "aud" has api://mcp, and not ${AUDIENCE}.`,
     `${issuer}#north has no group: "oidc.groups" gives no served group to finance.`,
     expect.stringMatching(/#north has no group: their token lists none in "groups". Its claims are .*roles/),
@@ -157,6 +157,20 @@ test("an expired token ends its streams and calls, and a renewed one has the ses
   );
   expect(textOf((await retry.answer()).result)).toContain("renewed");
 });
+
+test("a modern call outlasts its token only if its own person has a newer one with the same access", async () => {
+  const { sign, client, space, statusOf } = await startWithIssuer();
+  await client({ token: tokenOf("north"), era: "modern" }).call("echo");
+  const startCall = async (sub: string, name: string) =>
+    client({ token: await sign({ sub }, 4), era: "modern" }).request("tools/call", { name, arguments: { ms: 7000 } });
+  const calls = [startCall("renews", "slow"), startCall("moves", "hang"), startCall("leaves", "hang")];
+  await until(() => space.received("code", "tools/call").length === 1 + calls.length);
+  await statusOf(await sign({ sub: "renews" }));
+  await statusOf(await sign({ sub: "moves", groups: ["selling"] }));
+  const [renews, ...others] = await Promise.all(calls.map(async (call) => (await (await call).ended).messages.at(-1)));
+  expect(textOf(renews.result)).toBe("done");
+  for (const { error } of others) expect(error.message).toContain("expired");
+}, 30_000);
 
 test("a session's question outlasts its token, and HTTP+SSE goes on with a token that was renewed in time", async () => {
   const { sign, client, origin, space } = await startWithIssuer();

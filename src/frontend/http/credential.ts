@@ -10,6 +10,8 @@ export class TokenHolder implements ClientSession {
   wasActive = true;
   /** True once a person has been taken out of users.json. */
   isRemoved = false;
+  /** A person's newest token. */
+  credential: Credential | undefined;
 
   /** `main` holds the service's own token, and `group` a token that is derived from it. */
   constructor(

@@ -59,8 +59,6 @@ function explainNoGroup({ claims }: VerifiedToken, oidc: OidcConfig): string {
 /** One person, across their sessions and tokens. */
 class Person extends TokenHolder {
   declare readonly caller: PersonCaller;
-  /** The newest token. */
-  credential: Credential | undefined;
   private groups: readonly string[] = [];
   private lastActive = 0;
 

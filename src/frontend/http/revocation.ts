@@ -1,13 +1,14 @@
 import type { ServiceState } from "./context.ts";
 import { type Credential, isStillAllowed } from "./credential.ts";
 import { HttpSession } from "./http-session.ts";
+import { ModernReply } from "./reply.ts";
 import type { ResponseStream } from "./response-stream.ts";
 import type { Sessions } from "./sessions.ts";
 
 const CHECK_MS = 200;
 /**
- * Clients renew a token only after a 401, which they meet when they reopen the GET stream that ended with the token. A
- * session's calls go on if the new token comes within this time of the old one's expiry.
+ * Many clients renew a token only when they reopen the GET stream or subscription that ended with it. Their calls go on
+ * if the new token comes within this time of the old one's expiry.
  */
 const RENEWAL_MS = 1500;
 
@@ -25,10 +26,20 @@ function reviewSession(session: HttpSession, sessions: Sessions, now: number): v
   else if (!isAwaitingRenewal(credential, now)) session.abortCalls((call) => !call.isAsked);
 }
 
+/** A modern call has no session to bring it a renewed token, so once its own has expired it rests on the person's newest. */
+function followRenewal(own: Credential, now: number): Credential {
+  const newest = own.holder.credential ?? own;
+  return now >= own.expiresAt && newest.expiresAt > own.expiresAt ? newest : own;
+}
+
 function reviewStream(stream: ResponseStream, now: number): void {
   const { admission } = stream;
   if (stream.isOver || isStillAllowed(admission)) return;
-  if (!(admission instanceof HttpSession && isAwaitingRenewal(admission.credential, now))) stream.revoke();
+  const isModernCall = stream instanceof ModernReply && stream.isAwaited;
+  const credential = isModernCall ? followRenewal(admission.credential, now) : admission.credential;
+  if (isStillAllowed({ credential, mcpPath: admission.mcpPath })) return;
+  const mayBeRenewed = isModernCall || admission instanceof HttpSession;
+  if (!(mayBeRenewed && isAwaitingRenewal(credential, now))) stream.revoke();
 }
 
 /** Applies removals, lost groups and expiry to the sessions and responses that are open. */
