@@ -78,6 +78,19 @@ describe("login", () => {
     expect([issuer.lastAsked().scope, issuer.lastAsked().prompt]).toEqual(["read offline_access", undefined]);
   });
 
+  test("stops asking for consent after a login that failed with it", async () => {
+    const { issuer, login } = await setUp();
+    issuer.settings.metadata = { scopes_supported: ["read", "offline_access"] };
+    issuer.settings.onToken = (response) => json(response, { access_token: "a", token_type: "Bearer", expires_in: 60 });
+    const prompts = [];
+    for (const redirect of [{}, { code: "", error: "access_denied" }, {}]) {
+      issuer.settings.redirect = redirect;
+      await login();
+      prompts.push(issuer.lastAsked().prompt);
+    }
+    expect(prompts).toEqual([undefined, "consent", undefined]);
+  });
+
   test.each([
     ["", "/"],
     ["/", ""],
@@ -232,6 +245,14 @@ describe("a running proxy", () => {
     expect(server.got("initialize").map(({ headers }) => headers.authorization)).toEqual([
       `Bearer ${issuer.issued[2]}`,
     ]);
+  });
+
+  test("does not call a login expired when the server refuses a token that is new", async () => {
+    const { issuer, client } = await loggedIn();
+    issuer.access.clear();
+    issuer.settings.onToken = (response) =>
+      json(response, { access_token: "a", token_type: "Bearer", expires_in: 600 });
+    expect(await echo(client)).toMatch(/refuses the login's token, which has not expired.*mcp-proxy login/s);
   });
 
   test("keeps its tokens through an outage, and asks for a login once they are revoked", async () => {

@@ -15,7 +15,8 @@ const provider = new Provider(issuer, {
   cookies: { keys: ["a key for the tests"] },
   scopes: ["openid", "offline_access", "mcp"],
   ttl: { AccessToken: Number(process.argv[2]) },
-  issueRefreshToken: () => true,
+  // The official clients register for refresh tokens, but not all of them ask for offline access.
+  issueRefreshToken: (_context, client, code) => client.clientName !== "mcp-proxy" || code.scopes.has("offline_access"),
   rotateRefreshToken: false,
   extraTokenClaims: () => ({ groups: ["engineering"] }),
   findAccount: (_context, accountId) => ({ accountId, claims: () => ({ sub: accountId }) }),
@@ -31,6 +32,7 @@ const provider = new Provider(issuer, {
 async function approve(req, res) {
   const { params } = await provider.interactionDetails(req, res);
   const grant = new provider.Grant({ accountId: "north", clientId: params.client_id });
+  if (!params.scope) return provider.interactionFinished(req, res, { error: "access_denied" });
   grant.addOIDCScope(params.scope);
   grant.addResourceScope(params.resource, "mcp");
   await provider.interactionFinished(req, res, {

@@ -21,10 +21,10 @@ export async function startProvider(origin: string, tokenSeconds = 600) {
 }
 
 /** Plays the browser, and gives the query that it would bring back to the client. */
-async function followRedirects(start: URL) {
+export async function followRedirects(start: URL) {
   const cookies = new Map<string, string>();
   let url = start;
-  while (!url.href.startsWith(REDIRECT)) {
+  while (url.origin === start.origin) {
     const response = await fetch(url, { redirect: "manual", headers: { cookie: [...cookies.values()].join("; ") } });
     for (const line of response.headers.getSetCookie()) cookies.set(line.split("=")[0], line.split(";")[0]);
     const location = response.headers.get("location");

@@ -96,6 +96,10 @@ export class AccessTokenSource {
       const hint = `Check the key in this backend's "headers". If the server takes a login instead, run ${command}.`;
       return new ProxyError("login", "The server refused the key (HTTP 401).", { hint });
     }
+    if (Date.now() < (known.grant?.tokens?.refreshAt ?? 0)) {
+      const hint = `Run ${command} in case it was revoked. If a new login is refused too, the server does not take what its issuer gives, and its log may say why.`;
+      return new ProxyError("login", "The server refuses the login's token, which has not expired.", { hint });
+    }
     const message = known.grant ? "The login has expired or was revoked." : "The server wants a login (HTTP 401).";
     const orKey = mayTakeKey ? ' If it takes an API key instead, put that in "headers".' : "";
     return new ProxyError("login", message, { hint: `Run ${command} and try again.${orKey}` });

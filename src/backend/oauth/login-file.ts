@@ -32,6 +32,8 @@ export interface Grant {
   clientSource: "config" | "metadataUrl" | "registration";
   scope?: string;
   tokens?: LoginTokens;
+  /** Set when offline access brought no refresh token, so that the next login asks for the user's consent to it. */
+  needsConsent?: boolean;
   /** Tells a new login from a refresh. */
   loggedInAt?: number;
 }

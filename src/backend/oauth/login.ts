@@ -20,6 +20,8 @@ import { describeSdkError, resolveClient } from "./refresh.ts";
 import { chooseClient } from "./registration.ts";
 
 const WAIT_MINUTES = 10;
+const CONSENT_ADVICE =
+  "This login will expire, because the issuer gave no refresh token. Log in once more to be asked for offline access.";
 
 export interface LoginOptions {
   /** Called with the page that the user must visit. */
@@ -33,6 +35,13 @@ export interface LoginOptions {
   port?: number;
   /** Replaces `oauth.scopes`. */
   scopes?: string[];
+}
+
+interface LoginResult {
+  issuer: string;
+  scope?: string;
+  /** What the user should know about a login that has succeeded. */
+  advice?: string;
 }
 
 /** https://modelcontextprotocol.io/specification/2026-07-28/basic/authorization#scope-selection-strategy */
@@ -49,8 +58,23 @@ function chooseScope(
   return isOfflineOffered ? joinScopes(scope, "offline_access") : scope;
 }
 
+/**
+ * OpenID Connect grants offline access only with prompt=consent, but Entra ID refuses that prompt to users who are not
+ * administrators. So it is sent only to an issuer that withheld a refresh token without it, and not after a failed login.
+ * https://openid.net/specs/openid-connect-core-1_0.html#OfflineAccess
+ */
+function mustAskConsent({ grant, isUnfinished }: LoginRecord, { issuer }: AuthorizationServer): boolean {
+  return grant?.issuer === issuer && grant.needsConsent === true && !isUnfinished;
+}
+
+function suggestScopes(error: string, scope: string | undefined): string | undefined {
+  if (error === "invalid_scope") return "Set oauth.scopes, or log out to forget the scopes noted so far.";
+  if (scope) return undefined;
+  return "The server names no scope, and some issuers refuse a login without one. Give one with --scope or oauth.scopes.";
+}
+
 /** The issuer is checked first: an error text from another server must not be shown. */
-function readCode(answer: URLSearchParams, { issuer, metadata }: AuthorizationServer): string {
+function readCode(answer: URLSearchParams, { issuer, metadata, scope }: Grant): string {
   const issParameterSupported = metadata?.authorization_response_iss_parameter_supported === true;
   const iss = answer.get("iss") ?? undefined;
   validateAuthorizationResponseIssuer({ iss, expectedIssuer: metadata?.issuer, issParameterSupported });
@@ -58,10 +82,8 @@ function readCode(answer: URLSearchParams, { issuer, metadata }: AuthorizationSe
   if (code) return code;
   const error = answer.get("error") ?? "no code";
   const detail = answer.get("error_description");
-  const hint =
-    error === "invalid_scope" ? "Set oauth.scopes, or log out to forget the scopes noted so far." : undefined;
   throw new ProxyError("refused", toOneLine(`${issuer} refused the login: ${error}${detail ? ` (${detail})` : ""}`), {
-    hint,
+    hint: suggestScopes(error, scope),
   });
 }
 
@@ -77,7 +99,7 @@ async function awaitAnswer(callback: CallbackServer, outer: AbortSignal): Promis
   throw new ProxyError("timeout", `The login was not finished within ${WAIT_MINUTES} minutes.`);
 }
 
-async function authorize(config: BackendConfig, callback: CallbackServer, options: LoginOptions): Promise<Grant> {
+async function authorize(config: BackendConfig, callback: CallbackServer, options: LoginOptions): Promise<LoginResult> {
   const launch = await fetchRemoteLaunch(config);
   const { signal = new AbortController().signal } = options;
   const address = new BackendAddress(launch);
@@ -104,13 +126,13 @@ async function authorize(config: BackendConfig, callback: CallbackServer, option
   const grant: Grant = { issuer, metadata, resource, scope, ...oauthClient };
 
   const common = { metadata, resource, clientInformation: resolveClient(grant, launch) };
-  // The SDK would add prompt=consent, which Entra ID refuses to users who are not administrators.
+  const asksConsent = mustAskConsent(record, authServer);
   const request = {
     ...common,
     scope,
     state: callback.state,
     redirectUrl: redirectUri,
-    skipOfflineAccessConsentPrompt: true,
+    skipOfflineAccessConsentPrompt: !asksConsent,
   };
   const { authorizationUrl, codeVerifier } = await startAuthorization(issuer, request);
   checkSecure(authorizationUrl);
@@ -119,18 +141,22 @@ async function authorize(config: BackendConfig, callback: CallbackServer, option
   if (options.pasted) void callback.takePasted(options.pasted);
   const answer = await awaitAnswer(callback, signal);
 
-  const authorizationCode = readCode(answer, authServer);
+  const authorizationCode = readCode(answer, grant);
   registerSecret(authorizationCode);
   const proof = { authorizationCode, codeVerifier, redirectUri, iss: answer.get("iss") ?? undefined };
   grant.tokens = toTokens(await exchangeAuthorization(issuer, { ...common, ...proof, fetchFn }));
   grant.loggedInAt = Date.now();
+  const { refresh, refreshAt } = grant.tokens;
+  const isWithheld = !refresh && refreshAt !== undefined && scope?.split(" ").includes("offline_access");
+  grant.needsConsent = asksConsent || isWithheld;
   await own.update(({ challenge = record.challenge, stepUp = record.stepUp }) => ({
     grant,
     challenge,
     stepUp,
     peers: logins.listPeers(),
   }));
-  return grant;
+  const advice = isWithheld && !asksConsent ? CONSENT_ADVICE : undefined;
+  return { issuer, scope, advice };
 }
 
 function explainFailure(cause: unknown): ProxyError {
@@ -142,12 +168,12 @@ function explainFailure(cause: unknown): ProxyError {
 }
 
 /** Runs the authorization code flow for a backend and stores its tokens. An earlier login is kept until it succeeds. */
-export async function login(config: BackendConfig, options: LoginOptions): Promise<{ issuer: string; scope?: string }> {
+export async function login(config: BackendConfig, options: LoginOptions): Promise<LoginResult> {
   const callback = new CallbackServer((text) => options.onProblem?.(text));
   try {
-    const { issuer, scope } = await authorize(config, callback, options);
+    const result = await authorize(config, callback, options);
     callback.close();
-    return { issuer, scope };
+    return result;
   } catch (cause) {
     const error = options.signal?.aborted
       ? new ProxyError("refused", "The login was cancelled.")

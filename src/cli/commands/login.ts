@@ -67,7 +67,7 @@ async function run(target: string, options: LoginFlags): Promise<void> {
     );
   };
   try {
-    const { scope } = await login(backend, {
+    const { scope, advice } = await login(backend, {
       onUrl,
       pasted,
       onProblem: printNotice,
@@ -76,6 +76,7 @@ async function run(target: string, options: LoginFlags): Promise<void> {
       scopes: options.scope,
     });
     print(`${paint("green", "Logged in")} to ${name}${scope ? ` (scope: ${toOneLine(scope)})` : ""}.`);
+    if (advice) printNotice(advice);
   } finally {
     input.close();
     process.stdin.destroy();
