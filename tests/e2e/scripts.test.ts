@@ -71,6 +71,18 @@ describe("values", () => {
     expect(content.map(({ text }) => text)).toEqual(["done", expect.stringMatching(/still open.*2 calls cancelled/s)]);
   });
 
+  test("a value comes with a warning if an error was never caught", async () => {
+    const { client, run } = await serveScripts();
+    const code = "1;\ntools.tool_error();\nawait tools.slow({ ms: 100 }); return 'done'";
+    const { content } = await client.call("run_script", { code });
+    const warning = /never awaited failed at line 2: tool_error: the tool failed.*1 call failed/s;
+    expect(content.map(({ text }) => text)).toEqual(["done", expect.stringMatching(warning)]);
+    expect(await run("(async () => { await tools.ecko() })()")).toMatch(/returned nothing.*Did you mean tools\.echo/s);
+    const caughtLate =
+      "const call = tools.tool_error(); await tools.slow({ ms: 100 }); return call.catch(() => 'caught')";
+    expect(await run(caughtLate)).toBe("caught");
+  });
+
   test("a failed call throws, but raw gives a tool's own error whole", async () => {
     const { run } = await serveScripts();
     const calls = "[tools.tool_error(), tools.rpc_error(), tools.tool_error.raw()]";
@@ -166,6 +178,7 @@ describe("the sandbox", () => {
 
   test.each([
     ["a loop", "for (;;) try { for (;;); } catch {}", /over its limit of 0\.5 s/],
+    ["a loop of rejections", "for (;;) Promise.reject(1)", /over its limit of 0\.5 s/],
     ["a loop of promises", "for (;;) await 0", /over its limit of 0\.5 s/],
     [
       "a long built-in",

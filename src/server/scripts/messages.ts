@@ -38,12 +38,17 @@ export interface ScriptFailure {
   missingTool?: string;
 }
 
-export interface ScriptEnd {
-  kind: "end";
-  script: number;
+export interface ScriptResult {
   /** What it returned, as text. */
   value?: string;
+  /** The first error of a promise that it never awaited, when it returned in spite of that. */
+  uncaught?: ScriptFailure;
   failure?: ScriptFailure;
+}
+
+export interface ScriptEnd extends ScriptResult {
+  kind: "end";
+  script: number;
 }
 
 export interface CallRequest {

@@ -19,7 +19,7 @@ import { Transcript } from "./transcript.ts";
 const MAX_QUOTED_LINE = 200;
 /** What a script written for Node or a browser fails with. */
 const ASKS_FOR_PLATFORM =
-  /^ReferenceError: (require|process|fetch|Buffer|URL\w*|Intl|Text\w+coder|set(Timeout|Interval)|crypto) is not|load module/;
+  /^ReferenceError: (require|process|fetch|Buffer|URL\w*|Intl|Text\w+coder|set(Timeout|Interval)|crypto|structuredClone) is not|load module/;
 
 export interface ScriptJob {
   /** The request that runs the script. */
@@ -143,19 +143,23 @@ export class ScriptRun {
     this.thread.post({ kind: "answer", call, form, json: chunks }, [...memory]);
   }
 
-  private describeEnd({ value, failure }: ScriptEnd): Outcome {
-    if (!failure) return textResult(this.transcript.describeSuccess(value));
+  private describeEnd({ value, uncaught, failure }: ScriptEnd): Outcome {
+    const { transcript } = this;
+    if (failure) return toolError(transcript.describeFailure(this.describeError("The script failed", failure)));
+    const warning = uncaught ? this.describeError("A promise that was never awaited failed", uncaught) : [];
+    return textResult(transcript.describeSuccess(value, warning));
+  }
+
+  private describeError(lead: string, failure: ScriptFailure): string[] {
     const { message, line } = failure;
     const { call, code } = this.job;
     // Models miscount lines, so the agent's own line is quoted. A saved script's code is not the agent's to see.
     const source = line && !call.route.script && code.split("\n")[line - 1]?.trim();
-    return toolError(
-      this.transcript.describeFailure([
-        `The script failed${line ? ` at line ${line}` : ""}: ${message}`,
-        ...(source ? [`> ${takeStart(source, MAX_QUOTED_LINE)}`] : []),
-        ...this.advise(failure, source || ""),
-      ]),
-    );
+    return [
+      `${lead}${line ? ` at line ${line}` : ""}: ${message}`,
+      ...(source ? [`> ${takeStart(source, MAX_QUOTED_LINE)}`] : []),
+      ...this.advise(failure, source || ""),
+    ];
   }
 
   private advise({ message, missingTool }: ScriptFailure, source: string): string[] {

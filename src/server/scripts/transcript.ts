@@ -3,6 +3,8 @@ import { plural } from "../../system/printable.ts";
 
 const MAX_REPORTED_TOOLS = 30;
 const MAX_REPORTED_LOG_CHARS = 4000;
+const NO_VALUE = "The script returned nothing. Its code is a function's body: await each call, and return a value.";
+const OPEN_CALLS = "The script ended with calls still open. Await each call: forEach does not wait, and for…of does.";
 
 export type CallEnding = "ok" | "failed" | "refused";
 
@@ -39,12 +41,17 @@ export class Transcript {
     this.historyOf(name).shapes.push(shape);
   }
 
-  /** The result's texts. A warning is a text of its own, so that the script's value can still be parsed. */
-  describeSuccess(value: string | undefined): string[] {
+  /**
+   * The result's texts. A script such as `list.forEach(async …); return "done"` succeeds with its work undone, and gets a
+   * warning. That is a text of its own, so that the script's value can still be parsed.
+   */
+  describeSuccess(value: string | undefined, uncaught: string[]): string[] {
     const output = value === undefined ? this.logs : [...this.logs, value];
-    if (output.length > 0) return [output.join("\n"), ...this.warnOfOpenCalls()];
-    const advice = "The script returned nothing. Its code is a function's body: await each call, and return a value.";
-    return [[advice, ...this.describeCalls()].join("\n")];
+    const report = (warnings: string[]): string => [...warnings, ...this.describeCalls()].join("\n");
+    if (output.length === 0) return [report([NO_VALUE, ...uncaught])];
+    const hasOpenCalls = [...this.tools.values()].some(({ open }) => open > 0);
+    const warnings = hasOpenCalls ? [...uncaught, OPEN_CALLS] : uncaught;
+    return warnings.length > 0 ? [output.join("\n"), report(warnings)] : [output.join("\n")];
   }
 
   /** Lists the calls that ran and their results' shapes, which the agent needs to write its next script. */
@@ -53,13 +60,6 @@ export class Transcript {
     const shown = takeStart(logged, MAX_REPORTED_LOG_CHARS);
     const logs = logged ? ["Logged:", shown.length < logged.length ? `${shown}…` : shown] : [];
     return [...headline, ...this.describeCalls(), ...logs].join("\n");
-  }
-
-  /** A script such as `list.forEach(async …); return "done"` succeeds with its work undone. */
-  private warnOfOpenCalls(): string[] {
-    if (![...this.tools.values()].some(({ open }) => open > 0)) return [];
-    const warning = "The script ended with calls still open. Await each call: forEach does not wait, and for…of does.";
-    return [[warning, ...this.describeCalls()].join("\n")];
   }
 
   private describeCalls(): string[] {

@@ -49,6 +49,8 @@
     }
   }
 
+  const describeError = (error) => (error?.tool ? `${error.tool}: ${error.message}` : describe(error));
+
   function callTool(name, args, isRaw) {
     // The error is made now, because only now does the stack hold the script's line.
     const error = new Error();
@@ -92,9 +94,11 @@
     },
     async run(script) {
       try {
-        host.finish(toText(await script()));
+        const value = toText(await script());
+        const uncaught = host.findUncaught();
+        host.finish(value, uncaught && describeError(uncaught), uncaught?.stack);
       } catch (error) {
-        host.fail(error?.tool ? `${error.tool}: ${error.message}` : describe(error), error?.stack);
+        host.fail(describeError(error), error?.stack);
       }
     },
     answer(id, text, syntax) {

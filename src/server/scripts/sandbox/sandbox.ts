@@ -1,8 +1,9 @@
 import { type JSValueHandle, MAX_STACK_SIZE, QuickJS, type QuickJSOptions } from "quickjs-wasi";
 import { takeStart } from "../../../system/excerpt.ts";
 import { MAX_MEMORY_BYTES, MAX_MESSAGE_CHARS, MAX_VALUE_CHARS } from "../limits.ts";
-import type { ScriptEnd, ScriptFailure, ScriptStart } from "../messages.ts";
+import type { ScriptFailure, ScriptResult, ScriptStart } from "../messages.ts";
 import guestSource from "./guest.js" with { type: "text" };
+import { Rejections } from "./rejections.ts";
 import type { GuestValue } from "./values.ts";
 
 const SCRIPT_FILE = "script";
@@ -32,7 +33,7 @@ let guestBytecode: Uint8Array | undefined;
 /** A WebAssembly instance of QuickJS, for one script at a time. Only strings, numbers and booleans cross into it or out of it. */
 export class Sandbox {
   /** Set once the script has returned or thrown. */
-  ending: Pick<ScriptEnd, "value" | "failure"> | undefined;
+  ending: ScriptResult | undefined;
   private host!: SandboxHost;
   private callable = new Set<string>();
   private missed: { name: string; line: number | undefined } | undefined;
@@ -43,6 +44,7 @@ export class Sandbox {
   private constructor(
     readonly vm: QuickJS,
     private readonly memory: { buffer: ArrayBuffer },
+    private readonly rejections: Rejections,
   ) {
     const exports = vm.newObject();
     for (const [name, hostFunction] of Object.entries(this.createHostFunctions()))
@@ -63,8 +65,15 @@ export class Sandbox {
       return { fd_write: () => WASI_BAD_FILE };
     };
     const limits = { memoryLimit: MAX_MEMORY_BYTES, maxStackSize: MAX_STACK_SIZE };
-    const vm = await QuickJS.create({ wasm, wasi, interruptHandler, ...limits });
-    return new Sandbox(vm, memory);
+    const rejections = new Rejections();
+    const vm = await QuickJS.create({
+      wasm,
+      wasi,
+      interruptHandler,
+      onUnhandledRejection: rejections.track,
+      ...limits,
+    });
+    return new Sandbox(vm, memory, rejections);
   }
 
   /** Copies the unused sandbox's memory, for `reset`. */
@@ -86,6 +95,7 @@ export class Sandbox {
     this.ending = undefined;
     this.missed = undefined;
     this.lent = undefined;
+    this.rejections.forget();
     return true;
   }
 
@@ -117,12 +127,16 @@ export class Sandbox {
     return result;
   }
 
-  private fail(message: string, line?: number): undefined {
+  private describeFailure(message: string, line?: number): ScriptFailure {
     const failure: ScriptFailure = { message: takeStart(message, MAX_MESSAGE_CHARS), line };
     // A script may look for a tool and go on without it, so only a miss that can have caused the failure is named.
     const { missed } = this;
     if (missed && (missed.line === line || message === "TypeError: not a function")) failure.missingTool = missed.name;
-    this.ending ??= { failure };
+    return failure;
+  }
+
+  private fail(message: string, line?: number): undefined {
+    this.ending ??= { failure: this.describeFailure(message, line) };
   }
 
   private createHostFunctions(): Record<string, (...args: (JSValueHandle | undefined)[]) => JSValueHandle | undefined> {
@@ -140,10 +154,13 @@ export class Sandbox {
         return vm.newNumber(this.host.call(tool, args.dup(), isRaw?.toBoolean() === true));
       },
       log: (line) => void (line?.isString && this.host.log(line)),
-      finish: (value) => {
+      findUncaught: () => this.rejections.findFirst(),
+      finish: (value, error, stack) => {
         if (value?.isString && value.length > MAX_VALUE_CHARS)
           return this.fail("Its value is longer than the limit of 16 MiB. Return only what you need.");
-        this.ending ??= { value: readString(value) };
+        const message = readString(error);
+        const uncaught = message ? this.describeFailure(message, findScriptLine(readString(stack))) : undefined;
+        this.ending ??= { value: readString(value), uncaught };
       },
       fail: (message, stack) => this.fail(readString(message) ?? "It threw.", findScriptLine(readString(stack))),
     };

@@ -6,7 +6,7 @@ import { type Raw, toText } from "../../../protocol/raw.ts";
 import { SMALL_VALUE } from "../../../protocol/split.ts";
 import { takeStart } from "../../../system/excerpt.ts";
 import { describeTimeout, MAX_LOG_CHARS, MAX_MEMORY_BYTES, MAX_MESSAGE_CHARS, OUT_OF_MEMORY } from "../limits.ts";
-import type { CallAnswer, MessageFromWorker, MessageToWorker, ScriptEnd, ScriptStart } from "../messages.ts";
+import type { CallAnswer, MessageFromWorker, MessageToWorker, ScriptResult, ScriptStart } from "../messages.ts";
 import { RunningTime } from "../running-time.ts";
 import { toFunctionSource } from "../source.ts";
 import { CallQueue } from "./call-queue.ts";
@@ -119,7 +119,7 @@ function removeScript(running: RunningScript): void {
 /** Lets a script run until it waits again, and then reports how it ended if it did. */
 function takeTurn(running: RunningScript, proceed: () => void): void {
   const { script, sandbox, openCalls } = running;
-  let ending: Pick<ScriptEnd, "value" | "failure"> | undefined;
+  let ending: ScriptResult | undefined;
   time.start();
   try {
     proceed();
