@@ -46,11 +46,23 @@ describe("values", () => {
   test("the result is the log and then the value, and JSON loses nothing in silence", async () => {
     const { run, fail } = await serveScripts();
     expect(await run("console.log('a', { b: 1 }, NaN, undefined); return 'c'")).toBe('a {"b":1} NaN undefined\nc');
+    expect(await run("console.table([{ a: 1 }])")).toBe('[{"a":1}]');
     expect(await run("return [new Map([['a', 1]]), new Set([2]), new Error('x')]")).toBe('[{"a":1},[2],"Error: x"]');
+    expect(await run("return [new Map([['a', 1]]).keys(), 'b'.matchAll(/b/g), /c/]")).toBe('[["a"],[["b"]],"/c/"]');
     expect(await fail("return [1].map(async () => 1)")).toContain("still a promise");
     expect(await run("async function main() { await tools.hang() }\nmain()")).toMatch(
       /returned nothing[\s\S]*cancelled/,
     );
+  });
+
+  test("localeCompare sorts as it does in Node", async () => {
+    const { run, fail } = await serveScripts();
+    const names = ["v10", "Zoo", "éclair", "v9", "Eve", "apple", "eve", "_x"];
+    for (const options of [undefined, { numeric: true }, { sensitivity: "base" } as const]) {
+      const code = `return ${JSON.stringify(names)}.sort((a, b) => a.localeCompare(b, undefined, ${JSON.stringify(options)}))`;
+      expect(JSON.parse(await run(code))).toEqual(names.toSorted(new Intl.Collator("en", options).compare));
+    }
+    expect(await fail("'a'.localeCompare('b', 'en', { sensitivity: 'none' })")).toContain("RangeError");
   });
 
   test("an object that is used as text fails the script before it is sent on", async () => {

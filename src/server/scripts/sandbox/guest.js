@@ -34,8 +34,8 @@
     if (typeof value !== "object") return value;
     if (value instanceof Promise) throw new TypeError("A value is still a promise. Use await, or await Promise.all().");
     if (value instanceof Map) return Object.fromEntries(value);
-    if (value instanceof Set) return [...value];
-    return value instanceof Error ? String(value) : value;
+    if (value instanceof Set || value instanceof Iterator) return [...value];
+    return value instanceof Error || value instanceof RegExp ? String(value) : value;
   }
 
   const toText = (value) => (typeof value === "string" ? value : stringify(value, keepContent));
@@ -85,8 +85,13 @@
   // The engine's own generator would start from the same state in every script.
   Math.random = host.random;
 
+  // The engine's own compares code points, which sorts "Z" before "a" and ignores `numeric`.
+  String.prototype.localeCompare = function (other, _locales, { numeric, sensitivity } = {}) {
+    return host.collate(String(this), String(other), Boolean(numeric), sensitivity);
+  };
+
   const log = (...values) => host.log(values.map(describe).join(" "));
-  globalThis.console = { log, info: log, warn: log, error: log, debug: log };
+  globalThis.console = { log, info: log, warn: log, error: log, debug: log, dir: log, table: log, trace: log };
 
   return {
     setInput(text, syntax) {

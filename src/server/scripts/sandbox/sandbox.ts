@@ -28,6 +28,16 @@ function readString(handle: JSValueHandle | undefined): string | undefined {
   return handle?.isString ? handle.toString() : undefined;
 }
 
+const collators = new Map<string, Intl.Collator>();
+
+/** A collator takes memory outside the script's limit, so only these few kinds exist. An unknown `sensitivity` throws. */
+function getCollator(numeric: boolean, sensitivity = "variant"): Intl.Collator {
+  const key = `${numeric} ${sensitivity}`;
+  const collator = collators.get(key) ?? new Intl.Collator("en", { numeric, sensitivity } as Intl.CollatorOptions);
+  collators.set(key, collator);
+  return collator;
+}
+
 let guestBytecode: Uint8Array | undefined;
 
 /** A WebAssembly instance of QuickJS, for one script at a time. Only strings, numbers and booleans cross into it or out of it. */
@@ -144,6 +154,10 @@ export class Sandbox {
     return {
       has: (name) => (this.callable.has(readString(name) ?? "") ? vm.true : vm.false),
       random: () => vm.newNumber(Math.random()),
+      collate: (left, right, isNumeric, sensitivity) => {
+        const { compare } = getCollator(isNumeric?.toBoolean() === true, readString(sensitivity));
+        return vm.newNumber(compare(readString(left) ?? "", readString(right) ?? ""));
+      },
       names: () => vm.newString(JSON.stringify(this.host.names)),
       miss: (name, stack) => {
         this.missed = { name: takeStart(readString(name) ?? "", 200), line: findScriptLine(readString(stack)) };
