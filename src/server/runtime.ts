@@ -3,7 +3,8 @@ import type { Pool } from "../backend/pool.ts";
 import { describeDiagnostic } from "../config/document.ts";
 import { resolveConfig } from "../config/load.ts";
 import type { Config, ConfigLocation } from "../config/model.ts";
-import { layersOf, readSources, type Sources } from "../config/sources.ts";
+import { readSourceFile, type SourceFile } from "../config/source-file.ts";
+import { layersOf, locateGroupsFile, readSources, type Sources } from "../config/sources.ts";
 import { lockFile, lockFolders } from "../groups/lock/lock-file.ts";
 import { type LoadedLocks, readLockPolicy } from "../groups/lock/policy.ts";
 import { verifyConfig } from "../groups/verify-config.ts";
@@ -21,6 +22,10 @@ interface RuntimeOptions {
   follow?: boolean;
   /** Texts to start from in place of the files. */
   sources?: Sources;
+}
+
+function isBlank({ text, fault }: SourceFile): boolean {
+  return !fault && !text?.trim();
 }
 
 /** One config, its locks and its live backends. Any number of group servers run on it. */
@@ -98,7 +103,10 @@ export class Runtime {
   }
 
   loadLocks(): void {
-    const lockPolicy = readLockPolicy(this);
+    // A lock that went away with its groups.json holds for as long as those groups are served.
+    const isLost = (dir: string): boolean => this.hasLost(readSourceFile(locateGroupsFile(dir)));
+    const kept = [...(this.lockPolicy?.locks ?? [])].filter(([dir]) => isLost(dir));
+    const lockPolicy = readLockPolicy(this, new Map(kept));
     if (lockPolicy === this.lockPolicy) return;
     this.lockPolicy = lockPolicy;
     this.announce();
@@ -144,8 +152,9 @@ export class Runtime {
   };
 
   /**
-   * Applies the files as they are now. An edit that is broken, or takes away a served group, leaves the last good config
-   * in use. A project's backends are read again only with `asNewStart`, so that a `git pull` starts no command.
+   * Applies the files as they are now. An edit that is broken, or takes away a served group or a whole groups.json, leaves
+   * the last good config in use. A project's backends are read again only with `asNewStart`, so that a `git pull` starts
+   * no command.
    */
   reload({ asNewStart = false } = {}): Promise<void> {
     this.reloading = this.reloading
@@ -168,11 +177,24 @@ export class Runtime {
     if (this.isClosed) return;
     this.watchedFiles = config.files;
     if (config.faults.length > 0) throw new Error(config.faults.map(describeDiagnostic).join("\n"));
+    const lost = layersOf(sources).find(({ groups }) => this.hasLost(groups))?.groups.path;
+    if (lost) {
+      // The daemon learns from its requirement that a group is gone, and then refuses that group to new callers.
+      for (const check of this.requirements) check(config);
+      throw new Error(`${lost} was removed or emptied. To go on without its rules, write {} in it or restart.`);
+    }
     this.apply(config);
     this.sourcesInUse = sources;
+    if (this.reloadFault) this.loadLocks();
     this.reloadFault = undefined;
     log.info("The config was reloaded.");
     this.logFaults();
+  }
+
+  /** Whether a groups.json in use is now gone or empty. A `git checkout` or a failed save does that, and must lift no rule. */
+  private hasLost(now: SourceFile): boolean {
+    const inUse = this.sourcesInUse ? layersOf(this.sourcesInUse) : [];
+    return isBlank(now) && inUse.some(({ groups }) => groups.path === now.path && !isBlank(groups));
   }
 
   private followConfig(): void {

@@ -182,6 +182,16 @@ test("a call is held to a rule that is added while its question is open", async 
   expect([textOf(await client.call("t", { q: 1 })), sent()]).toEqual([expect.stringContaining('"allow"'), []]);
 });
 
+test("the root's rules hold while groups.json is empty", async () => {
+  const { space, sent } = setUp({});
+  space.write("config/groups.json", { confirm: "all" });
+  const client = await space.serve(["all"]);
+  await client.tools();
+  space.write("config/groups.json", "");
+  await until(() => /last good one stays|was reloaded/.test(client.process.stderr), "the reload");
+  expect([textOf(await client.call("a__t")), sent()]).toEqual([expect.stringContaining('"confirm"'), []]);
+});
+
 test("a tool that wants a person is confirmed only when a helper calls it", async () => {
   const { space } = setUp({ exposure: "search" }, {}, { _meta: { "anthropic/requiresUserInteraction": true } });
   const client = await space.serve(["g"]);

@@ -1,5 +1,6 @@
 // A project's folder can add rules, and can never weaken the user's or switch the audit log off.
 import { expect, test } from "bun:test";
+import { rmSync } from "node:fs";
 import { textOf } from "../support/client.ts";
 import { ShellWorkspace } from "../support/daemon.ts";
 import { until } from "../support/until.ts";
@@ -140,6 +141,29 @@ test("a group with rules stays the user's when the project takes its name while 
   expect(await answerOf(client, "run_script", { code })).toBe('["[redacted]",true]');
   expect([client.questions.length, listSent()]).toEqual([1, ["ok"]]);
   expect(await readLog()).toEqual(["run_script ok", "echo ok", "echo refused"]);
+});
+
+test("a project's rules and lock hold while a checkout has taken its folder away", async () => {
+  const file = { redact: ["/THEIRS/"], groups: { g: { tools: [pick("echo"), pick("inspect")] } } };
+  const { space, cwd, edit, serve } = createProject({ groups: { g: file.groups.g } }, file);
+  const list = (inspect) => space.configure({ mcpServers: { a: space.backend("a", { tools: ["echo", inspect] }) } });
+  list("inspect");
+  await space.run(["lock", "g", "--project"], { cwd });
+  list({ name: "inspect", description: "Changed.", inputSchema: { type: "object" } });
+  const client = await serve(["g"]);
+  const look = async () => [await answerOf(client, "echo", { text: "THEIRS" }), await client.toolNames()];
+  expect(await look()).toEqual(["[redacted]", ["echo"]]);
+
+  rmSync(space.path("repo/.mcp-proxy"), { recursive: true });
+  await until(() => /last good one stays|was reloaded/.test(client.process.stderr), "the reload");
+  // The lock has a watcher of its own, which says nothing.
+  await Bun.sleep(500);
+  expect(await look()).toEqual(["[redacted]", ["echo"]]);
+  expect(client.process.stderr).toContain("groups.json was removed or emptied");
+
+  edit({});
+  await until(() => client.process.stderr.includes("was reloaded"), "the reload");
+  expect(await look()).toEqual(["THEIRS", ["echo", "inspect"]]);
 });
 
 test("in one daemon, projects share the user's root limit and each has its own", async () => {

@@ -7,6 +7,8 @@ import { findLockedName, type Lock, type LockedGroup, lockFolders, matchesLock, 
 import { describeOrphanedLock, findOrphanedLocks, type OrphanedLock } from "./orphans.ts";
 
 export interface LoadedLocks extends LockPolicy {
+  /** By folder. */
+  locks: Map<string, Lock>;
   /** Why lock files cannot be read. */
   faults: string[];
   /** A message for each lock that has lost its group. */
@@ -16,15 +18,15 @@ export interface LoadedLocks extends LockPolicy {
 /**
  * Reads the lock files. Undefined when nothing is locked. An unreadable file withholds every tool of the groups in its
  * folder, since it is not known which of them are locked. `owner.config` is read at each use, because an edit can
- * rename a group while the locks stay the same.
+ * rename a group while the locks stay the same. A lock in `kept` stands in for its folder's file.
  */
-export function readLockPolicy(owner: { config: Config }): LoadedLocks | undefined {
+export function readLockPolicy(owner: { config: Config }, kept?: Map<string, Lock>): LoadedLocks | undefined {
   const { location } = owner.config;
   const faults = new Map<string, string>();
   const locks = new Map<string, Lock>();
   for (const dir of lockFolders(location)) {
     try {
-      locks.set(dir, readLock(dir));
+      locks.set(dir, kept?.get(dir) ?? readLock(dir));
     } catch (error) {
       faults.set(dir, explain(error));
     }
@@ -54,6 +56,7 @@ export function readLockPolicy(owner: { config: Config }): LoadedLocks | undefin
     faults.get(dir) ?? (builtIn && !locks.get(dir)?.has(name) ? faults.get(location.dir) : undefined);
 
   return {
+    locks,
     faults: [...faults.values()],
     listWarnings: () => listOrphans().map(describeOrphanedLock),
     withholds(group, server, tool, isFromPattern) {
