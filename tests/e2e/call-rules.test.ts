@@ -77,6 +77,21 @@ test("the guide's agent reads its project, and writes only inside out", async ()
   );
 });
 
+test("a pattern beside under sees a path as the backend does, however it is spelt", async () => {
+  const { space, at } = setUpGuide();
+  for (const file of [".env", "keys/a.txt"]) space.write(at(file), "private");
+  const not = { pattern: "\\.env$|/project/keys/" };
+  const allow = { path: { under: "~/project", not }, paths: { under: "~/project", items: { not } } };
+  const tools = [{ serverName: "files", originalName: "read_*", prefix: "", allow }];
+  space.write("config/groups.json", { groups: { g: { tools } } });
+  const client = await space.serve(["g"]);
+  for (const path of ["/.env/", "/.env/.", "//keys/a.txt", "/./keys/a.txt"].map((rest) => at("") + rest)) {
+    expect(textOf(await client.call("read_text_file", { path }))).toContain('"allow" rule');
+    expect(textOf(await client.call("read_multiple_files", { paths: [path] }))).toContain('"allow" rule');
+  }
+  expect(textOf(await client.call("read_text_file", { path: `${at("src")}/./a.txt` }))).toBe("text");
+});
+
 test("a link that is made while the question is open is caught", async () => {
   const { space, at } = setUpGuide();
   const client = await space.serve(

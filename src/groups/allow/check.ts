@@ -2,10 +2,20 @@
 // parsers could read differently is refused, or written out again in one spelling.
 
 import { isUtf8 } from "node:buffer";
+import { resolve } from "node:path";
 import { listKeywordTypes } from "../../config/allow.ts";
 import type { AllowRule } from "../../config/model.ts";
 import { replaceNumbers } from "../../protocol/exact.ts";
-import { decode, firstByte, joinMembers, type Members, type Raw, toBuffer, toText } from "../../protocol/raw.ts";
+import {
+  decode,
+  firstByte,
+  fromText,
+  joinMembers,
+  type Members,
+  type Raw,
+  toBuffer,
+  toText,
+} from "../../protocol/raw.ts";
 import { membersOf } from "../../protocol/split.ts";
 import { forEachSchema, listSubschemas } from "../../protocol/subschemas.ts";
 import { explain, ProxyError } from "../../system/error.ts";
@@ -142,29 +152,36 @@ function collectPaths(schema: JsonObject, value: Json | undefined, found: Map<st
     if (isObject(child) && isObject(value) && Object.hasOwn(value, name)) collectPaths(child, value[name], found);
 }
 
-async function findUnderFault({ schema }: AllowRule, raw: Raw): Promise<string | undefined> {
+/** A backend opens `a/./.env/` as `a/.env`, so the rule's other keywords must pass the paths in that spelling too. */
+async function findUnderFault(
+  { schema }: AllowRule,
+  raw: Raw,
+  findSchemaFault: FaultFinder,
+): Promise<string | undefined> {
+  const value = decode(raw);
   const found = new Map<string[], (Json | undefined)[]>();
-  collectPaths(schema, decode(raw), found);
+  collectPaths(schema, value, found);
   for (const [folders, paths] of found) {
     const fault = await findPathFault(paths, folders);
     if (fault) return fault;
   }
-  return undefined;
+  const respelt = new Set([...found.values()].flat().filter((path) => resolve(path as string) !== path));
+  if (respelt.size === 0) return undefined;
+  return findSchemaFault(fromText(JSON.stringify(value, (_key, each) => (respelt.has(each) ? resolve(each) : each))));
 }
 
 function createFaultFinder(rule: AllowRule): FaultFinder {
   const findAmbiguity = createAmbiguityFinder(rule);
-  const hasPaths = hasUnder(rule.schema);
   const hasKeywords = Object.keys(rule.schema).some((keyword) => keyword !== "under");
   const check = hasKeywords ? createSchemaCheck(toStrictSchema(rule), true) : () => [];
-  return (value) => {
-    const ambiguity = findAmbiguity(value);
-    if (ambiguity) return ambiguity;
-    const judge = ([problem]: string[]): ReturnType<FaultFinder> =>
-      problem?.replace(/^arguments: /, "") ?? (hasPaths ? findUnderFault(rule, value) : undefined);
+  const pickFirst = ([problem]: string[]): string | undefined => problem?.replace(/^arguments: /, "");
+  const findSchemaFault: FaultFinder = (value) => {
     const problems = check(value);
-    return problems instanceof Promise ? problems.then(judge, explain) : judge(problems);
+    return problems instanceof Promise ? problems.then(pickFirst, explain) : pickFirst(problems);
   };
+  if (!hasUnder(rule.schema)) return (value) => findAmbiguity(value) ?? findSchemaFault(value);
+  return async (value) =>
+    findAmbiguity(value) ?? (await findSchemaFault(value)) ?? findUnderFault(rule, value, findSchemaFault);
 }
 
 /**
