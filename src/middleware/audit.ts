@@ -1,9 +1,10 @@
+import type { AuditSettings } from "../config/model.ts";
 import type { Handler, Settle } from "../protocol/call.ts";
 import { RPC } from "../protocol/eras.ts";
 import { internalFailure, invalidRequest, type Outcome, refusal } from "../protocol/outcome.ts";
 import { explain } from "../system/error.ts";
 import { AuditEntry } from "./audit/entry.ts";
-import { type AuditWriter, openAuditWriter } from "./audit/writer.ts";
+import { openAuditWriter } from "./audit/writer.ts";
 import type { GroupCall, Middleware, RequestMiddleware, RuleScope } from "./rule.ts";
 
 /** Of the helpers only `run_script` is logged. The calls that they make are logged under their own names. */
@@ -12,16 +13,11 @@ function isLogged(helper: string | undefined): boolean {
 }
 
 /** Starts a call's entry. Returns a function that ends the entry and then settles the call. */
-function openEntry(
-  call: GroupCall,
-  { plan }: RuleScope,
-  writer: AuditWriter,
-  withArgs: boolean,
-  settle: Settle,
-): Settle {
+function openEntry(call: GroupCall, { config, plan }: RuleScope, settings: AuditSettings, settle: Settle): Settle {
+  const writer = openAuditWriter(config, settings);
   const { groups } = plan.compiled;
   const served = groups.length === 1 ? (groups[0]?.name as string) : groups.map(({ name }) => name).join();
-  const entry = new AuditEntry(call, served, withArgs);
+  const entry = new AuditEntry(call, served, settings.arguments);
   const cancel = (reason?: string): void => {
     entry.end("cancelled", reason);
     writer.write(entry);
@@ -40,16 +36,17 @@ function openEntry(
 
 /** `audit`: gives each call, read and prompt one entry in the log, with the outcome that its caller got. */
 export const auditCall: RequestMiddleware = (scope) => (next) => (call, settle) => {
-  const { config } = scope;
-  const { auditLog: settings } = config;
-  if (!settings || call.method === "completion/complete") return next(call, settle);
-  const open = (): Settle => openEntry(call, scope, openAuditWriter(config, settings), settings.arguments, settle);
+  if (call.method === "completion/complete") return next(call, settle);
+  const { auditLog } = scope.config;
   const isDirect = call.method === "tools/call" && call.via === undefined;
-  if (isLogged(isDirect ? scope.plan.routes.get(call.name)?.helper : undefined)) return next(call, open());
-  // A backend that is still listing may bring a tool that takes the helper's name.
+  if (auditLog && isLogged(isDirect ? scope.plan.routes.get(call.name)?.helper : undefined))
+    return next(call, openEntry(call, scope, auditLog, settle));
+  // While the call waits, an edit may switch the log on, or a backend may list a tool that takes the helper's name.
   let finish = settle;
   call.writeAudit = (done) => {
-    finish = open();
+    const settings = scope.config.auditLog;
+    if (!settings) return done();
+    finish = openEntry(call, scope, settings, settle);
     call.writeAudit?.(done);
   };
   next(call, (outcome) => finish(outcome));
@@ -77,5 +74,4 @@ export function awaitAudit<Request extends GroupCall>(next: Handler<Request>): H
   };
 }
 
-export const auditBeforeSending: Middleware = ({ helper }, { config }) =>
-  config.auditLog && isLogged(helper) ? awaitAudit : undefined;
+export const auditBeforeSending: Middleware = ({ helper }) => (isLogged(helper) ? awaitAudit : undefined);

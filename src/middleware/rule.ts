@@ -23,7 +23,7 @@ export interface GroupCall extends Call {
   route: ToolRoute | UnavailableTool | undefined;
   /** For a read, a prompt or a completion that the router has placed: its backend, and the groups that offer it. */
   offer?: { server: string; groups: GroupConfig[] };
-  /** Set when the audit log is on. Brings the call's entry up to date, then calls `done` with any cause of failure. */
+  /** Brings the call's entry up to date if the audit log is on, then calls `done` with any cause of failure. */
   writeAudit?(done: (error?: unknown) => void): void;
   /** Given to the backend in place of `context`, when a rule must see the backend's progress, logs and questions. */
   backendContext?: RequestContext;

@@ -122,6 +122,19 @@ test("arguments can be left out", async () => {
   expect(readFileSync(files()[0], "utf8")).toMatch(/^(?!.*private).*"tool":"echo"/s);
 });
 
+test("a call is logged if the log is switched on while it waits for approval", async () => {
+  const groups = { g: { ...everything, confirm: "all" } };
+  const { space, calls } = createWorkspace({ audit: false, groups });
+  const elicitation = async () => {
+    space.write("config/groups.json", { audit: true, groups });
+    await until(() => client.process.stderr.includes("was reloaded"), "the reload");
+    return { action: "accept", content: { approve: true } };
+  };
+  const client = await space.serve(["g"], { answers: { elicitation } });
+  await client.call("echo", { text: "hi" });
+  expect(await calls()).toMatchObject([{ tool: "echo", arguments: { text: "hi" }, outcome: "ok" }]);
+});
+
 test("a kill leaves a call unknown, whether it was sent or still waited for its backend", async () => {
   const tools = ["a", "b"].map((serverName) => ({ serverName, originalName: "hang", name: serverName }));
   const { space, calls } = createWorkspace({ groups: { g: { tools } } });
