@@ -1,7 +1,7 @@
 import type { ToolRoute } from "../groups/group.ts";
 import { showInvisible } from "../groups/lock/invisible.ts";
 import { needsConfirmation } from "../groups/rules.ts";
-import type { Outcome } from "../protocol/outcome.ts";
+import { messageOf, type Outcome } from "../protocol/outcome.ts";
 import { findMissingCapability, type Question } from "../protocol/question.ts";
 import { decodeString, encodeMembers, joinMembers, toLatin1, toText } from "../protocol/raw.ts";
 import { membersOf } from "../protocol/split.ts";
@@ -73,7 +73,7 @@ async function requireApproval(call: ToolCall): Promise<void> {
   if (call.cancel.isCancelled) return;
   const answer = await askClient(call, question);
   if (!answer) refuse(call, "nobody answered in ten minutes.");
-  if (answer.kind === "error") refuse(call, "the client failed to ask one.");
+  if (answer.kind === "error") refuse(call, `the client failed to ask one: ${messageOf(answer).slice(0, 300)}`);
   const isAccepted = decodeString(answer.result.get("action")) === "accept";
   if (!isAccepted || membersOf(answer.result.get("content"))?.get("approve") !== "true")
     refuse(call, "they did not. Ask the user before trying again.");

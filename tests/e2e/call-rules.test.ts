@@ -136,6 +136,15 @@ test.each(["legacy", "modern"])(
   },
 );
 
+test("the refusal says why a client could not ask", async () => {
+  const { space } = setUp({ confirm: "all" });
+  const client = await space.serve(
+    ["g"],
+    answering(() => Promise.reject(new Error("There is no terminal."))),
+  );
+  expect(textOf(await client.call("t"))).toMatch(/"confirm" rule.*There is no terminal/);
+});
+
 test("an approval works once, for the call that was asked about", async () => {
   const { space, sent } = setUp({ confirm: "all" });
   const client = await space.serve(["g"], { era: "modern", ...answering(() => YES) });
