@@ -162,6 +162,36 @@ describe("a file that changes on disk", () => {
     ]);
   });
 
+  test("leaves the open group open when it puts another first", async () => {
+    const admin = await open([entry]);
+    await admin.does(["r", "comments"], "Name of the tool");
+    space.configure({ groups: { first: {}, g: { tools: [entry] } } });
+    await admin.sees("read again");
+    await admin.does([enter, "s"], "Saved");
+    expect(groups()).toEqual({ first: {}, g: { tools: [{ ...entry, name: "comments" }] } });
+  });
+
+  test("gives no other group what was typed for one that it takes away", async () => {
+    const admin = await open([entry]);
+    await admin.does(["1e", "Mine"], "Description of g");
+    space.configure({ groups: { other: {} } });
+    await admin.sees("read again");
+    await admin.does(enter, "Another group is open");
+    space.configure({ groups: { other: {}, g: {} } });
+    await admin.sees("mcp-proxy › g");
+    await admin.does([enter, "s"], "Saved");
+    expect(groups()).toEqual({ other: {}, g: { description: "Mine" } });
+  });
+
+  test("closes a question about a group that it takes away", async () => {
+    const tools = [{ serverName: "tracker", originalName: "get_*", confirm: true }];
+    const admin = await open(tools);
+    await admin.does("k ", "Remove the entry");
+    space.configure({ groups: { other: { tools } } });
+    await admin.sees("read again");
+    await admin.does("ys", "nothing to save");
+  });
+
   test("is not overwritten once it is broken", async () => {
     const admin = await open([]);
     await admin.does(" ", "(unsaved)");

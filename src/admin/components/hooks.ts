@@ -46,6 +46,13 @@ export function useCloseWhen(isGone: boolean): void {
   }, [admin, layer, isGone]);
 }
 
+/** True while the workspace has another group than when this component opened, as after an undo or an edit on disk. */
+export function useIsOtherGroup(): boolean {
+  const { name } = useAdmin().session.group;
+  const [opened] = useState(name);
+  return name !== opened;
+}
+
 /**
  * The size of the `Box` that gets `box` as its ref, or `guess` before the first layout. Ink's `useBoxMetrics` sets state
  * after every render, and with fifty keys typed ahead React takes that for an endless loop.

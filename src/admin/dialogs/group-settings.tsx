@@ -1,8 +1,8 @@
-import { type ReactNode, useState } from "react";
+import type { ReactNode } from "react";
 import { locateGroupsFile } from "../../config/sources.ts";
 import { asObject, type Json } from "../../system/json.ts";
 import { withCommas } from "../../system/printable.ts";
-import { useAdmin, useCloseWhen } from "../components/hooks.ts";
+import { useAdmin, useCloseWhen, useIsOtherGroup } from "../components/hooks.ts";
 import type { Admin } from "../state/admin.ts";
 import { applyStages, type DraftStage } from "../state/draft/draft.ts";
 import { assign, groupStages } from "../state/draft/entries.ts";
@@ -161,7 +161,7 @@ function toRow(admin: Admin, { key, label, about, unset, isRoot, edit, format }:
 
 export function GroupSettingsDialog(): ReactNode {
   const admin = useAdmin();
-  const [name] = useState(admin.session.group.name);
-  useCloseWhen(admin.session.group.name !== name);
+  const { name } = admin.session.group;
+  useCloseWhen(useIsOtherGroup());
   return <SettingsDialog title={`Settings of ${name}`} rows={SETTINGS.map((setting) => toRow(admin, setting))} />;
 }

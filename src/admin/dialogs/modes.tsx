@@ -3,7 +3,7 @@ import type { Exposure } from "../../config/model.ts";
 import { EXPOSURES } from "../../config/schema.ts";
 import { Dialog } from "../components/dialog.tsx";
 import { drawGauge, formatFigure, formatSaving } from "../components/figures.ts";
-import { useAdmin, useClose, useModeCosts } from "../components/hooks.ts";
+import { useAdmin, useClose, useCloseWhen, useIsOtherGroup, useModeCosts } from "../components/hooks.ts";
 import { List } from "../components/list.tsx";
 import { Cell } from "../components/text.tsx";
 import { useList } from "../components/use-list.ts";
@@ -43,6 +43,7 @@ export function ModeCells({ mode, costs, width }: ModeCellsProps): ReactNode {
 export function ModesDialog(): ReactNode {
   const admin = useAdmin();
   const close = useClose();
+  useCloseWhen(useIsOtherGroup());
   const costs = useModeCosts();
   const { name, exposure } = admin.session.group;
   const list = useList<Exposure>({ items: MODES, idOf: String, prefer: (mode) => mode === exposure });

@@ -2,7 +2,7 @@ import { Box } from "ink";
 import { type ReactNode, useState } from "react";
 import { explain } from "../../system/error.ts";
 import { Field, useField } from "../components/field.tsx";
-import { useAdmin, useClose, useKeys, useScreenSize } from "../components/hooks.ts";
+import { useAdmin, useClose, useIsOtherGroup, useKeys, useScreenSize } from "../components/hooks.ts";
 import { Pane } from "../components/pane.tsx";
 import { Cell } from "../components/text.tsx";
 import type { Admin } from "../state/admin.ts";
@@ -43,9 +43,15 @@ function Prompt<Value>({
   const close = useClose();
   const { columns, rows } = useScreenSize();
   const [problem, setProblem] = useState<string>();
+  const isOtherGroup = useIsOtherGroup();
+  // The prompt refuses and stays open, because closing it would turn the rest of the typing into commands.
+  const readForGroup = (typed: string): Value | Promise<Value> => {
+    if (isOtherGroup) throw new Error("Another group is open now, because groups.json changed on disk. esc cancels.");
+    return read(typed);
+  };
   const check = async (typed: string): Promise<void> => {
     try {
-      await read(typed);
+      await readForGroup(typed);
       setProblem(undefined);
     } catch (error) {
       setProblem(typed === "" ? undefined : explain(error));
@@ -55,7 +61,7 @@ function Prompt<Value>({
   const submit = async (): Promise<unknown> => {
     let value: Value;
     try {
-      value = await read(field.value.text);
+      value = await readForGroup(field.value.text);
     } catch (error) {
       return setProblem(explain(error));
     }

@@ -2,7 +2,7 @@ import { Box } from "ink";
 import type { ReactNode } from "react";
 import { KeyHint } from "../components/bars.tsx";
 import { Dialog } from "../components/dialog.tsx";
-import { useClose } from "../components/hooks.ts";
+import { useClose, useCloseWhen, useIsOtherGroup } from "../components/hooks.ts";
 import { ScrollView } from "../components/scroll-view.tsx";
 import { toRows } from "../components/text.tsx";
 import { bindingsOf, type KeyActions } from "../keymap.ts";
@@ -19,6 +19,7 @@ export function askYesOrNo(admin: Admin, title: string, text: string, yes: () =>
 
 function QuestionDialog({ title, text, answers }: { title: string; text: string; answers: KeyActions }): ReactNode {
   const close = useClose();
+  useCloseWhen(useIsOtherGroup());
   const closing = Object.entries(answers).map(([action, answer]) => [
     action,
     () => {

@@ -164,6 +164,8 @@ export class AdminSession {
   /** Returns whether the draft changed. */
   async dispatch(event: DraftEvent): Promise<boolean> {
     const before = this.draft;
+    // With none chosen, the open group is the file's first, and someone else may have put another before it.
+    if (event.type === "read" && !this.group.builtIn) this.chosen ??= this.group.name;
     this.draft = reduce(before, event);
     if (this.draft.texts !== before.texts) await this.refresh();
     return this.draft !== before;

@@ -2,7 +2,15 @@ import { Box } from "ink";
 import { type ReactNode, useState } from "react";
 import { Breadcrumb, Header, Notice } from "../../components/bars.tsx";
 import { formatFigure } from "../../components/figures.ts";
-import { useAdmin, useClose, useCloseWhen, useKeys, useScreenSize, useTokens } from "../../components/hooks.ts";
+import {
+  useAdmin,
+  useClose,
+  useCloseWhen,
+  useIsOtherGroup,
+  useKeys,
+  useScreenSize,
+  useTokens,
+} from "../../components/hooks.ts";
 import { Text } from "../../components/text.tsx";
 import { cycle } from "../../components/use-list.ts";
 import { editAnnotations } from "../../dialogs/annotations.tsx";
@@ -20,8 +28,7 @@ export function ToolEditor({ tool }: { tool: EditedTool }): ReactNode {
   const { session } = useAdmin();
   const close = useClose();
   const { columns, rows } = useScreenSize();
-  const [group] = useState(session.group.name);
-  useCloseWhen(session.group.name !== group || !session.catalogs.has(tool.row.server));
+  useCloseWhen(useIsOtherGroup() || !session.catalogs.has(tool.row.server));
   const [focus, setFocus] = useState<EditorPane>("form");
   const list = useFormRows(tool);
   const { current } = list;
