@@ -103,6 +103,18 @@ test("offers a rule's values with all their digits, and a schema that suits the 
   expect(space.read("config/groups.json")).toMatch(/12345678901234567890,\s*7/);
 });
 
+test("changes a rule's folder or values without dropping its other keywords", async () => {
+  const allow = { repo: { under: "/srv", pattern: "[.]md$" }, n: { enum: [1], maximum: 5 } };
+  const admin = await open({ tools: [{ serverName: "a", originalName: "get", allow }] });
+  await admin.does([enter, "jjaf", KEYS.right, "/docs", enter, "jav", KEYS.right, ", 2", enter, "s"], "Saved");
+  const repo = { under: "/srv/docs", pattern: "[.]md$" };
+  expect(group().tools[0].allow).toEqual({ repo, n: { enum: [1, 2], maximum: 5 } });
+
+  await admin.does(["kav", "web", enter], "Restricted repo");
+  await admin.does("s", "Saved");
+  expect(group().tools[0].allow.repo).toEqual({ enum: ["web"] });
+});
+
 test("asks before it removes a pattern that has rules", async () => {
   const admin = await open({ tools: [{ serverName: "a", originalName: "g*", confirm: true }] });
   await admin.does("k ", "Its confirm would go with it");

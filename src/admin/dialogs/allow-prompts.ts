@@ -1,7 +1,6 @@
-import { listTextsAt } from "../../config/edits.ts";
+import { listTextsAt, readTextAt } from "../../config/edits.ts";
 import { parseJsonc } from "../../config/jsonc.ts";
 import { asObject, isObject } from "../../system/json.ts";
-import { listOf } from "../state/draft/entries.ts";
 import type { EntryPlan } from "../state/draft/rules.ts";
 import { removeMember } from "../state/draft/rules.ts";
 import type { EditedTool } from "../state/tool/edited-tool.ts";
@@ -9,14 +8,17 @@ import { readValue, summarizeAllowRule, type ToolParameter } from "../state/tool
 import { ask } from "./question.tsx";
 import { askAboutTool } from "./tool-prompts.ts";
 
-function setAllowRule(parameter: string, json: string): EntryPlan {
-  return (_entry, path) => [{ op: "set", path: [...path, "allow", parameter], json }];
+/** Sets a parameter's rule, or the keyword at `inside` it. Where the rule lacks that keyword, it is replaced whole. */
+function setAllowRule(parameter: string, written: string, inside: string[], json: string): EntryPlan {
+  if (readTextAt(written, inside) !== undefined)
+    return (_entry, path) => [{ op: "set", path: [...path, "allow", parameter, ...inside], json }];
+  const rule = inside.reduceRight((inner, keyword) => `{ "${keyword}": ${inner} }`, json);
+  return (_entry, path) => [{ op: "set", path: [...path, "allow", parameter], json: rule }];
 }
 
-/** Reads values with commas between them as the rule's JSON text. For a list, they are what its items may be. */
+/** Reads values with commas between them as a list in JSON text. For a list, they are what its items may be. */
 function readValues(text: string, parameter: ToolParameter): string {
-  const isList = parameter.types.includes("array");
-  const each = isList
+  const each = parameter.types.includes("array")
     ? {
         ...parameter,
         name: `Each of ${parameter.name}`,
@@ -25,16 +27,13 @@ function readValues(text: string, parameter: ToolParameter): string {
     : parameter;
   const values = (text.match(/(?:"(?:\\.|[^"\\])*"|[^,])+/g) ?? []).map((value) => value.trim()).filter(Boolean);
   if (values.length === 0) throw new Error("Type the values, with commas between them.");
-  const json = `{ "enum": [${values.map((value) => readValue(value, each)).join(", ")}] }`;
-  return isList ? `{ "items": ${json} }` : json;
+  return `[${values.map((value) => readValue(value, each)).join(", ")}]`;
 }
 
-/** The values of a rule's JSON text as they are typed. They are cut from the text, so that numbers keep their digits. */
-function formatValues(json: string): string {
-  const rule = asObject(parseJsonc(json).value);
-  const at = rule.items ? ["items", "enum"] : ["enum"];
-  const paths = listOf(asObject(rule.items ?? rule), "enum").map((_value, i) => [...at, i]);
-  return listTextsAt(json, paths).join(", ");
+/** The values of a list's JSON text as they are typed. They are cut from the text, so that numbers keep their digits. */
+function formatValues(json = "[]"): string {
+  const { value } = parseJsonc(json);
+  return listTextsAt(json, Array.isArray(value) ? value.map((_value, i) => [i]) : []).join(", ");
 }
 
 /** A rule that suits the parameter's type. One for another type would refuse every call. */
@@ -50,9 +49,12 @@ export function editAllowRule(tool: EditedTool, parameter: ToolParameter): void 
   tool.assertChangeable();
   const { name } = parameter;
   const written = tool.textAt("allow", name);
-  const rule = asObject(parseJsonc(written ?? "{}").value);
-  const askFor = (options: Parameters<typeof askAboutTool>[1], read: (text: string) => string) => (): void =>
-    askAboutTool(tool, options, (text) => [`Restricted ${name}`, setAllowRule(name, read(text))]);
+  const rule = written ?? "{}";
+  const { under } = asObject(parseJsonc(rule).value);
+  const valuesAt = parameter.types.includes("array") ? ["items", "enum"] : ["enum"];
+  const askFor =
+    (inside: string[], options: Parameters<typeof askAboutTool>[1], read: (text: string) => string) => (): void =>
+      askAboutTool(tool, options, (text) => [`Restricted ${name}`, setAllowRule(name, rule, inside, read(text))]);
   const rules = tool.allowRulesOf(name);
   const now = rules.length > 0 ? `\n\nThe rule is now: ${rules.map(summarizeAllowRule).join(" and ")}` : "";
   ask(
@@ -61,18 +63,17 @@ export function editAllowRule(tool: EditedTool, parameter: ToolParameter): void 
     `What may ${name} be? A call with anything else, or without it, is refused.${now}`,
     {
       allowValues: askFor(
-        { label: `Values of ${name}`, text: formatValues(written ?? "{}"), placeholder: "web, api" },
+        valuesAt,
+        { label: `Values of ${name}`, text: formatValues(readTextAt(rule, valuesAt)), placeholder: "web, api" },
         (text) => readValues(text, parameter),
       ),
       allowFolder: askFor(
-        {
-          label: `Folder for ${name}`,
-          text: typeof rule.under === "string" ? rule.under : "",
-          placeholder: "~/project/out",
-        },
-        (text) => `{ "under": ${JSON.stringify(text.trim())} }`,
+        ["under"],
+        { label: `Folder for ${name}`, text: typeof under === "string" ? under : "", placeholder: "~/project/out" },
+        (text) => JSON.stringify(text.trim()),
       ),
       allowSchema: askFor(
+        [],
         { label: `Schema for ${name}`, text: written, placeholder: suggestSchema(parameter), extension: "json" },
         (text) => {
           if (!isObject(parseJsonc(text).value)) throw new Error("A schema is an object: { … }.");
