@@ -113,6 +113,19 @@ describe("renaming a group", () => {
     expect(readJson(CURSOR).mcpServers).toEqual(mcpServers);
   });
 
+  test("leaves the lock and the install with a group that a merge keeps under its old name", async () => {
+    space.write(CURSOR, { mcpServers });
+    await space.run(["install", "g", "--client", "cursor"]);
+    await space.run(["lock", "g"]);
+    const before = [space.read("config/groups.lock.json"), space.read(CURSOR)];
+    const admin = await open();
+    await admin.does(["1r", "work", enter], "Renamed g to work");
+    space.configure({ groups: { g: { tools: [READ], confirm: "all" } } });
+    await admin.does("s", "take theirs");
+    await admin.does("t", "Saved groups.json");
+    expect([space.read("config/groups.lock.json"), space.read(CURSOR)]).toEqual(before);
+  });
+
   test("keeps the name of an entry that the client has a rule for", async () => {
     space.write("home/.claude.json", { mcpServers: {} });
     space.write("home/.claude/settings.json", { permissions: { ask: ["mcp__g__read"] } });

@@ -1,4 +1,6 @@
 import { applyEditsToValid, type Edit } from "../../../config/edits.ts";
+import { findWrittenGroup } from "../../../config/group-edits.ts";
+import { locateGroupsFile } from "../../../config/sources.ts";
 import type { JsonObject } from "../../../system/json.ts";
 import { type MergeSide, merge, rootOf } from "./merge.ts";
 
@@ -99,6 +101,10 @@ function addRename(renames: GroupRename[], next: GroupRename | undefined): Group
   return [...renames.slice(0, -1), ...(last.from === next.to ? [] : [{ ...next, from: last.from }])];
 }
 
+function hasOldName(texts: FileTexts, { from, dir }: GroupRename): boolean {
+  return findWrittenGroup(rootOf(texts[locateGroupsFile(dir)] ?? ""), from) !== undefined;
+}
+
 /** Gives the very same draft when the event changes nothing. */
 export function reduce(draft: Draft, event: DraftEvent): Draft {
   const { saved, texts, past, future, renames } = draft;
@@ -135,7 +141,10 @@ export function reduce(draft: Draft, event: DraftEvent): Draft {
       const { file, text: theirs, winner } = event;
       if (theirs === saved[file]) return draft;
       const { text } = merge({ base: saved[file] ?? "", mine: texts[file] ?? "", theirs }, winner);
-      return { ...draft, saved: { ...saved, [file]: theirs }, texts: { ...texts, [file]: text } };
+      const merged = { ...texts, [file]: text };
+      // A group that the merge brings back under its old name keeps its lock, its people and its installs.
+      const standing = renames.filter((rename) => hasOldName(texts, rename) || !hasOldName(merged, rename));
+      return { ...draft, saved: { ...saved, [file]: theirs }, texts: merged, renames: standing };
     }
     case "followedRenames":
       return { ...draft, renames: [] };
