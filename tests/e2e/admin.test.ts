@@ -379,3 +379,11 @@ test("says how much of a group's cost is its instructions", async () => {
   });
   await new Terminal(space).does("1", "with ~5 of instructions");
 });
+
+test("a long server name leaves room for the tool's name in a search", async () => {
+  const mcpServers = { "example.internal-documentation-mcp-server": space.backend("files", { tools: FILES }) };
+  space.configure({ mcpServers, groups: { g: {} } });
+  const admin = new Terminal(space, { cols: 80, rows: 24 });
+  await admin.sees("write_file");
+  await admin.does("/file", /\] example\S+…\/read_file/, /\] example\S+…\/search_files/);
+});

@@ -5,7 +5,7 @@ import { toOneLine, toPlainText } from "../../../system/printable.ts";
 import { drawGauge, formatFigure, formatShortFigure } from "../../components/figures.ts";
 import { useAdmin } from "../../components/hooks.ts";
 import { Checkbox, type CheckState, findMark, SCRIPT, type ToolMark } from "../../components/marks.tsx";
-import { Cell, Text, type Tone } from "../../components/text.tsx";
+import { Cell, Text, type Tone, wrapText } from "../../components/text.tsx";
 import { findBlockingRule } from "../../state/catalogue/picking.ts";
 import { RowStatus } from "../../state/catalogue/row-status.ts";
 import { type CatalogueRow, findMatchIn, getListedRows, isPatternRow } from "../../state/catalogue/rows.ts";
@@ -23,11 +23,20 @@ interface CatalogueCellsProps {
 const FULL_BAR = 1000;
 /** In a narrower row, a bar would take the description's room. */
 const BARS_FROM = 76;
+/** About what a row's checkbox, marks and figures take. */
+const MARKS_WIDTH = 20;
 
 export function CatalogueCells(props: CatalogueCellsProps): ReactNode {
   if (props.row.kind === "server") return <ServerCells {...props} />;
   if (props.row.script) return <ScriptCells {...props} />;
   return props.view.topic === "tools" ? <ToolCells {...props} /> : <OfferCells {...props} />;
+}
+
+/** The server's name, for a row that no heading gives it to. A long one is cut, so that the row's own name shows. */
+function formatPrefix({ row: { server, key }, view, width }: CatalogueCellsProps, separator: string): string {
+  if (isGrouped(view) && !server.includes("*")) return "";
+  const [start, ...rest] = wrapText(server, Math.max(width >> 2, width - MARKS_WIDTH - key.length));
+  return `${start}${rest.length > 0 ? "…" : ""}${separator}`;
 }
 
 function ServerCells({ row: { server }, view: { topic } }: CatalogueCellsProps): ReactNode {
@@ -73,8 +82,7 @@ function ServerCells({ row: { server }, view: { topic } }: CatalogueCellsProps):
 function ToolCells({ row, view, width }: CatalogueCellsProps): ReactNode {
   const admin = useAdmin();
   const { session, costs } = admin;
-  const prefix = isGrouped(view) && !row.server.includes("*") ? "" : `${row.server}/`;
-  const shared = { prefix, name: row.key, query: view.query, width };
+  const shared = { prefix: formatPrefix({ row, view, width }, "/"), name: row.key, query: view.query, width };
   if (isPatternRow(row, "tools")) return <EntryCells {...shared} check="x" about="a pattern" />;
 
   const status = RowStatus.of(session.compiled);
@@ -139,7 +147,7 @@ function OfferCells({ row, view, width }: CatalogueCellsProps): ReactNode {
   return (
     <EntryCells
       check={isUnused ? "!" : isPicked ? "x" : " "}
-      prefix={isGrouped(view) && !row.server.includes("*") ? "" : `${row.server}: `}
+      prefix={formatPrefix({ row, view, width }, ": ")}
       name={row.key}
       query={view.query}
       width={width}
