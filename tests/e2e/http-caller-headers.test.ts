@@ -162,6 +162,23 @@ test("an edit and a lock reach callers who are connected", async () => {
   expect((await inspect(north)).pid).toBe(pid);
 });
 
+test("a session outlasts the enabling, disabling and removal of a backend that takes its header", async () => {
+  const space = new Workspace();
+  const a = { ...space.backend("a", { tools: ["inspect"] }), env };
+  const b = space.backend("b", { tools: ["inspect"] });
+  const g = { tools: [{ serverName: "*", originalName: "*" }] };
+  space.configure({ mcpServers: { a: { ...a, disabled: true }, b }, groups: { g } });
+  const service = await startService(space, ["serve", "g"]);
+  const north = await service.client({ headers: { "x-upstream-key": NORTH } }).initialize();
+  for (const without of [{ a: { ...a, disabled: true }, b }, { b }]) {
+    space.configure({ mcpServers: { a, b } });
+    await until(async () => (await north.toolNames()).includes("a__inspect"));
+    expect((await inspect(north)).env.KEY).toBe(NORTH);
+    space.configure({ mcpServers: without });
+    await until(async () => !(await north.toolNames()).includes("a__inspect"));
+  }
+});
+
 test("lock and diff take a header's value, and say so when they lack one", async () => {
   const space = new Workspace();
   const describeTool = (description: string) =>

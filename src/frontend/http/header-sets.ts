@@ -2,7 +2,7 @@
 // one else reaches it, so its lists, instructions and subscriptions are theirs alone.
 
 import type { ServerResponse } from "node:http";
-import { fillHeaders, type HeaderValues, isValidValue, listCallerHeaders } from "../../config/caller-headers.ts";
+import { fillHeaders, type HeaderValues, isValidValue } from "../../config/caller-headers.ts";
 import { hasKeyShape } from "../../config/credentials.ts";
 import type { Config } from "../../config/model.ts";
 import type { Caller } from "../../protocol/call.ts";
@@ -36,9 +36,9 @@ class HeaderSet {
   constructor(
     parent: Runtime,
     readonly values: HeaderValues,
+    names: ReadonlyMap<string, string>,
     readonly openedBy: TokenHolder,
   ) {
-    const names = listCallerHeaders(parent.config);
     this.secrets = Array.from(values, ([marker, value]) =>
       registerCallerSecret(value, `\${header:${names.get(marker)}}`, hasKeyShape),
     );
@@ -92,8 +92,11 @@ class HeaderSet {
 export class HeaderSets {
   private readonly byValues = new Map<string, HeaderSet>();
   private config: Config | undefined;
-  /** The headers that any backend uses, as markers and names. */
-  private wanted: [string, string][] = [];
+  /**
+   * The name of each header that a backend takes or has taken, by its marker. A session is tied to the values of these,
+   * so it would be lost if disabling or removing a backend changed which headers are read.
+   */
+  private readonly wanted = new Map<string, string>();
 
   constructor(
     private readonly runtime: Runtime,
@@ -106,7 +109,7 @@ export class HeaderSets {
 
   /** The paths that serve this request: `paths` itself if it has none of the headers. Undefined once it is refused. */
   choose(res: ServerResponse, holder: TokenHolder, paths: McpPaths): McpPaths | undefined {
-    if (this.wanted.length === 0) return paths;
+    if (this.wanted.size === 0) return paths;
     const values: HeaderValues = new Map();
     for (const [marker, name] of this.wanted) {
       const [value, ...more] = res.req.headersDistinct[name.toLowerCase()] ?? [];
@@ -120,7 +123,7 @@ export class HeaderSets {
     if (!set) {
       const refusal = this.makeRoom(holder);
       if (refusal) return void refuse(res.setHeader("Retry-After", "30"), 429, refusal);
-      set = new HeaderSet(this.runtime, values, holder);
+      set = new HeaderSet(this.runtime, values, this.wanted, holder);
       this.byValues.set(key, set);
     }
     return set.enter(res, holder, paths);
@@ -162,7 +165,9 @@ export class HeaderSets {
     const { config, lockPolicy } = this.runtime;
     const isEdited = config !== this.config;
     this.config = config;
-    if (isEdited) this.wanted = [...listCallerHeaders(config)].sort();
+    if (isEdited)
+      for (const { perCaller } of config.backends.values())
+        for (const [marker, name] of perCaller?.headers ?? []) this.wanted.set(marker, name);
     for (const [key, { runtime, values }] of this.byValues) {
       if (!isEdited && runtime.lockPolicy === lockPolicy) continue;
       runtime.lockPolicy = lockPolicy;
