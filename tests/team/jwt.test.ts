@@ -1,4 +1,5 @@
 import { expect, test } from "bun:test";
+import type { ServerResponse } from "node:http";
 import { SignJWT, UnsecuredJWT } from "jose";
 import { type Json, textOf } from "../support/client.ts";
 import { send } from "../support/http-client.ts";
@@ -53,12 +54,16 @@ test("only the issuer's unexpired tokens for this audience are taken, and none i
 });
 
 test("the debug log gives the reason for each refusal", async () => {
-  const { sign, statusOf, createKey, running } = await startWithIssuer({}, { env: { LOG_LEVEL: "debug" } });
+  const { sign, state, statusOf, createKey, running } = await startWithIssuer({}, { env: { LOG_LEVEL: "debug" } });
+  const [unnamed, unusable] = [await createKey(undefined), await createKey("unusable", "RS256")];
+  state.keys.push(unnamed.jwk, { ...unusable.jwk, key_ops: ["sign", "verify"] });
   const cases = {
     "is not a signed JWT": "an-opaque-token",
     "it has expired": sign({}, -1),
     'it has no "sub"': sign({ sub: undefined }),
     'its "iss" is missing or wrong': sign({ iss: "https://other.example.com" }),
+    'its "nbf" is missing or wrong': unnamed.sign({ nbf: Date.now() / 1000 + 300 }),
+    "key cannot be used": unusable.sign(),
     "proof of possession": sign({ cnf: { jkt: "x" } }),
     "has signed it": (await createKey("first")).sign(),
     "another of the service's paths": sign({ aud: "https://mcp.example.com/groups/eng/mcp" }),
@@ -129,6 +134,18 @@ test("an issuer that is down holds up only the tokens whose keys are not known",
   state.isDown = true;
   expect(await statusOf(await (await createKey("second")).sign())).toBe(503);
   expect(await statusOf(await sign({ sub: "south" }))).toBe(200);
+});
+
+test.each([
+  ["refuses us", (res: ServerResponse) => res.writeHead(403).end("Blocked"), "answers with status 403"],
+  ["sends a page", (res: ServerResponse) => res.end("<html>"), "answers with no JSON"],
+  ["stalls", (res: ServerResponse) => res.write("{"), "did not finish its answer"],
+])("the log says why there are no keys from an issuer that %s", async (_what, answer, reason) => {
+  const { sign, state, statusOf, running } = await startWithIssuer();
+  state.answer = answer;
+  expect(await statusOf(await sign())).toBe(503);
+  await until(() => running.stderr.includes("cannot be fetched"));
+  expect(running.stderr).toContain(`/.well-known/openid-configuration ${reason}`);
 });
 
 test("an expired token ends its streams and calls, and a renewed one has the session and the held question", async () => {

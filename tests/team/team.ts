@@ -1,7 +1,7 @@
 // A service with the groups `eng` and `sales`, and the people who use it.
 import { createHash } from "node:crypto";
 import { once } from "node:events";
-import { createServer } from "node:http";
+import { createServer, type ServerResponse } from "node:http";
 import { exportJWK, generateKeyPair, SignJWT } from "jose";
 import { afterTest } from "../support/clean-up.ts";
 import type { Json } from "../support/client.ts";
@@ -55,12 +55,16 @@ async function listenOnLoopback(server: ReturnType<typeof createServer>) {
   return `http://127.0.0.1:${(server.address() as Json).port}`;
 }
 
+/** Takes the place of the issuer's own answers. */
+type Answer = (res: ServerResponse) => void;
+
 /** An issuer that only publishes keys, and signs whatever claims a test gives it. */
 export async function startIssuer() {
-  const state = { keys: [] as Json[], isDown: false, keyFetches: 0 };
+  const state = { keys: [] as Json[], isDown: false, keyFetches: 0, answer: undefined as Answer | undefined };
   const issuer = await listenOnLoopback(
     createServer(({ url }, res) => {
       if (state.isDown) return res.writeHead(500).end();
+      if (state.answer) return state.answer(res);
       if (url === "/keys") state.keyFetches++;
       res.end(JSON.stringify(url === "/keys" ? { keys: state.keys } : { issuer, jwks_uri: `${issuer}/keys` }));
     }),

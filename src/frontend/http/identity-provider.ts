@@ -2,6 +2,7 @@
 
 import type { JSONWebKeySet, JWK, JWTVerifyResult } from "jose";
 import {
+  JOSEError,
   JWKSMultipleMatchingKeys,
   JWKSNoMatchingKey,
   JWSSignatureVerificationFailed,
@@ -73,7 +74,10 @@ async function checkSignature(token: string, { find }: KeySet, issuer: string): 
     if (!(error instanceof JWKSMultipleMatchingKeys)) throw error;
     // The token names no key, so each is tried.
     for await (const key of error) {
-      const result = await jwtVerify(token, key, options).catch(() => {});
+      const result = await jwtVerify(token, key, options).catch((refusal) => {
+        // Claims are checked only once the signature has matched.
+        if (refusal.claim) throw refusal;
+      });
       if (result) return result;
     }
     throw new JWSSignatureVerificationFailed();
@@ -98,8 +102,9 @@ export class IdentityProvider {
       return this.accept(await checkSignature(token, keys, this.issuer), keys);
     } catch (error) {
       if (mayRefresh && isKeyUnknown(error)) return this.refreshKeys().then(() => this.verify(token, false));
+      if (!(error instanceof JOSEError)) return logRefusal(`the provider's key cannot be used (${explain(error)})`);
       // Only the code and the claim's name are logged, because a message can quote the token.
-      const { code = "it is malformed", claim } = error as Partial<JWTClaimValidationFailed>;
+      const { code, claim } = error as JWTClaimValidationFailed;
       if (error instanceof JWTExpired) return logRefusal("it has expired");
       if (claim) return logRefusal(`its "${claim}" is missing or wrong`);
       return logRefusal(isKeyUnknown(error) ? `no key of ${this.issuer} has signed it` : code);
@@ -156,37 +161,48 @@ export class IdentityProvider {
 
   private async fetchKeys(): Promise<KeySet> {
     const url = await this.discoverKeysUrl();
-    const set = (await this.fetchJson(url)) as JSONWebKeySet | undefined;
-    if (!Array.isArray(set?.keys)) throw new Error(`${url} holds no key set.`);
+    const set = (await this.fetchJson(url)) as unknown as JSONWebKeySet | string;
+    if (typeof set === "string") throw new Error(set);
+    if (!Array.isArray(set.keys)) throw new Error(`${url} holds no key set.`);
     return { find: createLocalJWKSet(set), ids: new Map(set.keys.map((key) => [describeKey(key), key.kid])) };
   }
 
   private async discoverKeysUrl(): Promise<string> {
+    const misses: string[] = [];
     for (const url of listMetadataUrls(this.issuer)) {
-      const { issuer, jwks_uri: keysUrl } = (await this.fetchJson(url)) ?? {};
-      if (typeof issuer !== "string") continue;
+      const metadata = await this.fetchJson(url);
+      if (typeof metadata === "string" || typeof metadata.issuer !== "string") {
+        misses.push(typeof metadata === "string" ? metadata : `${url} names no issuer.`);
+        continue;
+      }
+      const { issuer, jwks_uri: keysUrl } = metadata;
       if (issuer !== this.issuer) throw new Error(`It calls itself ${issuer}, and "issuer" must be spelt the same.`);
       if (typeof keysUrl === "string" && isSecureUrl(keysUrl)) return keysUrl;
       throw new Error("Its metadata has no jwks_uri with HTTPS.");
     }
-    throw new Error("It publishes no OpenID Connect or OAuth metadata.");
+    throw new Error(["No OpenID Connect or OAuth metadata was found.", ...misses].join("\n"));
   }
 
-  /** Undefined unless the answer is a success with JSON in it. */
-  private async fetchJson(url: string): Promise<JsonObject | undefined> {
+  /** The document at `url`, or why there is none. Rejects if the provider is down, since no other URL will do better. */
+  private async fetchJson(url: string): Promise<JsonObject | string> {
+    const signal = AbortSignal.timeout(FETCH_SECONDS * 1000);
     const reply = await this.client.request({
       method: "GET",
       url: new URL(url),
       headersFor: () => ({ accept: "application/json" }),
-      signal: AbortSignal.timeout(FETCH_SECONDS * 1000),
+      signal,
       isRepeatable: true,
     });
     const body = await readStart(reply, MAX_DOCUMENT_BYTES);
-    if (reply.status >= 500) throw new Error(`${url} answers with status ${reply.status}.`);
+    const refusal = `${url} answers with status ${reply.status}.`;
+    if (reply.status >= 500) throw new Error(refusal);
+    if (signal.aborted) throw new Error(`${url} did not finish its answer within ${FETCH_SECONDS} s.`);
+    if (!isSuccess(reply)) return refusal;
+    if (!isSecureUrl(reply.url.href)) return `${url} redirects to an address without HTTPS.`;
     try {
-      return isSuccess(reply) && isSecureUrl(reply.url.href) ? asObject(JSON.parse(body.toString())) : undefined;
+      return asObject(JSON.parse(body.toString()));
     } catch {
-      return undefined;
+      return `${url} answers with no JSON.`;
     }
   }
 }
