@@ -424,6 +424,19 @@ test("counting tokens does not load the tokenizer into the service", async () =>
   expect((await readMegabytes()) - before).toBeLessThan(25);
 });
 
+test("recent calls do not claim that there were none when another group's have buried them", async () => {
+  const space = new Workspace();
+  space.configure({ mcpServers: { a: space.backend("a") } });
+  space.write("config/groups.json", { audit: true, groups: { g: everythingOf("a"), busy: everythingOf("a") } });
+  const { modern, statusWhen } = await watch(space, ["g"]);
+  expect((await statusWhen(({ audit }) => audit)).audit.whyEmpty).toBe("No calls yet.");
+  await modern.call("echo");
+  await statusWhen(({ audit }) => audit.calls.length === 1);
+  const busy = await space.serve(["busy"]);
+  await Promise.all(Array.from({ length: 300 }, () => busy.call("echo")));
+  expect((await statusWhen(({ audit }) => audit.calls.length === 0)).audit.whyEmpty).toContain("newest 300 calls");
+});
+
 test("recent calls are those of the served groups, and show only while audit is on", async () => {
   const space = new Workspace();
   const groups = { g: everythingOf("a"), private: everythingOf("a") };

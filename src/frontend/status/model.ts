@@ -78,8 +78,8 @@ export interface Status {
   total: CallFigures;
   backends: StatusBackend[];
   groups: StatusGroup[];
-  /** Absent when there is no audit log. The newest call is first. */
-  audit: { calls: LoggedCall[]; error?: string } | undefined;
+  /** Absent when there is no audit log. The newest call is first, and `whyEmpty` is shown if there is none. */
+  audit: { calls: LoggedCall[]; whyEmpty: string } | undefined;
 }
 
 function sumCalls(tallies: Tally[]): CallFigures {
@@ -258,9 +258,13 @@ export class StatusModel {
       const logged = await readCalls(this.runtime.config.location.dir, { count: SEARCHED_CALLS });
       const names = [...groups.keys()];
       const ours = logged.filter((call) => names.some((name) => isInGroup(call, name)));
-      return { calls: ours.slice(-RECENT_CALLS).reverse().map(cleanCall) };
+      const whyEmpty =
+        logged.length < SEARCHED_CALLS
+          ? "No calls yet."
+          : `The log's newest ${SEARCHED_CALLS} calls are all to other groups. "mcp-proxy calls <group>" finds older ones.`;
+      return { calls: ours.slice(-RECENT_CALLS).reverse().map(cleanCall), whyEmpty };
     } catch (error) {
-      return { calls: [], error: printable(`The audit log cannot be read. ${explain(error)}`) };
+      return { calls: [], whyEmpty: printable(`The audit log cannot be read. ${explain(error)}`) };
     }
   }
 }

@@ -273,7 +273,7 @@ function showCall(row, call, now) {
 
 function showAudit(audit, now) {
   byId("audit").hidden = !audit;
-  byId("calls").dataset.empty = audit?.error ?? "No calls yet.";
+  byId("calls").dataset.empty = audit?.whyEmpty ?? "";
   const show = (row, call) => showCall(row, call, now);
   showList(byId("calls"), "call", audit?.calls ?? [], show, ({ id }) => id);
 }
