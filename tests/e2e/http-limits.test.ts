@@ -6,7 +6,9 @@ import { type Json, textOf } from "../support/client.ts";
 import { type HttpClient, send } from "../support/http-client.ts";
 import { isAlive } from "../support/processes.ts";
 import { servedGroups } from "../support/served.ts";
+import { startService } from "../support/service.ts";
 import { until } from "../support/until.ts";
+import { Workspace } from "../support/workspace.ts";
 
 /** Starts a POST on a bare socket, which reads nothing until it is asked to. */
 function rawPost(client: HttpClient, extra: string, body = "") {
@@ -96,4 +98,39 @@ test("a call that outlasts the drain is told so", async () => {
   running.child.kill("SIGTERM");
   expect(textOf(await call)).toContain("the proxy ended");
   expect((await running.finished).status).toBe(0);
+});
+
+/** A service whose calls can wait in the proxy itself: for an approval, or in a script. */
+async function serveHeldCalls(drainSeconds: string) {
+  const space = new Workspace();
+  const g = { tools: [{ serverName: "a", originalName: "echo", confirm: true }], runScript: true };
+  space.configure({ mcpServers: { a: space.backend("a") } });
+  space.write("config/groups.json", { audit: true, groups: { g } });
+  const service = await startService(space, ["serve", "g"], { env: { MCP_PROXY_DRAIN_TIMEOUT: drainSeconds } });
+  const connect = (era: Json) => service.client({ era, capabilities: { elicitation: {} } }).initialize();
+  return { ...service, space, connect };
+}
+
+test("calls that outlast the drain outside a backend are told so too, and logged as cancelled", async () => {
+  const { connect, running, space } = await serveHeldCalls("0.2");
+  const [legacy, modern] = [await connect("legacy"), await connect("modern")];
+  const asked = await legacy.request("tools/call", { name: "echo" });
+  await modern.call("echo");
+  const script = modern.request("tools/call", { name: "run_script", arguments: { code: "for (;;);" } });
+  await until(async () => (await space.run(["calls"])).stdout.includes("run_script"));
+  running.child.kill("SIGTERM");
+  for (const call of [asked, await script]) expect((await call.answer()).error.message).toContain("service stopped");
+  await running.finished;
+  expect((await space.run(["calls"])).stdout.match(/cancelled, because the service stopped/g)).toHaveLength(3);
+});
+
+test("the drain waits for a modern client's approval", async () => {
+  const { connect, running, origin } = await serveHeldCalls("10");
+  const modern = await connect("modern");
+  const { requestState, inputRequests } = await modern.call("echo", { text: "approved" });
+  running.child.kill("SIGTERM");
+  await until(async () => (await send(`${origin}/healthz`)).status === 503);
+  await Bun.sleep(500);
+  const inputResponses = { [Object.keys(inputRequests)[0]]: { action: "accept", content: { approve: true } } };
+  expect(textOf(await modern.call("echo", { text: "approved" }, { requestState, inputResponses }))).toBe("approved");
 });

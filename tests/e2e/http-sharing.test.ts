@@ -132,3 +132,11 @@ test("a reload adds and removes backends' paths, and tells clients of both eras"
   expect((await onB.request("ping")).status).toBe(404);
   expect(await client({ path: "/servers/c/mcp", era: "modern" }).toolNames()).toEqual(["fresh"]);
 });
+
+test("a session's call is answered when a reload takes its path away", async () => {
+  const { client, space, mcpServers } = await servedGroups();
+  const call = (await client({ path: "/servers/a/mcp" }).initialize()).request("tools/call", { name: "hang" });
+  await until(() => space.received("a", "tools/call").length > 0);
+  space.configure({ mcpServers: { ...mcpServers, a: { ...mcpServers.a, disabled: true } } });
+  expect((await (await call).answer()).error.message).toContain("no longer served");
+});

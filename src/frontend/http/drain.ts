@@ -3,7 +3,9 @@ import type { Runtime } from "../../server/runtime.ts";
 import { delay, elapsedMs } from "../../system/clock.ts";
 import { log } from "../../system/log.ts";
 import { plural } from "../../system/printable.ts";
+import { heldCalls } from "../session/modern-exchange.ts";
 import type { ServiceState } from "./context.ts";
+import { ModernReply } from "./reply.ts";
 
 const POLL_MS = 20;
 /** How long to wait for a call whose client is not connected. It may be between rounds, or gone for good. */
@@ -12,6 +14,7 @@ const UNATTENDED_MS = 3000;
 const QUIET_MS = 100;
 const LONGEST_QUIET_WAIT_MS = 1000;
 const FLUSH_MS = 1000;
+const STOPPED = "The request was cancelled, because the service stopped. It may have run.";
 
 function countAwaitedCalls({ responses, sessions }: ServiceState): number {
   const replies = responses.streams.filter((stream) => stream.isAwaited).length;
@@ -39,7 +42,7 @@ export async function drain(server: Server, runtime: Runtime, service: ServiceSt
     log.info(`Waiting up to ${limitMs / 1000} s for ${plural(calls, "call")}. A second signal stops at once.`);
 
   const isBusy = (): boolean =>
-    [...runtime.backends.values()].some((each) => pool.processesOf(each).some((p) => p.isBusy));
+    heldCalls.size > 0 || [...runtime.backends.values()].some((each) => pool.processesOf(each).some((p) => p.isBusy));
   await waitWhile(() => {
     const now = elapsedMs();
     if (countAwaitedCalls(service) > 0) lastAwaited = now;
@@ -51,7 +54,9 @@ export async function drain(server: Server, runtime: Runtime, service: ServiceSt
   // Calls that are still running fail now, while their errors can still reach their clients.
   void pool.close();
   await delay(0);
-  for (const session of sessions) sessions.end(session);
-  for (const stream of responses.streams) if (stream.isStreaming) stream.end();
+  // The calls that are left are not at a backend: they run a script, or wait for an approval.
+  for (const session of sessions) sessions.end(session, STOPPED);
+  for (const stream of responses.streams) if (stream instanceof ModernReply) stream.connection.abort(STOPPED);
+  heldCalls.close(STOPPED);
   await waitWhile(() => responses.streams.length > 0, elapsedMs() + FLUSH_MS);
 }

@@ -5,7 +5,7 @@ import type { ServerEndpoint } from "../../server/group-server.ts";
 import { elapsedMs } from "../../system/clock.ts";
 import { ClientConnection } from "../session/connection.ts";
 import { Backlog } from "./backlog.ts";
-import { ACCESS_ENDED, type Admission, type Credential } from "./credential.ts";
+import type { Admission, Credential } from "./credential.ts";
 import type { McpPath } from "./mcp-paths.ts";
 import { Replays } from "./replays.ts";
 import { type HttpPeer, type OpenResponses, ResponseStream } from "./response-stream.ts";
@@ -72,10 +72,6 @@ export class HttpSession implements HttpPeer, Admission {
   /** A stream that the client can open again lasts only as long as the token that opened it. */
   createStream({ res, service, credential }: SessionRequest): ResponseStream {
     return new ResponseStream(res, service.responses, this, this.isSse ? this : { credential, mcpPath: this.mcpPath });
-  }
-
-  abortCalls(isMeant?: (call: { isAsked: boolean }) => boolean): void {
-    this.connection.abort(ACCESS_ENDED, isMeant);
   }
 
   openStream(request: SessionRequest): ResponseStream {

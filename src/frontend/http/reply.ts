@@ -57,7 +57,7 @@ class HttpReply extends ResponseStream implements ResponseSink {
 export class ModernReply extends HttpReply {
   constructor(
     context: HttpContext,
-    private readonly connection: ClientConnection,
+    readonly connection: ClientConnection,
   ) {
     super(context.res, context.service.responses, undefined, context);
     this.onDrop = () => connection.close();

@@ -1,5 +1,5 @@
 import type { ServiceState } from "./context.ts";
-import { type Credential, isStillAllowed } from "./credential.ts";
+import { ACCESS_ENDED, type Credential, isStillAllowed } from "./credential.ts";
 import { HttpSession } from "./http-session.ts";
 import { ModernReply } from "./reply.ts";
 import type { ResponseStream } from "./response-stream.ts";
@@ -21,9 +21,9 @@ function reviewSession(session: HttpSession, sessions: Sessions, now: number): v
   const { credential, isSse } = session;
   const hasLostAccess = credential.holder.isRemoved || credential.currentGroups() !== undefined;
   // An HTTP+SSE session cannot outlive its stream.
-  if (hasLostAccess || isSse) sessions.revoke(session);
+  if (hasLostAccess || isSse) sessions.end(session, ACCESS_ENDED);
   // A call that waits for an answer cannot go on without a valid token, and people can take minutes to answer.
-  else if (!isAwaitingRenewal(credential, now)) session.abortCalls((call) => !call.isAsked);
+  else if (!isAwaitingRenewal(credential, now)) session.connection.abort(ACCESS_ENDED, (call) => !call.isAsked);
 }
 
 /** A modern call has no session to bring it a renewed token, so once its own has expired it rests on the person's newest. */

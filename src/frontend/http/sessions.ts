@@ -1,6 +1,6 @@
 import { elapsedMs } from "../../system/clock.ts";
 import { log } from "../../system/log.ts";
-import { isStillAllowed, MAX_REQUESTS_PER_PERSON, type TokenHolder } from "./credential.ts";
+import { ACCESS_ENDED, isStillAllowed, MAX_REQUESTS_PER_PERSON, type TokenHolder } from "./credential.ts";
 import { HttpSession, type SessionRequest } from "./http-session.ts";
 import { refuse, refuseTooManyRequests, refuseWhileDraining } from "./refuse.ts";
 import type { ServiceSettings } from "./settings.ts";
@@ -10,6 +10,7 @@ import { createToken } from "./tokens.ts";
 const SILENT_MS = 60_000;
 const SWEEP_MS = 10_000;
 const MAX_PER_PERSON = 100;
+const PATH_CLOSED = "The request was cancelled, because its path is no longer served. It may have run.";
 
 /** The legacy sessions of a service. Their number is bounded, and idle ones expire. */
 export class Sessions {
@@ -42,15 +43,16 @@ export class Sessions {
     }
     const id = replica ? `${replica}.${createToken()}` : createToken();
     const session = new HttpSession(id, context, isSse);
+    const loseMcpPath = (): void => this.end(session, PATH_CLOSED);
     const end = (): void => {
       this.byId.delete(id);
       own.delete(session);
-      mcpPath.onClose.delete(end);
+      mcpPath.onClose.delete(loseMcpPath);
       session.close();
     };
     this.byId.set(id, { session, end });
     this.byHolder.set(holder, own.add(session));
-    mcpPath.onClose.add(end);
+    mcpPath.onClose.add(loseMcpPath);
     return session;
   }
 
@@ -62,7 +64,7 @@ export class Sessions {
       if (session.mcpPath.runtime !== mcpPath.runtime)
         return void refuse(res, 404, "Session not found: it was opened with other upstream keys. Initialize again.");
       if (isStillAllowed({ credential, mcpPath: session.mcpPath })) return session.touch(credential);
-      this.revoke(session);
+      this.end(session, ACCESS_ENDED);
     }
     return void refuse(res, 404, "Session not found: it has ended or expired. Initialize again.");
   }
@@ -78,14 +80,10 @@ export class Sessions {
     return false;
   }
 
-  end({ id }: HttpSession): void {
+  /** Unless the client has gone, its calls need a `reason`: it would wait for their answers even after their streams end. */
+  end({ id, connection }: HttpSession, reason?: string): void {
+    if (reason) connection.abort(reason);
     this.byId.get(id)?.end();
-  }
-
-  /** Ends a session whose holder may no longer use it, and tells its calls why. */
-  revoke(session: HttpSession): void {
-    session.abortCalls();
-    this.end(session);
   }
 
   /** Returns the reason if there is no room for another session of this holder's. */

@@ -37,6 +37,10 @@ function identifyRequest(method: string, params: Members): string {
 export class HeldCalls<Call extends { cancel(reason: string): void }> {
   private readonly held = new Map<string, HeldCall<Call>>();
 
+  get size(): number {
+    return this.held.size;
+  }
+
   hold(handle: string, call: Call, request: AnsweredRequest): void {
     if (this.held.size >= MAX_HELD) this.makeRoom();
     const timer = setTimeout(() => this.drop(handle), HOLD_MS).unref();
@@ -62,6 +66,10 @@ export class HeldCalls<Call extends { cancel(reason: string): void }> {
 
   dropAll(session: ClientSession): void {
     for (const [handle, { peer }] of this.held) if (peer.session === session) this.drop(handle);
+  }
+
+  close(reason: string): void {
+    for (const handle of this.held.keys()) this.drop(handle, reason);
   }
 
   /** Drops the oldest call of the caller who holds the most, so that one caller cannot push out another's. */
