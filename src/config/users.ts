@@ -59,6 +59,8 @@ export interface UsersConfig {
   /** The entries that have no fault. Their hashes are in lower case. */
   users: Map<string, UserConfig>;
   oidc: OidcConfig | undefined;
+  /** The parts that the file has, faulty or not. Absent after a fault in its root or syntax. */
+  written?: { names: Set<string>; hasOidc: boolean };
   diagnostics: Diagnostic[];
 }
 
@@ -112,6 +114,7 @@ function parseDocument(document: ConfigDocument): Omit<UsersConfig, "diagnostics
   return {
     users: parseUsers(document, users),
     oidc: oidc && parsePart(new Scope(document, ["oidc"], "oidc: "), oidcSchema, oidc),
+    written: { names: new Set(Object.keys(users)), hasOidc: oidc !== undefined },
   };
 }
 

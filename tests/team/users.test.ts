@@ -213,6 +213,18 @@ test("a faulty entry shuts out that person alone, and a project's users.json cou
   expect(await other.statusOf(north)).toBe(401);
 });
 
+test("another's faulty entry does not keep a removed person's session and process", async () => {
+  const faulty = { south: { ...users.south, disabled: true } };
+  const team = await startTeam({ users: { north: users.north, ...faulty } }, { backend: { isolate: true } });
+  const session = await team.client({ token: north }).initialize();
+  const { pid } = JSON.parse(textOf(await session.call("inspect")));
+  team.writeUsers({ users: faulty });
+  await until(() => !isAlive(pid));
+  team.writeUsers({ users });
+  await team.untilStatus(north, 200);
+  expect((await session.request("ping")).status).toBe(404);
+});
+
 test("one person cannot use up everyone's sessions or held calls", async () => {
   const { client, space } = await startTeam({ users }, { env: { MCP_PROXY_MAX_SESSIONS: "8" } });
   for (let i = 0; i < 10; i++) await client({ token: north }).initialize();

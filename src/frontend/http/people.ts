@@ -143,7 +143,7 @@ export class People {
     if ([...config.users.values()].some(({ tokenHash }) => tokenHash === hash)) this.apply(config);
   }
 
-  private apply({ users, oidc, diagnostics }: UsersConfig): void {
+  private apply({ users, oidc, written, diagnostics }: UsersConfig): void {
     this.fault = diagnostics.map(describeDiagnostic).join("\n") || undefined;
     if (this.fault) log.error(`${this.fault}\nThe people whom that part of users.json names cannot get in.`);
     this.oidc = oidc;
@@ -152,9 +152,9 @@ export class People {
     for (const [name, { tokenHash, groups }] of users) this.addUser(name, tokenHash, groups);
 
     // A fault shuts people out but keeps their sessions, which they can go on with once it is mended.
-    if (!this.fault) {
-      for (const name of this.users.keys()) if (!users.has(name)) this.forget(this.users, name);
-      if (oidc?.issuer !== this.providerIssuer) this.forgetProvider();
+    if (written) {
+      for (const name of this.users.keys()) if (!written.names.has(name)) this.forget(this.users, name);
+      if (oidc ? oidc.issuer !== this.providerIssuer : !written.hasOidc) this.forgetProvider();
     }
     for (const person of [...this.users.values(), ...this.signedIn.values()]) person.reviewGroups();
 
