@@ -252,10 +252,14 @@ export class GroupServer implements ServerEndpoint {
 
   /** Compiles on first use after a change, so that a burst of changes costs one compilation. */
   private compile(): Compilation {
-    if (this.compilation && (!this.mayBeStale || this.isCurrent(this.compilation))) {
-      this.mayBeStale = false;
-      return this.compilation;
-    }
+    if (this.compilation && !this.mayBeStale) return this.compilation;
+    if (!this.compilation || !this.isCurrent(this.compilation)) this.compilation = this.compileAnew();
+    this.mayBeStale = false;
+    if (this.isServing) this.logFaults(this.compilation.group);
+    return this.compilation;
+  }
+
+  private compileAnew(): Compilation {
     const { catalogOf } = this;
     const { config, lockPolicy } = this.runtime;
     const { server, maxNameLength } = this.options;
@@ -263,10 +267,7 @@ export class GroupServer implements ServerEndpoint {
     const input = { config, lockPolicy, catalogOf, groups: this.readGroups(), reachedGroups, maxNameLength };
     const group = server === undefined ? compileGroup(input) : compileShare(input, server);
     const hasIsolated = group.servers.some((name) => config.backends.get(name)?.isolate);
-    this.compilation = { group, input, catalogs: group.servers.map(catalogOf), hasIsolated };
-    this.mayBeStale = false;
-    if (this.isServing) this.logFaults(group);
-    return this.compilation;
+    return { group, input, catalogs: group.servers.map(catalogOf), hasIsolated };
   }
 
   /**
@@ -302,6 +303,9 @@ export class GroupServer implements ServerEndpoint {
   }
 
   private logFaults({ diagnostics, unavailable }: CompiledGroup): void {
+    // A backend lists its tools first, and until its other lists come, its resources and prompts seem to be missing.
+    const { lists } = this.router;
+    if ([...lists.unlisted("resources"), ...lists.unlisted("prompts")].some(({ catalog }) => catalog)) return;
     const withheld = [...unavailable.values()].filter((tool) => tool.cause === "withheld").map((tool) => tool.message);
     const lines = new Set([...diagnostics.map(describeDiagnostic), ...withheld]);
     for (const line of lines) if (!this.loggedFaults.has(line)) log.warn(line);

@@ -19,6 +19,22 @@ test.each([
   expect(greeting.instructions).toContain("Search first.");
 });
 
+test("a resource or prompt is not logged as missing while its list is on its way", async () => {
+  const space = new Workspace();
+  const extend = (server) => {
+    const later = (result) => () => new Promise((answer) => setTimeout(answer, 300, result));
+    server.methods["resources/list"] = later({ resources: [{ uri: "x://there", name: "there" }] });
+    server.methods["prompts/list"] = later({ prompts: [{ name: "there" }] });
+  };
+  const resources = ["x://there", "x://gone"].map((uri) => ({ serverName: "a", uri }));
+  const g = { resources, prompts: [{ serverName: "a", name: "there" }] };
+  space.configure({ mcpServers: { a: space.backend("a", { extend }) }, groups: { g } });
+  const client = await space.serve(["g"]);
+  await client.result("resources/list");
+  await until(() => client.process.stderr.includes("x://gone"));
+  expect(client.process.stderr).not.toMatch(/for x:\/\/there|no prompt/);
+});
+
 test("a backend that hangs does not hold up the handshake, or another's instructions", async () => {
   const space = new Workspace();
   const mcpServers = {
