@@ -1,5 +1,6 @@
 import { toCanonicalJson } from "../../system/json.ts";
 import { addTo } from "../../system/multimap.ts";
+import { isSecretName } from "../credentials.ts";
 import { resolveConfig } from "../load.ts";
 import type { BackendConfig, Config } from "../model.ts";
 import { locateBackendsFile, locateGroupsFile, readDotEnv } from "../sources.ts";
@@ -25,16 +26,20 @@ function identifyServer({ launch }: BackendConfig): string | undefined {
   return toCanonicalJson([launch.url, Object.fromEntries(headers)]);
 }
 
+/** A server at a URL with no key gets a login for each name, so two names for it can be two accounts. */
+function logsInByName({ launch }: BackendConfig): boolean {
+  return "headers" in launch && !Object.keys(launch.headers).some(isSecretName);
+}
+
 export function findDirectEntries(
   sections: ServerSection[],
   config: Config,
   backends: string[],
   installations: Installation[],
 ): DirectEntry[] {
-  const wanted = new Map<string | undefined, string[]>();
-  for (const backend of backends.flatMap((name) => config.backends.get(name) ?? []))
-    addTo(wanted, identifyServer(backend), backend.name);
-  wanted.delete(undefined);
+  const ours = new Map<string | undefined, string[]>();
+  for (const backend of config.backends.values()) addTo(ours, identifyServer(backend), backend.name);
+  ours.delete(undefined);
 
   // Our own entries are left out first, because loading an entry registers the values in its `env` as secrets.
   const servers = sections.flatMap((section) =>
@@ -54,10 +59,20 @@ export function findDirectEntries(
       envFiles: [],
     },
   }).backends;
-  return servers.flatMap((server, i) => {
+  const matched = servers.flatMap((server, i) => {
     const resolved = theirs.get(String(i));
-    const names = resolved ? (wanted.get(identifyServer(resolved)) ?? []) : [];
-    const backend = names.includes(server.name) ? server.name : names[0];
+    const names = resolved && ours.get(identifyServer(resolved));
+    return names ? { server, names, isAccount: logsInByName(resolved) } : [];
+  });
+  return matched.flatMap(({ server, names, isAccount }) => {
+    // An account is the backend of its name, and is never taken for one that another entry is named after.
+    const isClaimed = (name: string): boolean =>
+      names.includes(server.name) ||
+      matched.some(
+        (other) => other.names === names && other.server.section === server.section && other.server.name === name,
+      );
+    const others = names.filter((name) => !isAccount || !isClaimed(name));
+    const backend = [server.name, ...others].find((name) => names.includes(name) && backends.includes(name));
     return backend === undefined ? [] : { ...server, backend };
   });
 }

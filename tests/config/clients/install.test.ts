@@ -178,6 +178,18 @@ test("only entries that start just what a backend does are direct", () => {
   expect(space.plan("cursor").direct).toMatchObject([{ name: "same", backend: "a" }]);
 });
 
+test.each<[string, object, string[], string[]]>([
+  ["with a backend each are two accounts", {}, ["work", "home"], ["work"]],
+  ["are two accounts, though only one is a backend", {}, ["work"], ["work"]],
+  ["and with one key are one account", { headers: { "X-Api-Key": "k" } }, ["work", "home"], ["work", "home"]],
+])("two entries at one URL %s", (_, more, backends, direct) => {
+  const space = new Scratch();
+  const entry = { url: "http://127.0.0.1:1/mcp", ...more };
+  space.configure({ mcpServers: Object.fromEntries(backends.map((name) => [name, entry])) });
+  space.write(CURSOR, { mcpServers: { work: entry, home: entry } });
+  expect(space.plan("cursor", { backends: ["work"] }).direct.map(({ name }) => name)).toEqual(direct);
+});
+
 test("an entry of the same name gives way only when it is direct and replaced", async () => {
   const { space, file, servers } = setUp("cursor");
   space.configure({ mcpServers: { a: { command: "x" } } });
