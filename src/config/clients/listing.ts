@@ -69,9 +69,14 @@ function findServersPath({ client: { key }, path }: ClientFile, root: JsonObject
   return isNested && (key === "mcp" || (key === "servers" && !root.servers)) ? ["mcp", "servers"] : [key];
 }
 
-function findRepository(folder: string): string | undefined {
-  if (existsSync(join(folder, ".git"))) return folder;
-  return dirname(folder) === folder ? undefined : findRepository(dirname(folder));
+/** The folders above `cwd` as far as the root of its Git repository, or none if it is in no repository. */
+export function listEnclosingFolders(cwd: string): string[] {
+  const folders: string[] = [];
+  for (let folder = cwd; !existsSync(join(folder, ".git")); folder = dirname(folder)) {
+    if (dirname(folder) === folder) return [];
+    folders.push(dirname(folder));
+  }
+  return folders;
 }
 
 /** Claude Code writes a Windows folder with either slash, and its drive in either case. */
@@ -81,7 +86,7 @@ function normalizeFolder(path: string): string {
 
 /** The keys of `projects` that apply in `cwd`. Claude Code files a folder under its Git repository, if it is in one. */
 export function findProjectKeys(file: ServerFile, cwd: string): string[] {
-  const folders = [cwd, findRepository(cwd) ?? cwd].map(normalizeFolder);
+  const folders = [cwd, listEnclosingFolders(cwd).at(-1) ?? cwd].map(normalizeFolder);
   const keys = Object.keys(asObject(file.root.projects)).filter((key) => folders.includes(normalizeFolder(key)));
   return keys.length > 0 ? keys : folders.slice(1);
 }

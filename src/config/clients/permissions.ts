@@ -4,7 +4,7 @@ import { explain } from "../../system/error.ts";
 import { asObject, type Json, valueAt } from "../../system/json.ts";
 import { matchesPattern } from "../patterns.ts";
 import { type ClientScope, type Machine, resolveTemplates } from "./files.ts";
-import { findProjectKeys } from "./listing.ts";
+import { findProjectKeys, listEnclosingFolders } from "./listing.ts";
 import { type ClientRule, makeReadOnly, type RuleFormat, type RuleVerdict } from "./rule-formats.ts";
 import { COMMON_ENTRY_KEYS, ENTRY, RULES, type RuleKey, type RuleNaming } from "./rule-table.ts";
 import { readFrontMatter, readServerFile, type ServerFile } from "./server-file.ts";
@@ -19,7 +19,7 @@ export interface RuleSite {
   naming: RuleNaming;
   scope?: ClientScope;
   file?: ServerFile;
-  /** False when the rules hold only for some agents, profiles or other projects. */
+  /** False when the rules hold only for some agents, profiles or other folders. */
   isGeneral: boolean;
   isOtherProject?: boolean;
 }
@@ -89,8 +89,8 @@ function listSites(file: ServerFile, keys: RuleKey[], cwd: string): RuleSite[] {
 }
 
 /**
- * Reads the rules that hold when the client runs in `machine.cwd`, and those of `otherFolders`. Rules can be added only
- * to the JSON files of the user and of this folder.
+ * Reads the rules that hold when the client runs in `machine.cwd` or above it in its repository, and those of
+ * `otherFolders`. Rules can be added only to the JSON files of the user and of this project.
  */
 export function readPermissions(
   client: ClientApp,
@@ -104,8 +104,9 @@ export function readPermissions(
   );
   const faults: string[] = [];
   const seen = new Set<string>();
-  for (const cwd of [machine.cwd, ...otherFolders]) {
-    const isOtherProject = cwd !== machine.cwd;
+  const ownFolders = [machine.cwd, ...listEnclosingFolders(machine.cwd)];
+  for (const cwd of [...ownFolders, ...otherFolders]) {
+    const isOtherProject = !ownFolders.includes(cwd);
     for (const { files, keys } of settings) {
       for (const template of files.filter((file) => !isOtherProject || !file.startsWith("<"))) {
         for (const path of resolveTemplates([template], { ...machine, cwd }).flatMap(expandFiles)) {
@@ -115,7 +116,7 @@ export function readPermissions(
           try {
             for (const site of listSites(path.endsWith(".md") ? readFrontMatter(path) : read(path), keys, cwd)) {
               const format = isWritable ? site.format : makeReadOnly(site.format);
-              sites.push({ ...site, format, ...(isOtherProject && { isOtherProject, isGeneral: false }) });
+              sites.push({ ...site, format, ...(cwd !== machine.cwd && { isOtherProject, isGeneral: false }) });
             }
           } catch (error) {
             // Another project's broken file gives the client no rules either, and is no reason to stop here.

@@ -436,6 +436,29 @@ describe("scope", () => {
     ]);
   });
 
+  test.each<[string, string, object, string, object, string]>([
+    [
+      "claude-code",
+      CLAUDE,
+      { mcpServers: { a, b } },
+      ".claude/settings.json",
+      { permissions: { deny: ["mcp__a__drop"] } },
+      "mcp__g__a__drop",
+    ],
+    ["opencode", OPENCODE, { mcp: local }, "opencode.json", { permission: { a_drop: "deny" } }, "g_a__drop"],
+  ])(
+    "%s's rules at a repository's root are carried from a folder below",
+    async (id, file, servers, name, rules, added) => {
+      const space = setUp({ [file]: servers, [`app/${name}`]: rules });
+      for (const folder of [".git", "src/lib"]) mkdirSync(space.path("app", folder), { recursive: true });
+      space.location.cwd = space.path("app/src/lib");
+      await space.install(id, replace);
+      expect(space.read(`app/${name}`)).toContain(added);
+      await space.uninstall(id);
+      expect(space.parse(`app/${name}`)).toEqual(rules);
+    },
+  );
+
   test("local is the Git repository's, and two projects' installs share their rules until the last goes", async () => {
     const settings = { permissions: { deny: ["mcp__a__drop"] } };
     const space = setUp({ [CLAUDE_SETTINGS]: settings }, ["a/*"]);
