@@ -95,7 +95,13 @@ function planEntry(
   // An entry that keeps its name keeps its rules.
   const before = isInPlace ? [] : listFormer(slot, placement);
   const carried = compareRules(permissions.sites, before, ours, listing, replace ? changed : undefined);
-  for (const difference of carried.differences) {
+  // The rules of entries that another group replaced are compared and not copied, since the user may have changed them.
+  const displaced = placement.displaced.map((entry) => ({ ...entry, scope: entry.section.target.scope }));
+  const bypassed =
+    predecessor || displaced.length === 0
+      ? []
+      : compareRules(permissions.sites, displaced, { ...ours, written: carried.written }, listing).differences;
+  for (const difference of [...carried.differences, ...bypassed.filter(isGain)]) {
     const isMinor = isOnlyFuture(difference) && difference.before !== "deny";
     // A change of exposure can bypass the rules of an installed entry, since helper tools hide the names of the tools.
     const mustHold = replace || (predecessor !== undefined && request.exposure !== undefined && isGain(difference));

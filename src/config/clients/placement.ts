@@ -33,6 +33,8 @@ export interface Placement {
   direct: DirectEntry[];
   /** The direct entries that are taken out or changed in place. */
   replaced: DirectEntry[];
+  /** The entries that earlier installs took out, for backends that have no direct entry now. */
+  displaced: DirectEntry[];
   /** The entries of an earlier install, all of which are written again or removed. */
   earlier: OwnEntry[];
   /** The entries that earlier installs wrote in other scopes, when no scope is named. They stay as they are. */
@@ -196,7 +198,10 @@ export function placeEntries(request: InstallRequest, installations: Installatio
       installations,
     );
   const fresh = slots.filter((slot) => !slot.predecessor && !slot.isForSchemas);
-  const widened = [...new Set(describeWidened(fresh, findEver(sections), findEver(others.sections)))];
+  const ever = findEver(sections);
+  const widened = [...new Set(describeWidened(fresh, ever, findEver(others.sections)))];
+  const displaced = ever.filter(({ backend }) => !direct.some((entry) => entry.backend === backend));
   const untouched = own.filter((entry) => !earlier.includes(entry));
-  return { home, sections, slots, direct, replaced, earlier, untouched, otherFolders: others.folders, widened };
+  const otherFolders = others.folders;
+  return { home, sections, slots, direct, replaced, displaced, earlier, untouched, otherFolders, widened };
 }

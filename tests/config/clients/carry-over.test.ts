@@ -298,6 +298,26 @@ test("a backend that is new to the client is reported, and gets no other's appro
   expect(space.plan("gemini", replace).obstacles).toEqual([expect.stringContaining("trust")]);
 });
 
+test.each<[string, Record<string, unknown>]>([
+  ["gemini", { [GEMINI]: { mcpServers: { a: { ...a, excludeTools: ["drop"], trust: true }, b } } }],
+  [
+    "claude-code",
+    {
+      [CLAUDE]: { mcpServers: { a, b } },
+      [CLAUDE_SETTINGS]: { permissions: { allow: ["mcp__a"], deny: ["mcp__a__drop"] } },
+    },
+  ],
+])("a second group is no way round %s's rules for an entry that the first replaced", async (id, files) => {
+  const space = setUp(files, ["a/*"]);
+  await space.install(id, replace);
+  const pick = (...names: string[]) => ({ tools: names.map((originalName) => ({ serverName: "a", originalName })) });
+  space.configure({ groups: { g: pick("*"), wide: pick("read", "drop"), narrow: pick("read") } });
+  const bypass = expect.stringContaining('a/drop would go from "deny"');
+  expect(space.plan(id, { ...replace, groups: ["wide"] }).obstacles).toEqual([bypass]);
+  expect(space.plan(id, { groups: ["wide"] }).notes).toEqual([bypass]);
+  for (const group of ["g", "narrow"]) expect(space.plan(id, { ...replace, groups: [group] }).obstacles).toEqual([]);
+});
+
 test("without --replace no rule is written, and the way round one is warned of", () => {
   const space = setUp({ [GEMINI]: { mcpServers: { a: { ...a, includeTools: ["read"] } } } }, ["a/read", "a/drop"]);
   const { plan, warnings } = space.review("gemini");
