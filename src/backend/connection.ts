@@ -27,7 +27,7 @@ import { elapsedMs } from "../system/clock.ts";
 import { type ErrorCode, ProxyError } from "../system/error.ts";
 import type { JsonObject } from "../system/json.ts";
 import { ModernBackend } from "./modern.ts";
-import { couldAnswer, isBackendsOwn } from "./stray-output.ts";
+import { couldAnswer, isBackendsOwn, quoteLine } from "./stray-output.ts";
 import { normalizeId, type Transport, type TransportEvents } from "./transport.ts";
 import { UnmatchedErrors } from "./unmatched-errors.ts";
 
@@ -36,6 +36,12 @@ const SWEEP_MS = 100;
 const CLEAN_ANSWER_MS = 300;
 /** A backend that has stopped reading gets no more than this queued for it. */
 const MAX_BACKLOG_BYTES = 192 << 20;
+
+const ANSWER_PROBLEMS: Record<Invalid["problem"], string> = {
+  size: "is over the limit of 128 MiB",
+  syntax: "is not valid JSON-RPC: its JSON is malformed",
+  shape: 'is not valid JSON-RPC: it has no object under "result" or "error"',
+};
 
 export interface ConnectionEvents {
   request(request: Request, during: Id | undefined): void;
@@ -46,6 +52,8 @@ export interface ConnectionEvents {
   gaveUp(context: RequestContext): void;
   /** True while a question is open that this call may have asked, though another call carries it. */
   mayBeAsking(context: RequestContext): boolean;
+  /** Writes to the backend's log. */
+  note(event: string): void;
   renewed(): void;
   closed(error: ProxyError): void;
 }
@@ -239,10 +247,13 @@ export class Connection implements TransportEvents {
     call.context.progress(params);
   }
 
-  private refuse({ id, isRequest, problem }: Invalid, during: Id | undefined): void {
-    if (isRequest) return;
-    const what = problem === "size" ? "is over the limit of 128 MiB" : "is not valid JSON-RPC";
-    this.take(id ?? during)?.settle(this.fault("lost", `sent an answer that ${what}.`));
+  private refuse({ id, isRequest, problem, excerpt }: Invalid, during: Id | undefined): void {
+    const pending = isRequest ? undefined : this.take(id ?? during);
+    if (!pending) return;
+    // The text goes only to the log, since it may hold what a mapping would have kept from the agent.
+    if (excerpt) this.events.note(`could not read this answer: ${quoteLine(excerpt)}`);
+    const where = excerpt ? ` "mcp-proxy logs ${this.config().name}" shows how it starts.` : "";
+    pending.settle(this.fault("lost", `sent an answer that ${ANSWER_PROBLEMS[problem]}.${where}`));
   }
 
   private cancel(id: Id, reason: string | undefined): SentRequest | undefined {

@@ -70,6 +70,7 @@ export class BackendInstance {
       answeredLate: (id) => this.changes?.noteLateAnswer(id),
       gaveUp: (context) => this.questions.attribution.noteCancellation(context),
       mayBeAsking: (context) => this.questions.mayBeAsking(context),
+      note: (event) => host.output.note(event),
       renewed: () => {
         this.logLevel = SEVERITIES.length;
         this.changes?.renew();

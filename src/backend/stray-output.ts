@@ -34,6 +34,12 @@ export function couldAnswer(method: string, result: Members): boolean {
   return key === undefined || [key, "resultType", "task"].some((each) => result.has(each));
 }
 
+/** The start of a line for the log, with its secrets masked. */
+export function quoteLine(line: string): string {
+  // The line may have been cut inside a secret, which is recognised before an ellipsis.
+  return toPlainText(`${line}…`).replace(/…$/, "").slice(0, LOGGED_CHARACTERS);
+}
+
 /**
  * Logs what a backend prints on stdout besides messages. Text that it printed without a newline ends up in front of its
  * next message, so each stray line is also searched for one.
@@ -71,9 +77,6 @@ export class StrayOutput implements StrayLineSink {
   }
 
   log(line: string): void {
-    if (line.trim() === "") return;
-    // The line may have been cut inside a secret, which is recognised before an ellipsis.
-    const masked = toPlainText(`${line}…`).replace(/…$/, "");
-    this.output.writeLine(`[stdout] ${masked.slice(0, LOGGED_CHARACTERS)}`);
+    if (line.trim() !== "") this.output.writeLine(`[stdout] ${quoteLine(line)}`);
   }
 }

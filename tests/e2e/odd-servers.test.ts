@@ -88,6 +88,22 @@ test.each([1, 100_000])("bytes that are not UTF-8 are replaced in a result of %d
   expect([isUtf8(output), textOf(JSON.parse(String(output)).result)]).toEqual([true, "caf\ufffd ".repeat(count)]);
 });
 
+test.each([
+  ['"result":{"score":NaN}', "JSON is malformed"],
+  ['"error":"quota exceeded"', "no object under"],
+])("an answer with %s says what is wrong, and its text is only in the log", async (member, problem) => {
+  const extend = (server) =>
+    server.tool({ name: "odd" }, ({ member }, { id }) => {
+      console.log(`{"jsonrpc":"2.0","id":${id},${member}}`);
+      return new Promise(() => {});
+    });
+  const { space, client } = await serve("legacy", { extend });
+  const text = textOf(await client.call("odd", { member }));
+  expect(text).toMatch(new RegExp(`${problem}.*mcp-proxy logs a`));
+  expect(text).not.toContain(member);
+  expect((await space.run(["logs", "a"])).stdout).toContain(member);
+});
+
 test("a list that is never answered holds back no other, nor their changes", async () => {
   const { client } = await serve("legacy", { hang: ["resources/templates/list"] });
   expect((await client.result("resources/list")).resources).not.toEqual([]);
