@@ -1,5 +1,5 @@
 import type { ChildProcessWithoutNullStreams, spawn } from "node:child_process";
-import { existsSync } from "node:fs";
+import { existsSync, statSync } from "node:fs";
 import { delimiter, resolve } from "node:path";
 import type { BackendConfig, StdioLaunch } from "../config/model.ts";
 import { FairReader } from "../protocol/fair-reader.ts";
@@ -36,10 +36,30 @@ function findScript({ command, cwd, env, inherited }: StdioLaunch): string | und
   return folders.map((folder) => resolve(cwd, folder, command)).find((path) => existsSync(path));
 }
 
+function isFolder(path: string): boolean {
+  return existsSync(path) && statSync(path).isDirectory();
+}
+
+/** What to do about a program that was not found, by where it was looked for. */
+function adviseOnMissing({ command, env }: StdioLaunch): string {
+  if (/^https?:/.test(command)) return 'The address of a remote server goes in "url", in place of "command".';
+  if (/^\w+=/.test(command)) return 'No shell runs the command, so a variable for it goes in "env".';
+  const isSearched = !command.includes("/") && env.PATH !== undefined;
+  if (/\$\w/.test(isSearched ? (env.PATH ?? "") : command))
+    return `$NAME in its ${isSearched ? "PATH" : '"command"'} is plain text, since no shell reads it. Write \${NAME}.`;
+  return isSearched
+    ? 'The PATH in its "env" replaces yours. Install it there, add ${PATH} to that, or give its full path.'
+    : "Install it or give its full path. Desktop apps start the proxy with a short PATH.";
+}
+
 function explainSpawnError(launch: StdioLaunch, cause: unknown): ProxyError {
   const fault = (message: string, hint?: string): ProxyError => new ProxyError("config", message, { hint, cause });
-  if (!existsSync(launch.cwd)) return fault(`its working folder ${launch.cwd} does not exist`, 'Correct its "cwd".');
-  const program = `the program "${launch.command}"`;
+  const { command, cwd } = launch;
+  if (!isFolder(cwd))
+    return fault(`its working folder ${cwd} ${existsSync(cwd) ? "is a file" : "does not exist"}`, 'Correct its "cwd".');
+  const program = `the program "${command}"`;
+  if (errnoOf(cause) === "EACCES" && isFolder(resolve(cwd, command)))
+    return fault(`${program} is a folder`, 'Name the program that starts the server as the "command".');
   if (errnoOf(cause) === "EACCES")
     return fault(`${program} is not executable`, 'Run "chmod +x" on it, or name its interpreter as the "command".');
   if (errnoOf(cause) !== "ENOENT") return fault(explain(cause));
@@ -49,10 +69,7 @@ function explainSpawnError(launch: StdioLaunch, cause: unknown): ProxyError {
       `the interpreter that ${script} names was not found`,
       "Install the program again, or correct its first line. A moved Python or Windows line ends can break that.",
     );
-  const advice = /^https?:/.test(launch.command)
-    ? 'The address of a remote server goes in "url", in place of "command".'
-    : "Install it or give its full path. Desktop apps start the proxy with a short PATH.";
-  return fault(`${program} was not found`, suggestSplit(launch) ?? advice);
+  return fault(`${program} was not found`, suggestSplit(launch) ?? adviseOnMissing(launch));
 }
 
 class StdioTransport implements Transport {

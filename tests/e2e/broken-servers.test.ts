@@ -53,6 +53,12 @@ test("validate gives the cause and the cure of each broken server", async () => 
   const cases = {
     moved: [{ command: "tool", env: { PATH: space.path("bin") } }, /interpreter that .* was not found.*\n.*first line/],
     address: [{ command: `http://${host}/mcp` }, /goes in "url"/],
+    ownPath: [{ command: "node", env: { PATH: "/opt/none" } }, /PATH in its "env" replaces yours/],
+    barePath: [{ command: "node", env: { PATH: "/opt/none:$PATH" } }, /in its PATH is plain text/],
+    bareHome: [{ command: "$HOME/bin/tool" }, /in its "command" is plain text/],
+    assignment: [{ command: "DEBUG=1", args: ["node"] }, /goes in "env"/],
+    folder: [{ command: space.path("bin") }, /is a folder/],
+    fileAsFolder: [{ command: NODE, cwd: space.path("bin/tool") }, /working folder .* is a file/],
     script: [{ command: NODE, args: [space.path("gone.js")] }, /Check the path in its "args"/],
     path: [{ url: `http://${host}/mpc` }, /HTTP 404.*\n.*Check the path in the url/],
     key: [{ url: `http://${host}/key`, headers: { "X-Api-Key": "made-up-key" } }, /refused the key.*\n.*Check the key/],
