@@ -25,6 +25,8 @@ const PATH = /^(?:(?:~|\.\.?)?\/[\w.@ -]+\/|(?:~|\.\.?)\/|[a-z]:[\\/]|\\\\\w)/i;
 const BASE64 = /^(?=.*[A-Z].*[A-Z].*[A-Z].*[A-Z].*[A-Z])[A-Za-z\d+/]{20,}=*$/;
 const HOST_OR_EMAIL = /^(?:[\w.+-]+@)?(?:[a-z\d-]+\.)+[a-z]{2,12}(?::\d+)?$/;
 const URL_START = /^[a-z][\w+.:-]*:\/\//i;
+/** Go's MySQL driver takes an address with no scheme. */
+const GO_DSN = /^[\w.-]+:\S+@(?:tcp|unix)\(/;
 /** From this length, a random run is a key even where an id or a name is expected. */
 const LONG_RUN = 20;
 /** The patterns here see no more of a value than this, which bounds their time. */
@@ -81,7 +83,7 @@ function decodePercents(text: string): string {
 /** The user, password, query values and keys in the path of a URL. It is not parsed, so variables may stand in it. */
 function judgeUrl(text: string): JudgedValue[] {
   const start = text.indexOf("://");
-  if (start < 0) return [];
+  if (start < 0) return GO_DSN.test(text) ? judgeUrl(`mysql://${text}`) : [];
   const [, userinfo = "", path = "", query = ""] =
     /^(?:([^/?#\s]*)@)?[^/?#\s]*([^?#\s]*)(?:\?([^#\s]*))?/.exec(text.slice(start + 3)) ?? [];
   const [user = "", ...password] = userinfo.split(":");
@@ -107,6 +109,8 @@ function judgeUrl(text: string): JudgedValue[] {
 function judgeMembers(text: string): JudgedValue[] {
   const members = [
     ...text.matchAll(/"([\w-]+)"\s*:\s*"([^"]+)"/g),
+    // JSON inside a JSON string, as Smithery's installer writes it, and a Python dict.
+    ...text.matchAll(/(?:\\"|')([\w-]+)(?:\\+"|')\s*:\s*(?:\\+"|')([^"'\\]+)/g),
     ...text.matchAll(/(?:^|[;\s])([\w.-]+)=([^;\s]+)/g),
   ];
   return members.flatMap(([, name = "", value = ""]) => (isSecretName(name) ? judgeToken(name, value) : []));
@@ -137,7 +141,7 @@ function judgeArgument(argument: string, previous = ""): JudgedValue[] {
   }
   if (takesSecret(previous) && !argument.startsWith("--")) return judgeToken(previous, argument);
   const [, name = "", value = ""] = /^([\w.-]+)=(.*)$/s.exec(argument) ?? [];
-  if (HEADER_FLAG.test(name)) return judgeArgument(value, name);
+  if (HEADER_FLAG.test(name) || ENV_FLAG.test(name)) return judgeArgument(value, name);
   if (value && (isSecretName(name) || ENV_FLAG.test(previous))) return judgeValue(name, value);
   const bare = value || argument;
   if (KEY_SHAPE.test(bare)) return [{ text: bare, isCredential: true }];
@@ -149,12 +153,20 @@ function judgeScript(text: string): JudgedValue[] {
   if (!text.includes(" ")) return judgeUrl(text);
   const words = text.split(/[\s"']+/);
   return words.flatMap((word, i) =>
-    words[i - 1] === "Bearer" ? { text: word, isCredential: true } : judgeArgument(word, words[i - 1]),
+    words[i - 1] === "Bearer" ? { text: word, isCredential: true } : judgeWord(words, i),
   );
 }
 
+/** A word of a command line. A header's name and its value can be two words after the flag. */
+function judgeWord(words: string[], i: number): JudgedValue[] {
+  const [flag = "", previous = "", word = ""] = [words[i - 2], words[i - 1], words[i]];
+  const header = HEADER_FLAG.test(flag) ? previous.replace(/:$/, "") : "";
+  const isValue = /^[\w-]+$/.test(header) && isSecretName(header) && !/^(?:bearer|basic|token)$/i.test(word);
+  return isValue ? judgeValue(header, word) : judgeArgument(word, previous);
+}
+
 function judgeArguments(args: string[]): JudgedValue[] {
-  return args.flatMap((argument, i) => judgeArgument(argument, args[i - 1]));
+  return args.flatMap((_, i) => judgeWord(args, i));
 }
 
 function pickCredentials(values: JudgedValue[]): string[] {
@@ -199,20 +211,27 @@ export function registerInherited(name: string, value: string): void {
   register(isSecretName(name) || KEY_SHAPE.test(value) ? judgeToken(name, value) : judgeUrl(value));
 }
 
-/** A command line or a URL with its credentials masked. A reference to a variable reveals nothing, so it stays. */
-export function formatMasked(words: string[]): string {
-  const masked = words.map((word, i) =>
-    pickCredentials(judgeArgument(word, words[i - 1]))
+/** A command line's words with their credentials masked. A reference to a variable reveals nothing, so it stays. */
+export function maskWords(words: string[]): string[] {
+  return words.map((word, i) =>
+    pickCredentials(judgeWord(words, i))
       .filter((secret) => !/^(\w+ )?\$\{[\w:]+\}$/.test(secret))
       .reduce(maskWhole, word),
   );
-  return masked.map((word) => (/^[^\s"']+$/.test(word) ? word : JSON.stringify(word))).join(" ");
+}
+
+/** A command line or a URL with its credentials masked. */
+export function formatMasked(words: string[]): string {
+  return maskWords(words)
+    .map((word) => (/^[^\s"']+$/.test(word) ? word : JSON.stringify(word)))
+    .join(" ");
 }
 
 /** Masks a value only where it stands whole, so that `?key=1` leaves `127.0.0.1` alone. */
 function maskWhole(text: string, secret: string): string {
   return text.replaceAll(secret, (found, at: number) => {
-    const isWhole = /^[=:?&/\s"']?$/.test(text[at - 1] ?? "") && /^[@&#/?;\s"']?$/.test(text[at + found.length] ?? "");
+    const isWhole =
+      /^[=:?&/\s"']?$/.test(text[at - 1] ?? "") && /^[@&#/?;\s"'\\]?$/.test(text[at + found.length] ?? "");
     return isWhole ? MASK : found;
   });
 }

@@ -1,7 +1,7 @@
 import { diffLines } from "diff";
 import { asObject, isObject, type Json } from "../../system/json.ts";
 import { MASK } from "../../system/secrets.ts";
-import { formatMasked, holdsCredential, isSecretName } from "../credentials.ts";
+import { holdsCredential, isSecretName, maskWords } from "../credentials.ts";
 import type { AddedRules } from "./record.ts";
 import { type EntryValue, formatEntry, isToml } from "./server-file.ts";
 
@@ -14,23 +14,15 @@ export interface ChangePreview {
   diff: string[];
 }
 
-/** Whether an argument is a secret depends on the flag before it. */
-function maskWord(word: string, previous: Json | undefined): string {
-  const flag = typeof previous === "string" && /^-[\w-]+$/.test(previous) ? previous : "_";
-  const shown = formatMasked([flag, word]).slice(flag.length + 1);
-  if (!shown.includes(MASK)) return word;
-  return shown.startsWith('"') ? JSON.parse(shown) : shown;
-}
-
 function maskEntry(value: Json | undefined, key = "", parent = ""): Json | undefined {
-  if (Array.isArray(value))
-    return value.map((item, i) =>
-      typeof item === "string" ? maskWord(item, value[i - 1]) : (maskEntry(item) ?? null),
-    );
+  if (Array.isArray(value)) {
+    const words = maskWords(value.map(String));
+    return value.map((item, i) => (typeof item === "string" ? words[i] : maskEntry(item)) ?? null);
+  }
   if (isObject(value)) return Object.fromEntries(Object.entries(value).map(([k, v]) => [k, maskEntry(v, k, key)]));
   const isSecret = (HOLDS_VALUES.test(parent) || isSecretName(key)) && holdsCredential(key, String(value));
   if (isSecret && value !== null && !ONLY_A_REFERENCE.test(String(value))) return MASK;
-  return typeof value === "string" ? maskWord(value, undefined) : value;
+  return typeof value === "string" ? maskWords([value])[0] : value;
 }
 
 /** Each entry's text, by its path. */
