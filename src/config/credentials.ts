@@ -1,3 +1,4 @@
+import { asObject, type JsonObject } from "../system/json.ts";
 import { MASK, registerSecret, registerSetting } from "../system/secrets.ts";
 
 // Decides which configured values are credentials. Only a value's text and its name count, so the answer is the same in
@@ -32,6 +33,8 @@ const LONG_RUN = 20;
 /** The patterns here see no more of a value than this, which bounds their time. */
 const MAX_JUDGED_LENGTH = 256;
 
+/** A `${…}` that has no text of its own to fall back on. */
+const REFERENCE = /(?<!\$)\$\{(?!\w+:-[^$}])/;
 const HEADER_FLAG = /^(?:-H|--headers?)$/;
 const ENV_FLAG = /^(?:-e|--env)$/;
 
@@ -187,10 +190,6 @@ export function holdsCredential(name: string, value: string): boolean {
   return pickCredentials(judgeValue(name, value)).length > 0;
 }
 
-export function findUrlSecrets(text: string): string[] {
-  return pickCredentials(judgeUrl(text));
-}
-
 /** The credentials in arguments such as `--api-key X`, `--token=X`, `-e KEY=X` and `--header "Name: X"`, and in URLs. */
 export function findArgumentSecrets(args: string[]): string[] {
   return pickCredentials(judgeArguments(args));
@@ -225,6 +224,18 @@ export function formatMasked(words: string[]): string {
   return maskWords(words)
     .map((word) => (/^[^\s"']+$/.test(word) ? word : JSON.stringify(word)))
     .join(" ");
+}
+
+/** Where a backend's entry has a secret written in it, rather than a variable. */
+export function listWrittenSecrets({ url, command, args, env, headers, oauth }: JsonObject): string[] {
+  const words = [url ?? command, args ?? []].flat().map(String);
+  const isInWords = (secret: string): boolean => !REFERENCE.test(secret) && words.some((word) => word.includes(secret));
+  const inWords = findArgumentSecrets(words).some(isInWords) ? [url ? "the URL" : "an argument"] : [];
+  const named = [env, headers, { clientSecret: asObject(oauth).clientSecret }]
+    .flatMap((members) => Object.entries(asObject(members)))
+    .filter(([, value]) => value !== undefined && !REFERENCE.test(String(value)))
+    .flatMap(([name, value]) => (isSecretName(name) || holdsCredential(name, String(value)) ? name : []));
+  return [...inWords, ...named];
 }
 
 /** Masks a value only where it stands whole, so that `?key=1` leaves `127.0.0.1` alone. */

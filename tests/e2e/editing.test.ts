@@ -223,6 +223,17 @@ test("--project edits the project's files and never the user's", async () => {
   expect([space.read(BACKENDS), space.read(GROUPS)]).toEqual(before);
 });
 
+test.each([
+  [["--env", "DATABASE_URL=postgres://me:made-up-word@db/app", "--", "x"], true],
+  [["--env", "DATABASE_URL=postgres://me:${PASSWORD}@db/app", "--", "x"], false],
+  [["--", "x", "postgres://me:${PASSWORD}@db/app"], false],
+  [["--", "x", "--token", "${TOKEN:-}"], false],
+  [["--", "x", "--token", "${TOKEN:-made-up-word}"], true],
+])("add-backend --project %j warns of a secret: %p", async (args, isWarned) => {
+  const { stderr } = await succeed("add-backend", "team", "--project", ...args);
+  expect(stderr.includes("looks like a secret")).toBe(isWarned);
+});
+
 test("add does not take a tool for the group that was left out or put last", async () => {
   await fail(2, "The group comes first", "add", "a/echo", "a/other");
   await fail(2, "The group comes first", "add", "a/echo", "g");

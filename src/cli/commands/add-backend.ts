@@ -2,7 +2,7 @@ import { statSync } from "node:fs";
 import { isAbsolute, resolve } from "node:path";
 import { type Command, Option } from "commander";
 import { quote } from "shlex";
-import { findArgumentSecrets, findUrlSecrets, isSecretName } from "../../config/credentials.ts";
+import { listWrittenSecrets } from "../../config/credentials.ts";
 import { loadConfig } from "../../config/load.ts";
 import type { ConfigLocation } from "../../config/model.ts";
 import { locateBackendsFile } from "../../config/sources.ts";
@@ -108,11 +108,6 @@ function buildStdioEntry(target: string[], options: AddBackendFlags, location: C
   };
 }
 
-function holdsSecret({ url = "", args = [], env, headers }: NewBackend): boolean {
-  const named = Object.entries({ ...env, ...headers }).flatMap(([name, value]) => (isSecretName(name) ? [value] : []));
-  return [...named, ...findUrlSecrets(url), ...findArgumentSecrets(args)].some((value) => !value.includes("${"));
-}
-
 async function run(name: string, target: string[], options: AddBackendFlags): Promise<void> {
   if (!name.trim()) throw new ProxyError("usage", "A backend needs a name.");
   // commander drops the `--`, and takes the first word after it for a missing name.
@@ -141,7 +136,7 @@ async function run(name: string, target: string[], options: AddBackendFlags): Pr
 
   const { launch, perCaller } = loadConfig(location).backends.get(name) ?? {};
   if (launch?.type === "broken" && !perCaller) printWarning(`It cannot start yet. ${launch.reason}`);
-  if (location.projectDir && holdsSecret(entry))
+  if (location.projectDir && listWrittenSecrets(entry).length > 0)
     printWarning(
       "The project's file now holds what looks like a secret. Put a ${VARIABLE} in its place before you commit it.",
     );

@@ -1,7 +1,6 @@
 import { explain } from "../../system/error.ts";
 import { asObject, type Json, type JsonObject, toCanonicalJson } from "../../system/json.ts";
-import { MASK } from "../../system/secrets.ts";
-import { formatMasked, holdsCredential, isSecretName } from "../credentials.ts";
+import { formatMasked, listWrittenSecrets } from "../credentials.ts";
 import type { ConfigLocation } from "../model.ts";
 import { locateBackendsFile, locateGroupsFile } from "../sources.ts";
 import { type ImportedServer, type ImportOrigin, listOriginReaders } from "./origins.ts";
@@ -98,7 +97,7 @@ function makeCandidate(
   const unusable: ImportCandidate = { ...found, name: server.name, status: "unusable", entry: {}, display: "" };
   if (!entry) return unusable;
   const display = formatMasked([entry.url ?? entry.command, entry.args ?? []].flat().map(String));
-  const secrets = [...(display.includes(MASK) ? [entry.url ? "the URL" : "an argument"] : []), ...listSecrets(entry)];
+  const secrets = listWrittenSecrets(entry);
   if (isForProject && secrets.length > 0)
     return { ...unusable, notes: ["It holds a secret, which a project's file must not. Import it without --project."] };
   const { name, status } = names.claim(server.name, entry, origin);
@@ -119,15 +118,6 @@ function makeCandidate(
   if (entry.maxTools) notes.push("A list longer than maxTools is refused, not cut short.");
   if (entry.enabled === false) notes.push("It is switched off, as it was there.");
   return { ...found, name, status, entry, display };
-}
-
-/** The names of the variables, headers and OAuth settings that have a secret written in them. */
-function listSecrets({ env, headers, oauth }: JsonObject): string[] {
-  const isSecret = (name: string, value: string): boolean =>
-    !/(?<!\$)\$\{/.test(value) && (isSecretName(name) || holdsCredential(name, value));
-  return [env, headers, { clientSecret: asObject(oauth).clientSecret }]
-    .flatMap((members) => Object.entries(asObject(members)))
-    .flatMap(([name, value]) => (value !== undefined && isSecret(name, String(value)) ? name : []));
 }
 
 /** Looks in the named clients and files, or everywhere when there are no names. Nothing is written or started. */
