@@ -1,5 +1,6 @@
 import { dirname, resolve } from "node:path";
 import type * as z from "zod/mini";
+import { asObject } from "../system/json.ts";
 import { findNearest } from "../system/nearest.ts";
 import { registerPublicNames } from "../system/secrets.ts";
 import { type BackendContext, listExclusions, readBackend } from "./backends.ts";
@@ -41,13 +42,13 @@ function readBackendsRoot(
       scope.failDuplicate(path);
     else scope.warn(path, `The key "${path.at(-1)}" is there twice, and only this one counts.`, "key");
   }
-  for (const key of ["servers", "context_servers", "mcp"])
-    if (document.root[key] && !settings.mcpServers)
-      scope.warn(
-        [key],
-        `"${key}" is ignored: backends go under "mcpServers". mcp-proxy import <file> converts them.`,
-        "key",
-      );
+  for (const [key, value] of Object.entries(document.root)) {
+    const { command, url } = asObject(value);
+    const ignored = `"${key}" is ignored: backends go under "mcpServers".`;
+    if (value && ["servers", "context_servers", "mcp"].includes(key) && !settings.mcpServers)
+      scope.warn([key], `${ignored} mcp-proxy import <file> converts them.`, "key");
+    else if (key !== "mcpServers" && typeof (command ?? url) === "string") scope.warn([key], ignored, "key");
+  }
   // A fault in `cli` must not stop any group, so it gets its own scope.
   const cli = parseObject(new Scope(document, ["cli"]), cliSchema, settings.cli ?? {});
   return { document, settings, cli, faults: document.fault ? [document.fault] : scope.faults };

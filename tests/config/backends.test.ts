@@ -61,6 +61,12 @@ test("a disabled backend may lack its variables", () => {
   expect([config.backends.get("a").enabled, config.diagnostics]).toEqual([false, []]);
 });
 
+test.each([{ command: "x" }, { url: "http://localhost" }])("%j pasted beside mcpServers gets a warning", (pasted) => {
+  expect(configOf({ command: "x" }, { root: { pasted } }).diagnostics).toMatchObject([
+    { severity: "warning", message: '"pasted" is ignored: backends go under "mcpServers".' },
+  ]);
+});
+
 test("a near miss gets a warning", () => {
   const { diagnostics } = configOf({ command: "x", Env: {} }, { root: { cacheTl: 1 } });
   expect(diagnostics).toMatchObject(
