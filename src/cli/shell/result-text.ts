@@ -1,4 +1,4 @@
-import { byteLength, decodeString, type Members, type Raw, toText } from "../../protocol/raw.ts";
+import { byteLength, decodeString, joinMembers, type Members, type Raw, toText } from "../../protocol/raw.ts";
 import { itemsOf, membersOf } from "../../protocol/split.ts";
 import { explain } from "../../system/error.ts";
 import { plural, toOneLine } from "../../system/printable.ts";
@@ -9,6 +9,10 @@ const MAX_FILES = 100;
 /** Viewers go by the extension. Only harmless ones are given, whatever type a backend claims. */
 const EXTENSION =
   /^(?:image|audio|video|application)\/(?:x-)?(png|jpeg|gif|webp|bmp|wav|mp3|mp4|ogg|flac|pdf|zip|gzip)$/;
+
+function isData([key, value]: [string, Raw]): boolean {
+  return value !== "null" && !["isError", "resultType", "_meta"].includes(key);
+}
 
 /** A result's blocks as text. Binary ones are saved, and a line says where. */
 export async function formatResult(result: Members, warnings: string[]): Promise<string> {
@@ -38,10 +42,12 @@ export async function formatResult(result: Members, warnings: string[]): Promise
     return uri === undefined ? toText(block) : `[link${name ? ` ${name}` : ""}] ${uri}`;
   };
 
-  const blocks = itemsOf(result.get("content")) ?? [];
-  const parts: string[] = [];
-  for (const block of blocks) parts.push(await textOf(block));
+  const blocks = itemsOf(result.get("content"));
   const structured = result.get("structuredContent");
+  // Hand-written servers put their data straight into the result, or into `content` with no list around it.
+  if (!blocks && structured === undefined && [...result].some(isData)) return toText(joinMembers(result));
+  const parts: string[] = [];
+  for (const block of blocks ?? []) parts.push(await textOf(block));
   if (structured !== undefined && !hasText) parts.push(toText(structured));
   // The text usually repeats `structuredContent`, but a much shorter one may be only a caption.
   else if (byteLength(structured ?? "") > 2 * byteLength(result.get("content") ?? ""))

@@ -12,3 +12,11 @@ test.each([
   const result = encodeMembers({ content: [{ type: "text", text }], structuredContent: ROWS });
   expect([await formatResult(result, warnings), warnings]).toEqual([text, expected]);
 });
+
+test.each([
+  [{ temperature: 21 }, '{"temperature":21}'],
+  [{ content: "hello" }, '{"content":"hello"}'],
+  [{ content: null, isError: true }, ""],
+])("the result %j, which has no blocks, is printed as %j", async (result, text) => {
+  expect(await formatResult(encodeMembers(result), [])).toBe(text);
+});
