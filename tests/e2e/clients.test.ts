@@ -43,6 +43,18 @@ test("from a client's servers to a group in that client, and back", async () => 
   expect(space.read(CURSOR)).toBe(before);
 });
 
+test("an uninstall that misses its install says what is on record", async () => {
+  const space = new Workspace();
+  const a = space.backend("a");
+  space.configure({ mcpServers: { a }, groups: { ...groups, h: groups.g } });
+  const file = space.write(".cursor/mcp.json", { mcpServers: { a } });
+  await space.run(["install", "g", "h", "--client", "cursor", "--replace", "--force"]);
+  const uninstall = async (...names: string[]) =>
+    (await space.run(["uninstall", ...names, "--client", "cursor"])).stderr;
+  for (const names of [["g-h"], ["h", "g"]]) expect(await uninstall(...names)).toContain(`"install g h" for ${file}`);
+  expect([await uninstall("other"), await uninstall("g", "h")]).toEqual(["", ""]);
+});
+
 test("the first list comes from the snapshot that install took", async () => {
   const space = new Workspace();
   const catalog = space.write("catalog.json", {});

@@ -31,6 +31,10 @@ async function run(groups: string[], options: ClientOptions): Promise<void> {
     printWarning(
       `${client.title} still has ${plan.groups.join("-")} in its ${scope} scope. Uninstall without --scope.`,
     );
+  for (const { groups, file, project, replaced } of plan.similar) {
+    const taken = replaced.length > 0 ? `, which took out ${replaced.map(({ path }) => path.at(-1)).join(", ")}` : "";
+    printWarning(`On record is "install ${groups.join(" ")}" for ${project ?? file}${taken}.`);
+  }
   if (options.json) {
     const { dryRun = false } = options;
     const effects = { entries: names, restored, blocked, otherScopes };

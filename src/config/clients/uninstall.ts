@@ -31,6 +31,8 @@ export interface UninstallPlan extends ChangePreview {
   blocked: string[];
   /** The scopes, other than the one that was named, that still have the groups. */
   otherScopes: ClientScope[];
+  /** When no install on record is undone, those that may have been meant: of these groups elsewhere, or with others. */
+  similar: Installation[];
   undos: SectionUndo[];
   /** What the installs added to the client's settings. */
   rules: AddedRules[];
@@ -92,6 +94,9 @@ export function planUninstall(
       other.entries.length > 0 &&
       !undos.some(({ record }) => record === other),
   );
+  const isSimilar = (other: Installation): boolean =>
+    other.client === client.id && [...other.groups, other.groups.join("-")].some((name) => groups.includes(name));
+  const similar = otherScopes.length > 0 || undos.some(({ record }) => record) ? [] : installations.filter(isSimilar);
 
   const target = undos[0]?.section.target ?? fallback;
   const diff = previewEntries(
@@ -113,6 +118,7 @@ export function planUninstall(
     restored: undos.flatMap(({ restored }) => restored.map(nameOf)),
     blocked: (undos.length > 0 ? undos : all).flatMap(({ blocked }) => blocked.map(nameOf)),
     otherScopes,
+    similar,
     undos,
     rules,
     remaining,
