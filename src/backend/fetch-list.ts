@@ -54,7 +54,9 @@ export async function fetchList(
     ttlMs = Math.min(ttlMs ?? Number.MAX_SAFE_INTEGER, Number(outcome.cache?.get("ttlMs") ?? 0));
     const text = toText(outcome.result.get(name) ?? "[]");
     const page: Json = JSON.parse(text);
-    if (Array.isArray(page)) for (const item of page) items.push(item);
+    // Go writes an empty list as null.
+    if (page !== null && !Array.isArray(page)) throw new ProxyError("unavailable", `its "${name}" is not a list`);
+    for (const item of page ?? []) items.push(item);
     Object.assign(exactNumbers, findInexactNumbers(text));
     if (items.length > limit) {
       const hint = 'Raise "maxTools" in backend-servers.json to accept them.';

@@ -1,7 +1,6 @@
-import { resolve } from "node:path";
 import type { ConfigLocation } from "../config/model.ts";
 import { findProjectFolder } from "../config/project-folder.ts";
-import { locateConfigFolder } from "../system/folders.ts";
+import { locateConfigFolder, resolveFolder } from "../system/folders.ts";
 
 /** The flags that every command takes. */
 export interface GlobalOptions {
@@ -15,7 +14,7 @@ export function resolveLocation(options: GlobalOptions): ConfigLocation {
   const project = options.projectDir ?? (options.project ? findProjectFolder(process.cwd()) : undefined);
   return {
     dir: locateConfigFolder(options.configDir),
-    projectDir: project === undefined ? undefined : resolve(project),
+    projectDir: project === undefined ? undefined : resolveFolder(project),
     needsProject: options.projectDir !== undefined,
     env: process.env,
     cwd: process.cwd(),

@@ -14,6 +14,8 @@ const FORMATS: Json[] = [
   ...["uri", "uri-reference", "uri-template", "url", "json-pointer", "relative-json-pointer"],
 ];
 
+const VALID_EXPRESSION = "valid regular expression. It has the u flag, which refuses needless escapes such as \\_";
+
 const isText = (value: Json | undefined): value is string => typeof value === "string";
 const isTexts = (value: Json | undefined): value is string[] => Array.isArray(value) && value.every(isText);
 const isFilledList = (value: Json): value is Json[] => Array.isArray(value) && value.length > 0;
@@ -41,13 +43,13 @@ const KINDS = {
     (value) => [value].flat().every((it) => SCHEMA_TYPES.includes(it)),
   ],
   format: [`one of ${FORMATS.join(", ")}`, (value) => FORMATS.includes(value)],
-  expression: ["a valid regular expression", isExpression],
+  expression: [`a ${VALID_EXPRESSION}`, isExpression],
   folders: ["a folder, or a list of them", (value) => isText(value) || (isFilledList(value) && isTexts(value))],
   schema: ["a schema", () => true],
   schemas: ["a list of schemas that is not empty", isFilledList],
   schemasByName: ["an object of schemas", isObject],
   schemasByExpression: [
-    "an object of schemas, each under a valid regular expression",
+    `an object of schemas, each under a ${VALID_EXPRESSION}`,
     (value) => isObject(value) && Object.keys(value).every(isExpression),
   ],
 } satisfies Record<string, [string, (value: Json) => boolean]>;

@@ -1,7 +1,7 @@
 import { basename, resolve } from "node:path";
 import type { Config, GroupConfig, StdioLaunch } from "../config/model.ts";
 import { usesBackend } from "../config/patterns.ts";
-import { locateConfigFolder } from "../system/folders.ts";
+import { locateConfigFolder, resolveFolder } from "../system/folders.ts";
 import { hasUnder } from "./allow/shown.ts";
 import { UNDER_ON_URL } from "./rules.ts";
 import { createTemplateMatcher, isTemplate } from "./uri-template.ts";
@@ -14,7 +14,9 @@ function listGroupsServedBy({ command, args, env, inherited, cwd }: StdioLaunch,
   const isUs = (word: string): boolean => OUR_NAMES.test(basename(word)) || resolve(cwd, word) === process.argv[1];
   if (serve < 0 || ![command, ...args.slice(0, serve)].some(isUs)) return [];
   const flag = args.flatMap((word) => word.split(/(?<=^--config-dir)=/));
-  const named = flag.includes("--config-dir") ? resolve(cwd, flag[flag.indexOf("--config-dir") + 1] ?? "") : undefined;
+  const named = flag.includes("--config-dir")
+    ? resolveFolder(flag[flag.indexOf("--config-dir") + 1] ?? "", cwd)
+    : undefined;
   if (locateConfigFolder(named, { ...inherited, ...env }) !== config.location.dir) return [];
   return args.slice(serve + 1).flatMap((name) => config.groups.get(name) ?? []);
 }

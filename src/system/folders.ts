@@ -1,3 +1,4 @@
+import { homedir } from "node:os";
 import { join, resolve, sep } from "node:path";
 import envPaths, { type Paths } from "env-paths";
 import { digest } from "./digest.ts";
@@ -12,8 +13,13 @@ export function listPlatformFolders(): Paths {
   return known.folders;
 }
 
+/** A folder that a flag or a variable names. No shell has expanded its `~` if it stands in a client's entry. */
+export function resolveFolder(written: string, cwd = ""): string {
+  return resolve(cwd, written.replace(/^~(?=$|[\\/])/, homedir));
+}
+
 export function locateConfigFolder(flag: string | undefined, env: NodeJS.ProcessEnv = process.env): string {
-  return resolve(flag || env.MCP_PROXY_CONFIG_DIR || listPlatformFolders().config);
+  return resolveFolder(flag || env.MCP_PROXY_CONFIG_DIR || listPlatformFolders().config);
 }
 
 /**

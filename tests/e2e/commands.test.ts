@@ -172,3 +172,16 @@ test("describe-group --names prints the names that add takes, in any exposure", 
   const space = configured({ exposure: "search", tools: [{ serverName: "a", originalName: "*" }] });
   expect((await space.run(["describe-group", "g", "--names"])).stdout).toBe("a/search\na/echo\n");
 });
+
+test("a ~ that no shell has expanded is the home folder", async () => {
+  const space = new Workspace();
+  const locate = async (flags, env = {}) =>
+    JSON.parse((await space.run(["config-path", "--json", ...flags], { env })).stdout);
+  const home = space.env.HOME;
+  expect(await locate(["--config-dir=~/x", "--project-dir", "~"])).toMatchObject({
+    dir: `${home}/x`,
+    projectDir: home,
+  });
+  expect((await locate([], { MCP_PROXY_CONFIG_DIR: "~/y" })).dir).toBe(`${home}/y`);
+  expect((await locate(["--config-dir", "~z"])).dir).toEndWith("/~z");
+});

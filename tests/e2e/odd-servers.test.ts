@@ -104,6 +104,15 @@ test.each([
   expect((await space.run(["logs", "a"])).stdout).toContain(member);
 });
 
+test("a list that is an object is a fault, and null is an empty list", async () => {
+  const refresh = (tools) =>
+    configured({ extend: `(server) => { server.methods["tools/list"] = () => ({ tools: ${tools} }) }` }).run([
+      "refresh",
+    ]);
+  expect(await refresh("{ echo: {} }")).toMatchObject({ status: 1, stderr: expect.stringContaining("is not a list") });
+  expect(await refresh("null")).toMatchObject({ status: 0, stdout: expect.stringContaining("0 tools") });
+});
+
 test("a list that is never answered holds back no other, nor their changes", async () => {
   const { client } = await serve("legacy", { hang: ["resources/templates/list"] });
   expect((await client.result("resources/list")).resources).not.toEqual([]);

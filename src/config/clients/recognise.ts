@@ -1,6 +1,6 @@
-import { resolve } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { digest } from "../../system/digest.ts";
+import { resolveFolder } from "../../system/folders.ts";
 import type { Json } from "../../system/json.ts";
 import type { ConfigLocation } from "../model.ts";
 import type { ClientFile } from "./files.ts";
@@ -85,7 +85,7 @@ export function findInstalled(location: ConfigLocation): InstalledEntry[] {
   return CLIENTS.flatMap((client) => readSections(client, location)).flatMap(({ target, servers }) =>
     servers.flatMap((server) => {
       const served = findServed(server, target.path, installations);
-      const configDir = resolve(parseOwnCommand(server.written)?.configDir ?? location.dir);
+      const configDir = resolveFolder(parseOwnCommand(server.written)?.configDir ?? location.dir);
       const { name, written } = server;
       return served && configDir === location.dir ? { ...target, name, written, ...served } : [];
     }),
