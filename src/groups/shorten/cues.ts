@@ -7,25 +7,26 @@ function matchPhrases(...lists: string[]): RegExp {
 }
 
 /** Where an order can begin: at the start of a sentence or of a clause. */
-const CLAUSE_START = "(?<=^\\W{0,4}|[,;:(—–-] ?|\\b(?:so|and|but|then|please|you|should) )";
+const CLAUSE_START = "(?<=^\\W{0,4}|[,;:(—–-] ?|\\b(?:so|and|but|then|first|please|you|should) )";
 
 const WARNING = matchPhrases(
   // Labels
-  "deprecated(?<=^\\W{0,4}deprecated|\\btool is deprecated)|warning(?= ?[:!\\]])|(?:important|critical|security|attention|safety)(?= ?[:!\\]])|caution|danger(?:ous)?|beware|careful|with care|sparingly|risk(?:s|y)?(?= of| that|\\W?$)|unsafe|insecure",
+  "deprecated(?<=^\\W{0,4}deprecated|\\btool is deprecated)|warning(?= ?[:!\\]])|(?:important|critical|security|attention|safety)(?= ?[:!\\]])|caution|danger(?:ous)?|beware|be aware|careful|with care|sparingly|risk(?:s|y)?(?= of| that|\\W?$)|unsafe|insecure",
   // Prohibitions
   `${CLAUSE_START}(?:(?:do not|don['’]t)(?! need| have| know| hesitate)|avoid|refrain|never(?! \\w{1,20}(?:[^eb]ed|[^su]s)\\b))`,
-  "(?:must|should|shall) (?:not|never)|(?:must|should)n['’]t|forbidden|prohibited|under no circumstances",
+  "(?:must|should|shall) (?:not|never)|(?:must|should)n['’]t|forbidden|prohibited|disallowed|under no circumstances",
   "only (?:\\w{1,12} ){1,4}(?:if|when|after) (?:the user|explicitly|asked|you)",
   // Orders to involve the person
   "(?:ask|tell|warn|inform|(?:check|verify|confirm) with) (?:the |a )?(?:user|human)|confirm (?:before|first|that|their)|before proceeding|consent",
+  `${CLAUSE_START}ask (?:what|which|whether|before|first|for clarification)`,
   "(?:user['’]?s?|human|explicit|requires?|needs?|for|without|get|obtain) (?:confirmation|approval)|(?:user['’]?s?|explicit) permission|explicit user|user (?:has )?(?:explicitly )?(?:confirm|approve)[sd]?(?:ed)?|user explicitly",
   // Harm that lasts
   "irreversibl[ey]|irrevocabl[ey]|permanent(?:ly)?|destructive|unrecoverable|undone|no undo|not reversible|(?:not|n['’]t|cannot) be (?:reverted|reversed|recovered|restored)",
-  "(?:be|is|are) (?:lost|deleted|erased|destroyed)|will (?:also )?be (?:removed|replaced|cleared|dropped|terminated|revoked)|data loss|overwrit(?:es?|ten|ing)|destroys?|wipes?|erases?|discards|forcefully|forcibly",
-  "(?:also|will) (?:deletes?|removes?)|(?:deletes|removes|replaces|clears) (?:all|every|any|the (?:entire|whole|existing))|(?:and|with) all (?:of )?(?:its|their|associated|related) \\w{1,20}(?<=(?:delet|remov).{1,80})|cascades?|side[- ]effects?",
+  "(?:be|is|are) (?:lost|deleted|erased|destroyed)|will (?:also )?be (?:removed|replaced|cleared|dropped|terminated|revoked|cancell?ed|aborted)|data loss|overwrit(?:es?|ten|ing)|destroys?|wipes?|erases?|discards|forcefully|forcibly",
+  "(?:also|will) (?:deletes?|removes?)|(?:(?:delet|remov|replac)(?:es|ing)|clears) (?:all|every|any|the (?:entire|whole|existing))|(?:and|with) (?:all|everything)(?<=(?:delet|remov).{1,80})|cascades?|side[- ]effects?",
   "(?<!whether \\w{1,20} )(?:can|may|will) (?:change|modify|alter|break|expose)|true\\b[^.]{1,30}\\bdeletes?",
   // Trust, secrets and money
-  "untrusted|injection|confidential (?:data|information)|(?<!case.)sensitive|arbitrary (?:code|commands?|\\w{0,10}script|sql|shell)|incurs?|real (?:money|funds)|(?:costs|consumes|spends) (?:\\w{1,9} )?(?:money|credits?|funds)|publicly visible|be (?:charged|billed)",
+  "untrusted|injection|confidential (?:data|information)|(?<!case.)sensitive|arbitrary (?:code|commands?|\\w{0,10}script|sql|shell)|incurs?|real (?:money|funds)|(?:costs|consumes|spends) (?:\\w{1,9} )?(?:money|credits?|funds)|publicly visible|be charged|bill(?:ed|able)(?<=\\b(?:be|is|are) [^.,]{0,30})",
   // German, French, Spanish, Portuguese and Italian
   "achtung|warnung|vorsicht|wichtig|niemals|unwiderruflich|endgültig|dauerhaft|rückgängig|(?:darf|dürfen) nicht|nicht ohne|sie (?:\\w{1,20} ){0,3}(?:nicht|nie|keine)|bestätigung",
   "avertissement|jamais|ne pas|n['’]\\w{2,12}ez pas|ne \\w{2,12}ez pas|irréversible|définitivement|demande[rz]",
@@ -43,14 +44,14 @@ const WARNING_IN_OTHER_SCRIPTS =
 const DIRECTION = matchPhrases(
   // Obligations and conditions
   "must|should|requires?(?<!\\b(?:that|which) requires?)|required (?:if|when|for|unless|with|to)|is required|(?<!when |if )(?:you|will) (?:need|have) to|always(?<!\\b(?:is|are) always)|cannot|can['’]t|can not|unless|otherwise|(?:make|be) sure|ensure(?<=^\\W{0,4}ensure)",
-  "only (?:if|when|for|with|in|on|one|works?|appl\\w{1,4}|support\\w{0,2}|valid|available|used)|(?:applies|works|valid|available) only|not (?:support(?:ed)?|allowed|available)|ignored|ignores|(?:will|or it) fail|fails|rejected",
+  "only (?:if|when|for|with|in|on|one|works?|appl\\w{1,4}|support\\w{0,2}|valid|available|used?|call|relevant)|only(?<=^\\W{0,4}only) (?:\\w{1,20} ){1,3}(?:if|when|once|after)|takes? (?:precedence|priority)|(?:applies|works|valid|available) only|for (?:\\w{1,20} ){1,4}only|not (?:support(?:ed)?|allowed|available)|ignored|ignores|(?:will|or it) fail|fails|rejected",
   "either|not both|mutually|together with|at least|at most|exactly|set (?:to )?true (?:if|when)",
   // What to call first or instead
-  "instead|when not to|not recommended|deprecated|prefer|prerequisite|before (?:calling|using)|(?:available (?:through|via)|handled by|belongs? in) (?:the )?(?:\\w{1,12} )?`?[a-z]{2,20}_\\w{1,40}",
+  "instead|when not to|not recommended|deprecated|prefer|prerequisites?|before (?:calling|using)|(?:available (?:through|via)|handled by|belongs? in) (?:the )?(?:\\w{1,12} )?`?[a-z]{2,20}_\\w{1,40}",
   // Values
-  "accepts|(?:in|as) (?:\\w{1,12} )?markdown|(?:valid|allowed|possible|supported|available) (?:values|options|types|keys)|(?:max(?:imum)?|min(?:imum)?|up to|between|limited to|range)(?: of| is|:)? -?\\d{1,9}\\w{0,3}|negative",
+  "accepts|(?:in|as) (?:\\w{1,12} )?markdown|(?:valid|allowed|possible|supported|available) (?:values|options|types|keys|\\w{1,20}s(?=: ))|(?<=: -?)[\\d.]{1,12} to -?\\d{1,9}|(?:max(?:imum)?|min(?:imum)?|up to|between|limited to|range)(?: of| is|:)? -?\\d{1,9}\\w{0,3}|m(?:ax|in)(?:imum)?(?: \\w{1,12}){1,2}(?: is|:) \\d{1,9}\\w{0,3}|negative",
   // Formats
-  "(?:in|as|uses?|the(?! format)) (?:\\S{1,20} ){0,2}format|format(?=:| -| is| of)|formatted as|ISO[ -]?\\d{3,5}|RFC ?\\d{3,4}|YYYY|HH:MM|UTC|unix (?:time\\w{0,5}|epoch)|epoch|base64|(?:comma|space)[- ](?:separated|delimited)|separated by",
+  "(?:in|as|uses?|the(?! format)) (?:\\S{1,20} ){0,2}format|format(?=:| -| is| of)|formatted as|ISO[ -]?\\d{3,5}|RFC ?\\d{3,4}|YYYY|HH:MM|UTC|unix (?:time\\w{0,5}|epoch)|epoch|base64|(?:comma|space|pipe|semicolon)[- ](?:separated|delimited)|separated by",
   "(?:0|1|zero|one)-(?:based|indexed)|encoded|absolute(?! \\w{1,9} (?:is|are) )|glob|regex|regular expressions?|(?:snake|camel|kebab)[-_ ]?case|case-sensitive",
   // Units
   "(?:milli|micro|nano)?seconds|ms|minutes|hours|in days|(?:kilo|mega|giga)?bytes|[KMG]i?B|pixels|px|percent|cents|(?:kilo)?met(?:er|re)s|km|degrees",
@@ -66,8 +67,12 @@ const DIRECTION_IN_OTHER_SCRIPTS =
 const ORDER = matchPhrases(
   `${CLAUSE_START}(?:use|call|pass|set|provide|specify|omit|run|get|check|read|see|leave|send|obtain|poll|wait|retry)`,
 );
-/** Code or a quoted value. An order that names one is specific enough to follow. */
-const LITERAL = /`|[a-z]_[a-z]|[a-z]{2}[A-Z][a-z]{1,20}\b(?<!\b[A-Z]\w{1,30})|["'][\w-]{1,30}["']|\b(?:first|again)\b/;
+/** Code, a tool's name or a quoted value. An order that names one is specific enough to follow. */
+const LITERAL =
+  /`|[a-z]_[a-z]|[a-z]{2}[A-Z][a-z]{1,20}\b(?<!\b[A-Z]\w{1,30})|["'][\w-]{1,30}["']|\b(?:first|again)\b|\b(?:[Uu]se|[Cc]all|[Rr]un) (?:[a-z]{2,20}(?:-[a-z]{1,20}){1,6} (?:to|for|when|if)|the [a-z]{2,20}(?:-[a-z]{1,20}){1,6} tool)\b/;
+
+const DIRECTIONS_HEADING =
+  /^\W{0,8}(?:pre-?requisites?|requirements?|before you (?:start|begin)|options|values|(?:valid|allowed|possible|supported|accepted) \w{1,20}):?$/i;
 
 const RESULT =
   /^(?:returns|provides|handles|results (?:include|contain)|(?:each|the) (?:\w{1,12} )?(?:results?|entry|output|response|view) )/i;
@@ -91,6 +96,11 @@ export function directs(sentence: string): boolean {
     DIRECTION_IN_OTHER_SCRIPTS.test(sentence) ||
     (LITERAL.test(sentence) && ORDER.test(sentence))
   );
+}
+
+/** Whether a heading makes directions of what stands under it, however that is worded. */
+export function headsDirections(heading: string): boolean {
+  return DIRECTIONS_HEADING.test(heading);
 }
 
 /** Whether a sentence is about what comes back, which the caller will see anyway. */

@@ -1,6 +1,6 @@
 import { takeStart } from "../../system/excerpt.ts";
 import type { Json, JsonObject } from "../../system/json.ts";
-import { describesResult, directs, givesDefault, givesExample, listsChoices, warns } from "./cues.ts";
+import { describesResult, directs, givesDefault, givesExample, headsDirections, listsChoices, warns } from "./cues.ts";
 import { type Sentence, splitSentences } from "./sentences.ts";
 
 /**
@@ -25,7 +25,7 @@ const FILLER = new Set(
 
 /** Signs that a short sentence says more than the parameter's name: digits, code, an acronym, a negation or a unit. */
 const INFORMATIVE =
-  /[^a-zA-Z .,'/()_-]|(?:^|\b(?:in|as|an?|or|The|An?|valid) |\()[A-Z]{3,9}\b|\b(?:not?|only|non|except|without)\b|(?:^\w{1,20} in \w{1,20}|\bin \w{1,20}s)\.?$|'\w{1,30}'/;
+  /[^a-zA-Z .,'/()_-]|(?:^|\b(?:in|as|an?|or|The|An?|valid) |\()[A-Z]{3,9}\b|\b(?:not?|only|non|except|without|AND|OR)\b|\((?:true|false)\b|(?:^\w{1,20} in \w{1,20}|\bin \w{1,20}s)\.?$|'\w{1,30}'/;
 
 /** The opening words of a parameter's prose that cost tokens and say nothing. */
 const PADDING =
@@ -35,20 +35,18 @@ const LAST_FULL_STOP = /(?<!\.|\betc)[.。]$/;
 
 const TITLE = /^\W{0,4}[A-Z]\w{0,20}(?: [A-Z]\w{0,20}){0,2}$/;
 const NOTICE =
-  /^\W{0,4}(?:(?:important|warning|caution|note|deprecated|beta)\b ?(?:[:!.]|\W?$)|do not |never |you must |use \S{1,60} instead)/i;
+  /^\W{0,4}(?:(?:important|warning|caution|note|deprecated|beta)\b ?(?:[:!.\]]|\W?$)|(?:\w{1,20} ){1,2}warning:|only (?:use|call) |do not |never |you must |use \S{1,60} instead)/i;
 
 /** The first sentence of a tool's description and its warnings, and in `compact` also what directs the caller. */
 export function shortenDescription(description: string, mode: "compact" | "stub"): string {
   const sentences = splitSentences(description);
-  const isNeeded =
-    mode === "stub"
-      ? warns
-      : (text: string) => warns(text) || ((directs(text) || listsChoices(text)) && !describesResult(text));
+  const isDirection = ({ text, isHeading }: Sentence): boolean =>
+    isHeading ? headsDirections(text) : (directs(text) || listsChoices(text)) && !describesResult(text);
   // A description can open with a warning or a title, and say what the tool does only after it.
   const statements = sentences.filter((each) => !each.isHeading && !isNotice(each));
   const [first, second] = statements;
   const opening = first && second && !second.leadIn && TITLE.test(first.text) ? second : first;
-  return keepSentences(sentences, isNeeded, opening ?? sentences[0]);
+  return keepSentences(sentences, opening ?? sentences[0], mode === "compact" ? isDirection : undefined);
 }
 
 /** Shortens a parameter's description for `compact`, dropping what its name and schema already say. */
@@ -56,51 +54,53 @@ export function shortenParameterProse(schema: JsonObject, name: string, isOption
   const prose = schema.description ?? schema.title;
   if (typeof prose !== "string") return "";
   const sentences = splitSentences(prose);
-  const isNeeded = (text: string): boolean =>
-    warns(text) ||
-    directs(text) ||
-    (schema.enum === undefined && (listsChoices(text) || givesExample(text))) ||
-    ((schema.default ?? null) === null && givesDefault(text));
+  const isDirection = ({ text, isHeading }: Sentence): boolean =>
+    isHeading
+      ? schema.enum === undefined && headsDirections(text)
+      : directs(text) ||
+        (schema.enum === undefined && (listsChoices(text) || givesExample(text))) ||
+        ((schema.default ?? null) === null && givesDefault(text));
   const [first] = sentences;
   const known = Array.isArray(schema.enum) ? `${name} ${JSON.stringify(schema.enum.slice(0, 20))}` : name;
   const spare = isOptional ? SPARE_WORDS.optional : SPARE_WORDS.required;
   const opening = first && (first.isLeadIn || !repeats(first.text, known, spare)) ? first : undefined;
-  return keepSentences(sentences, isNeeded, opening).replace(PADDING, "");
+  return keepSentences(sentences, opening, isDirection).replace(PADDING, "");
 }
 
 /** Only the sentences that warn. */
 export function extractWarnings(prose: Json | undefined): string {
-  return typeof prose === "string" ? keepSentences(splitSentences(prose), warns) : "";
+  return typeof prose === "string" ? keepSentences(splitSentences(prose)) : "";
 }
 
-function keepSentences(sentences: Sentence[], isNeeded: (text: string) => boolean, opening?: Sentence): string {
-  const kept: string[] = [];
-  let keptLeadIn: Sentence | undefined;
-  let keepsList = false;
+/** The warnings, the opening and the directions, each with the sentences that it needs to keep its meaning. */
+function keepSentences(
+  sentences: Sentence[],
+  opening?: Sentence,
+  isDirection?: (sentence: Sentence) => boolean,
+): string {
+  const kept = new Set<Sentence>();
   for (const sentence of sentences) {
-    const { text, leadIn, isHeading } = sentence;
-    const isInKeptList: boolean = keepsList && leadIn === keptLeadIn;
-    const isKept: boolean =
+    const { text, leadIn } = sentence;
+    const isWanted =
       (sentence === opening && text.length <= MAX_OPENING) ||
-      isInKeptList ||
-      (isHeading ? warns(text) : isNeeded(text));
-    if (!isKept) {
-      if (sentence === opening) kept.push(cut(text));
-      continue;
-    }
-    // An item needs its lead-in: under "When not to use:", it would say the opposite alone.
-    if (leadIn && leadIn !== keptLeadIn && sentence !== opening) {
-      kept.push(leadIn.text);
-      [keptLeadIn, keepsList] = [leadIn, false];
-    }
-    kept.push(text);
-    if (sentence.isLeadIn) [keptLeadIn, keepsList] = [sentence, true];
+      (leadIn !== undefined && kept.has(leadIn)) ||
+      warns(text) ||
+      isDirection?.(sentence);
+    if (isWanted) kept.add(sentence);
   }
-  return joinSentences(kept).replace(LAST_FULL_STOP, "");
+  // A set's loop also visits what is added to it, so the context of a sentence gets its own.
+  for (const sentence of kept) {
+    if (sentence.antecedent) kept.add(sentence.antecedent);
+    // An item needs its lead-in: under "When not to use:", it would say the opposite alone.
+    if (sentence.leadIn && sentence !== opening) kept.add(sentence.leadIn);
+  }
+  const texts = sentences.flatMap((each) => (kept.has(each) ? each.text : each === opening ? cut(each.text) : []));
+  return joinSentences(texts).replace(LAST_FULL_STOP, "");
 }
 
-function isNotice({ text, leadIn }: Sentence): boolean {
-  return NOTICE.test(text) || (leadIn !== undefined && warns(leadIn.text));
+function isNotice({ text, leadIn, antecedent }: Sentence): boolean {
+  const continuesNotice = antecedent !== undefined && NOTICE.test(antecedent.text) && !/^otherwise/i.test(text);
+  return NOTICE.test(text) || continuesNotice || (leadIn !== undefined && warns(leadIn.text));
 }
 
 /** Whether a sentence repeats the `known` text, with at most `spare` other words. */

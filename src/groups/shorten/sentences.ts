@@ -9,6 +9,8 @@ export interface Sentence {
   isLeadIn?: boolean;
   /** The heading, or the sentence ending in a colon, that introduces this one. */
   leadIn?: Sentence;
+  /** The earlier sentence of its line without which this one would say something else. */
+  antecedent?: Sentence;
 }
 
 /** Most descriptions are one line without these, and need no more than splitting. */
@@ -23,15 +25,20 @@ const SECTION_TAG = /(?<=^|[>\n] {0,20})<([a-zA-Z_]{1,30})>(?=[\s\p{Lu}])|<\/([a
 const LIST_MARK = /^(?:[-*+•·▪]|\(?\d{1,2}[.)]) |^\d{1,2}[、．]/;
 const HEADING = /^#{1,6} |^(?:\S{1,20} )?\S{1,20}[:：]$|^[^a-z]{1,60}:$/;
 const MAX_LABEL = 16;
+/** A list item's label, as in "By air: up to 2 kg.", covers the rest of the item. */
+const LABELLED = /^(?:[^\s:]{1,30} ){0,2}[^\s:]{1,30}: /;
+/** A sentence that opens like this goes on from the one before it. */
+const CONTINUES =
+  /^(?:otherwise|if (?:so|not),|in (?:that|this|such a) case|so|therefore|doing (?:so|this|that)|instead,)(?!\w)/i;
 const HAS_WORD = /[\p{L}\p{N}]/u;
 
-/** A full stop that ends no abbreviation, or the start of a short aside, which is skipped whole. */
+/** A full stop that ends no abbreviation, or a short aside or piece of code, which is skipped whole. */
 const SENTENCE_END =
-  /\([^()]{0,300}\)|(?:\.(?<!\.\.|\b(?:[a-z]\.[a-z]|[a-z]\. [a-z]|vs|approx|incl|excl|cf|ca|bzw|ggf|ex|ej)\.|: \d\.|\b(?:max|min|no)\.(?= \d)|\betc\.(?= (?![A-Z]))| [a-z]\.(?= [a-z]\.))|[!?؟।])["')”]?(?= )|[。！？][」）”]?/gi;
+  /\([^()]{0,300}\)|`[^`]{1,120}`|(?:\.(?<!\.\.|\b(?:[a-z]\.[a-z]|[a-z]\. [a-z]|vs|approx|incl|excl|cf|ca|bzw|ggf|ex|ej)\.|: \d\.|\b(?:max|min|no)\.(?= \d)|\betc\.(?= (?![A-Z]))| [a-z]\.(?= [a-z]\.))|[!?؟।])["')”]?(?= )|[。！？][」）”]?/gi;
 
 /** Splits prose that may be Markdown, tagged, indented or hard-wrapped into sentences without line breaks. */
 export function splitSentences(prose: string): Sentence[] {
-  if (!MARKUP.test(prose)) return splitLine(prose).map((text) => ({ text, isHeading: false }));
+  if (!MARKUP.test(prose)) return readSentences(prose, false, false);
   const sentences: Sentence[] = [];
   let leadIn: Sentence | undefined;
   for (const line of readLines(prose)) {
@@ -39,14 +46,26 @@ export function splitSentences(prose: string): Sentence[] {
     // A lead-in covers the list under it, or else the next line.
     if (!isItem && sentences.at(-1) !== leadIn) leadIn = undefined;
     const isHeading = !isItem && HEADING.test(line);
-    for (const [i, text] of splitLine(line.replace(isItem ? LIST_MARK : /^#{1,6} /, "")).entries()) {
-      sentences.push({ text, isHeading, leadIn: !isHeading && (i === 0 || !isItem) ? leadIn : undefined });
+    const unmarked = line.replace(isItem ? LIST_MARK : /^#{1,6} /, "");
+    for (const [i, sentence] of readSentences(unmarked, isItem, isHeading).entries()) {
+      if (!isHeading && (i === 0 || !isItem)) sentence.leadIn = leadIn;
+      sentences.push(sentence);
     }
     const last = sentences.at(-1);
     if (last && (isHeading || (!(isItem && leadIn) && /[:：]$/.test(line)))) {
       last.isLeadIn = true;
       leadIn = last;
     }
+  }
+  return sentences;
+}
+
+function readSentences(line: string, isItem: boolean, isHeading: boolean): Sentence[] {
+  const sentences: Sentence[] = [];
+  const isLabelled = isItem && LABELLED.test(line);
+  for (const text of splitLine(line)) {
+    const antecedent = CONTINUES.test(text) ? sentences.at(-1) : isLabelled ? sentences[0] : undefined;
+    sentences.push({ text, isHeading, antecedent });
   }
   return sentences;
 }
@@ -92,7 +111,7 @@ function splitLine(line: string): string[] {
   SENTENCE_END.lastIndex = 0;
   for (let found = SENTENCE_END.exec(line); found; found = SENTENCE_END.exec(line)) {
     // A word that is exclaimed, such as "Warning!", is a label of what follows.
-    if (line[found.index] === "(" || (found[0] === "!" && found.index - start < MAX_LABEL)) continue;
+    if (/^[(`]/.test(found[0]) || (found[0] === "!" && found.index - start < MAX_LABEL)) continue;
     sentences.push(line.slice(start, SENTENCE_END.lastIndex).trim());
     start = SENTENCE_END.lastIndex;
   }

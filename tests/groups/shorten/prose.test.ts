@@ -20,6 +20,7 @@ test.each([
   ["Lists approx. 10 orders from v2.1 of Node.js. More.", "Lists approx. 10 orders from v2.1 of Node.js"],
   ["Lists orders, refunds, etc. Newest come first.", "Lists orders, refunds, etc."],
   ["Lists orders matching **/*.csv or src/**. More.", "Lists orders matching **/*.csv or src/**"],
+  ["Lists orders that match `a ? b`. More.", "Lists orders that match `a ? b`"],
   ["Lists orders by:\n- date\n- state", "Lists orders by: date; state"],
   ["Listet Aufträge, z. B. offene. Die neuesten zuletzt.", "Listet Aufträge, z. B. offene"],
   ["查询订单列表。最新的在前。", "查询订单列表"],
@@ -47,6 +48,13 @@ const WARNINGS = [
   "Unsent drafts will be lost.",
   "Replaces all of its labels.",
   "Each call incurs a fee.",
+  "Removes the shelf and everything on it.",
+  "Stores the labels, removing any others.",
+  "Open pickups will be cancelled.",
+  "A van is billed by the hour.",
+  "Be aware that the customer is told.",
+  "Batteries are disallowed.",
+  "When in doubt, ask which depot is meant.",
   "Dies kann nicht rückgängig gemacht werden.",
   "Cette action est irréversible.",
   "Nunca comparta la clave.",
@@ -65,6 +73,16 @@ const DIRECTIONS = [
   "The delay is in seconds.",
   "Takes up to 50 parcels.",
   "Carriers: post, rail, air.",
+  "Use the shop-find-depot tool to learn the depot.",
+  "For a refund, use refund-order when it has arrived.",
+  "To ship abroad, first call `declare`.",
+  "Supported carriers: post (at home), rail.",
+  "Floor: -2 to 40.",
+  "The maximum weight is 30kg.",
+  "Labels are pipe-separated.",
+  "Only ship once it is paid.",
+  "Tracking is for parcels only.",
+  "A depot takes precedence over an address.",
   "Der Auftrag muss bezahlt sein.",
   "日期格式为年月日。",
 ];
@@ -83,6 +101,21 @@ test.each(DIRECTIONS)("compact keeps a direction, and stub leaves it out: %s", (
   expect(shortenDescription(description, "stub")).toBe("Ships an order");
 });
 
+test.each([
+  ["Ships.\n📦 Prerequisites:\n1. A paid order.\n2. A van.", "Ships. 📦 Prerequisites: A paid order. A van"],
+  ["Ships.\nOptions:\n- slow: in days\n- fast: today", "Ships. Options: slow: in days; fast: today"],
+  ["Ships. Have it weighed. Otherwise it fails.", "Ships. Have it weighed. Otherwise it fails"],
+  ["Ships.\n- By air: light. At most 2 kg.\n- By sea: slow.", "Ships. By air: light. At most 2 kg"],
+])("compact keeps a direction with its context: %j", (description, expected) => {
+  expect(shortenDescription(description, "compact")).toBe(expected);
+  expect(shortenDescription(description, "stub")).toBe("Ships");
+});
+
+test.each(["Labels to match (joined with OR)", "Sort labels up (true) or down (false)"])(
+  "a parameter's sentence that adds to its name stays: %s",
+  (description) => expect(shortenParameterProse({ description }, "labels", true)).toBe(description),
+);
+
 describe.each(MODES)("%s", (mode) => {
   test.each(WARNINGS)("keeps a warning: %s", (warning) => {
     expect(shortenDescription(`Ships an order. It is quick. ${warning}`, mode)).toBe(
@@ -97,6 +130,10 @@ describe.each(MODES)("%s", (mode) => {
     ["Ships.\nWARNING:\nIt is strong. It empties the shop.", "Ships. WARNING: It is strong. It empties the shop"],
     ["Ships.\nAbroad:\n- it is slow\n- never send food", "Ships. Abroad: never send food"],
     ["Ships. Do not send food to\n    other countries.", "Ships. Do not send food to other countries"],
+    ["Ships. Vans are dear. So avoid them. It is quick.", "Ships. Vans are dear. So avoid them"],
+    ["- Cost warning: it is dear. It adds up.\n\nShips. More.", "Cost warning: it is dear. Ships"],
+    ["Only call this if the user asks. Ships. More.", "Only call this if the user asks. Ships"],
+    ["[IMPORTANT] Pack two as one. Otherwise: ships. More.", "[IMPORTANT] Pack two as one. Otherwise: ships"],
   ])("keeps a warning with its context: %j", (description, expected) => {
     expect(shortenDescription(description, mode)).toBe(expected);
   });
@@ -114,7 +151,8 @@ describe.each(MODES)("%s", (mode) => {
   });
 
   test("a warning is found after a megabyte of any one thing", () => {
-    for (const piece of ["a", " ", "(", "[a](", "**a ", "<a>", "a. ", "a\n", "a:\n", "- a\n", "only ", "'a", "查"]) {
+    const pieces = ["a", " ", "(", "[a](", "**a ", "<a>", "a. ", "a\n", "a:\n", "- a\n", "only ", "'a", "查"];
+    for (const piece of [...pieces, "`a. ", "So a. "]) {
       const description = `Ships.\n${piece.repeat(1_000_000 / piece.length)}\n\nNever guess.`;
       expect(shortenDescription(description, mode)).toEndWith("Never guess");
     }
