@@ -23,12 +23,30 @@ function parseEmbedded(text: string): Json | undefined {
   }
 }
 
+const BUILT_IN_STRING = jsonata("$string($value, $indents)");
+
+/** Replaces JSONata's `$string`, which would hand a marked number back to be sent as a number. */
+async function stringExact(value: unknown, indents = false): Promise<string | undefined> {
+  const isPlain = typeof value === "string" || Number.isInteger(value);
+  const text = isPlain ? String(value) : await BUILT_IN_STRING.evaluate(undefined, { value, indents });
+  return text && unmarkNumbers(text);
+}
+
+/** Replaces JSONata's `$clone`, which every transform calls, and which rounds fractions to 15 digits. */
+function cloneExact(value?: { outerWrapper?: true; 0?: unknown }): unknown {
+  // JSONata wraps an input that is a list in another list.
+  const json = JSON.stringify(value?.outerWrapper ? value[0] : value, (_, each) => (isFunction(each) ? "" : each));
+  return json && JSON.parse(json);
+}
+
 /**
  * The steps that evaluate a JSONata expression. They are separate so that a thread can free each one's input. An
  * undefined result becomes `null`. With `isEmbedded` the input is a string, and the expression gets the JSON in it.
  */
 export function listExpressionSteps(source: string, isEmbedded: boolean): WorkStep[] {
   const expression = jsonata(source);
+  expression.registerFunction("string", stringExact, "<x-b?:s>");
+  expression.registerFunction("clone", cloneExact, "<(oa)-:o>");
   const stringify = (value: Json | undefined): string => JSON.stringify(isFunction(value) ? null : (value ?? null));
   return [
     toText,

@@ -1,5 +1,30 @@
 import { expect, test } from "bun:test";
 import { findQuickLength } from "../../../src/groups/mapping/expression-cost.ts";
+import { listExpressionSteps } from "../../../src/groups/mapping/expression-steps.ts";
+
+async function evaluate(expression: string, json: string) {
+  let value: unknown = json;
+  for (const step of listExpressionSteps(expression, false)) value = await step(value as never);
+  return value;
+}
+
+test.each([
+  ["$ ~> |$|{}, ['id']|", '{"lat":37.774929503425874}'],
+  ["$clone().lat", "37.774929503425874"],
+  ["$clone(absent)", "null"],
+  ["$string(id)", '"9007199254740993"'],
+  ["id.$string()", '"9007199254740993"'],
+  ["$string([id])", '"[9007199254740993]"'],
+  ["$map([id, 1, true, null, ''], $string)", '["9007199254740993","1","true","null",""]'],
+  ["$string([1], true)", '"[\\n  1\\n]"'],
+  ["$string(absent)", "null"],
+])("%s keeps every digit, and gives %s", async (expression, expected) => {
+  expect(await evaluate(expression, '{"id":9007199254740993,"lat":37.774929503425874}')).toBe(expected);
+});
+
+test("$clone copies an input that is a list", async () => {
+  expect(await evaluate("$clone()", "[1,2]")).toBe("[1,2]");
+});
 
 test.each([
   "$",
