@@ -1,5 +1,5 @@
 import { DEFINITIONS, listSubschemas } from "../../protocol/subschemas.ts";
-import { asObject, isObject, type JsonObject } from "../../system/json.ts";
+import { asObject, isObject, type Json, type JsonObject } from "../../system/json.ts";
 import { ITEM, Outline, type PathStep } from "./outline.ts";
 import { extractWarnings, joinSentences } from "./prose.ts";
 
@@ -58,27 +58,31 @@ function describeChoices(outline: Outline, name: string, { type }: JsonObject): 
 }
 
 /**
- * The warnings in a schema and in all that it holds or refers to. `ownProse` replaces its own description. The schemas
- * in `read` are skipped, because their warnings are already shown elsewhere in this tool.
+ * The warnings in a schema and in all that it holds or refers to. A field's warning follows the field's name, or it
+ * would read as one about the whole. `ownProse` replaces the schema's own description. The schemas in `read` are
+ * skipped, because their warnings are already shown elsewhere in this tool.
  */
 function gatherWarnings(outline: Outline, start: JsonObject, read: Set<JsonObject>, ownProse?: string): string {
-  const warnings = new Set<string>();
-  const queue = [start];
+  const fieldsByWarning = new Map<string, Set<string | undefined>>();
+  const queue: [schema: JsonObject, field?: string][] = [[start]];
+  const visit = (child: Json | undefined, field: string | undefined): void => {
+    if (!isObject(child) || read.has(child)) return;
+    read.add(child);
+    queue.push([child, field]);
+  };
   read.add(start);
-  for (const schema of queue) {
-    warnings.add(schema === start && ownProse !== undefined ? ownProse : extractWarnings(schema.description));
-    const children = [outline.follow(schema)];
+  for (const [schema, field] of queue) {
+    const text = schema === start && ownProse !== undefined ? ownProse : extractWarnings(schema.description);
+    if (text) fieldsByWarning.set(text, (fieldsByWarning.get(text) ?? new Set()).add(field));
+    visit(outline.follow(schema), field);
+    for (const [name, child] of Object.entries(asObject(schema.properties))) visit(child, name);
     for (const keyword in schema) {
-      if (!DEFINITIONS.has(keyword)) for (const child of listSubschemas(keyword, schema[keyword])) children.push(child);
-    }
-    for (const child of children) {
-      if (!isObject(child) || read.has(child)) continue;
-      read.add(child);
-      queue.push(child);
+      if (!DEFINITIONS.has(keyword)) for (const child of listSubschemas(keyword, schema[keyword])) visit(child, field);
     }
   }
-  warnings.delete("");
-  return joinSentences([...warnings]);
+  return joinSentences(
+    [...fieldsByWarning].map(([text, fields]) => (fields.has(undefined) ? text : `${[...fields].join(", ")}: ${text}`)),
+  );
 }
 
 /** A client copies these parameters into HTTP headers, and a call that lacks the headers is refused. */

@@ -54,7 +54,7 @@ test("required parameters are marked, and show their short enums", () => {
   );
 });
 
-test("a warning stays, however deep it lies", () => {
+test("a warning stays, however deep it lies, and names the fields that it is about", () => {
   const code = { ...string, description: "A code. Never make one up." };
   const schema = object(
     {
@@ -67,7 +67,7 @@ test("a warning stays, however deep it lies", () => {
     object(
       {
         query: { ...string, description: "Do not include passwords" },
-        rows: { type: "array", items: { type: "object" }, description: "Never make one up" },
+        rows: { type: "array", items: { type: "object" }, description: "from, to: Never make one up" },
       },
       { description: "Ask the user first" },
     ),
