@@ -9,8 +9,9 @@ const EXIT_ADVICE: [RegExp, string][] = [
     /Cannot find module '(?:\/|\w:)|can't open file/,
     'Check the path in its "args", which takes one item for each argument. A relative path starts from its "cwd".',
   ],
+  [/Cannot find (?:module|package)/, "Install the server again, with its dependencies and their install scripts."],
   [
-    /Cannot find (?:module|package)|No module named/,
+    /No module named/,
     "Install that package. If a virtual environment has it, give the full path of that environment's python.",
   ],
   [

@@ -27,6 +27,7 @@ test.each([
 });
 
 test.each([
+  ["Error: Cannot find module '../build/Release/native.node'", false, "install scripts"],
   ["Error: Cannot find module '/srv/a.js --stdio'", false, "one item for each argument"],
   ["python3: can't open file '/srv/a.py': [Errno 2] No such file or directory", false, "Check the path"],
   ["ModuleNotFoundError: No module named 'mcp'", false, "Install that package"],
