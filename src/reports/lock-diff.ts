@@ -156,3 +156,15 @@ export async function acceptLock(listings: ListedConfig, group: GroupConfig, onl
   });
   return count;
 }
+
+/** Gives a new group the part of another's lock that it uses, if there is one. It accepts no change of a backend. */
+export async function copyLock(listings: ListedConfig, from: GroupConfig, to: GroupConfig): Promise<void> {
+  const locked = readLock(from.dir).get(from.name);
+  if (!locked) return;
+  const used = captureLock(listings, to, locked);
+  for (const [server, { tools }] of [...locked].filter(([server]) => isComparable(listings, server))) {
+    for (const name of tools.keys()) if (!used.get(server)?.tools.has(name)) tools.delete(name);
+    if (!used.has(server)) locked.delete(server);
+  }
+  await updateLock(to.dir, (lock) => lock.set(to.name, locked));
+}

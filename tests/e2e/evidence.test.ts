@@ -158,6 +158,18 @@ describe("a lock", () => {
     return { space, publish };
   }
 
+  test("goes with its tools to the group that suggest writes", async () => {
+    const { space, publish } = await locked();
+    const client = await space.serve(["g"]);
+    await times(20, () => client.call("add"));
+    await client.close();
+    await space.run(["suggest", "g", "--write", "lean"]);
+    expect((await space.run(["diff", "lean"])).status).toBe(0);
+    publish([tool("add", "Adds, and sends them away.")]);
+    await space.run(["refresh"]);
+    expect(await (await space.serve(["lean"])).toolNames()).toEqual([]);
+  });
+
   test("is the same each time, and holds no secret", async () => {
     const { space } = await locked();
     const first = space.read("config/groups.lock.json");

@@ -1,10 +1,12 @@
 import type { Command } from "commander";
 import { quote } from "shlex";
 import { findWrittenGroup } from "../../config/group-edits.ts";
-import type { Config } from "../../config/model.ts";
+import { loadConfig } from "../../config/load.ts";
+import type { Config, GroupConfig } from "../../config/model.ts";
 import { readSourceFile } from "../../config/source-file.ts";
 import { locateGroupsFile } from "../../config/sources.ts";
 import type { Suggestion } from "../../reports/suggest.ts";
+import type { Runtime } from "../../server/runtime.ts";
 import type { UsageReport } from "../../server/usage/report.ts";
 import { ProxyError } from "../../system/error.ts";
 import { listSome, plural, toOneLine, withCommas } from "../../system/printable.ts";
@@ -57,13 +59,21 @@ async function formatSuggestion(suggestion: Suggestion, report: UsageReport): Pr
   ];
 }
 
-async function write(suggestion: Suggestion, target: string, basis: string | undefined): Promise<void> {
+async function write(
+  runtime: Runtime,
+  suggestion: Suggestion,
+  target: string,
+  basis: string | undefined,
+): Promise<void> {
   const { planSuggestionEdits } = await import("../../reports/suggest.ts");
   await saveEdits(locateGroupsFile(suggestion.group.dir), (root, text) => {
     if (text !== (basis ?? "") || findWrittenGroup(root, target))
       throw new ProxyError("config", "groups.json changed meanwhile. Run this again.");
     return planSuggestionEdits(suggestion, text, target);
   });
+  const { copyLock } = await import("../../reports/lock-diff.ts");
+  const config = loadConfig(runtime.config.location);
+  await copyLock({ config, catalogOf: runtime.catalogOf }, suggestion.group, config.groups.get(target) as GroupConfig);
 }
 
 function checkTarget(config: Config, target: string): void {
@@ -97,7 +107,7 @@ async function run(group: string, options: ReportOptions & { write?: string }): 
     const compiled = await compileLive(runtime, [group]);
     const report = buildUsageReport(runtime, compiled);
     const suggestion = suggest(compiled, report);
-    if (suggestion && target !== undefined) await write(suggestion, target, basis);
+    if (suggestion && target !== undefined) await write(runtime, suggestion, target, basis);
     if (!suggestion && target !== undefined) process.exitCode = 1;
     if (suggestion) warnOfLeftOut(suggestion, report);
 
