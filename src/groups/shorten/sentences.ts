@@ -15,7 +15,7 @@ export interface Sentence {
 
 /** Most descriptions are one line without these, and need no more than splitting. */
 const MARKUP = /[^ -~]|[*<#]|\]\(| {2}|^[- \d]|[ :]$/;
-const CODE_BLOCK = /```[\w-]{0,20}\r?\n([\s\S]*?)(?:```|$)/g;
+const CODE_BLOCK = /```[\w-]{0,20}\r?\n([\s\S]*?)```/g;
 /** A longer code block is a worked example, and not a format. */
 const MAX_CODE = 120;
 const LINK = /!?\[([^[\]]{1,200})\]\([^()\s[]{1,500}\)/g;

@@ -179,3 +179,8 @@ test("any text gives one well-formed line", () => {
     { seed: 4, numRuns: 300 },
   );
 });
+
+test("a code fence that is never closed hides no warning", () => {
+  const prose = `Runs a query.\n\`\`\`sql\n${"select 1;\n".repeat(20)}\nThis cannot be undone.`;
+  expect(shortenDescription(prose, "stub")).toMatch(/^Runs a query\. This cannot be undone/);
+});
