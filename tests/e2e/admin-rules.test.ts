@@ -115,6 +115,16 @@ test("changes a rule's folder or values without dropping its other keywords", as
   expect(group().tools[0].allow.repo).toEqual({ enum: ["web"] });
 });
 
+test("leaves a hand-written value alone when its prompt is applied unchanged", async () => {
+  const mappings = { repo: { type: "passthrough", source: "project", description: "" } };
+  const { inputSchema } = TOOLS[0];
+  const get = { serverName: "a", originalName: "get", description: "", inputSchema };
+  const admin = await open({ description: "", tools: [{ ...get, argumentMapping: { type: "template", mappings } }] });
+  await admin.does([enter, "e", enter, "I", enter, "Gkr", enter, "e", enter], "Nothing changed");
+  await admin.does(esc, "1 Groups");
+  await admin.does(["1e", enter, "s"], "nothing to save");
+});
+
 test("asks before it removes a pattern that has rules", async () => {
   const admin = await open({ tools: [{ serverName: "a", originalName: "g*", confirm: true }] });
   await admin.does("k ", "Its confirm would go with it");

@@ -64,12 +64,20 @@ export function editAllowRule(tool: EditedTool, parameter: ToolParameter): void 
     {
       allowValues: askFor(
         valuesAt,
-        { label: `Values of ${name}`, text: formatValues(readTextAt(rule, valuesAt)), placeholder: "web, api" },
+        {
+          label: `Values of ${name}`,
+          text: formatValues(readTextAt(rule, valuesAt)) || undefined,
+          placeholder: "web, api",
+        },
         (text) => readValues(text, parameter),
       ),
       allowFolder: askFor(
         ["under"],
-        { label: `Folder for ${name}`, text: typeof under === "string" ? under : "", placeholder: "~/project/out" },
+        {
+          label: `Folder for ${name}`,
+          text: typeof under === "string" ? under : undefined,
+          placeholder: "~/project/out",
+        },
         (text) => JSON.stringify(text.trim()),
       ),
       allowSchema: askFor(

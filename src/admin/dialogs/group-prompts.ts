@@ -47,7 +47,7 @@ export function renameOrCopyGroup(admin: Admin, op: "rename" | "copy"): void {
   if (builtIn && isRename) return admin.say(`"${name}" is built in. c makes a copy under another name.`, "warn");
   prompt(admin, {
     label: isRename ? `Rename ${name} to` : `Copy ${name} as`,
-    text: isRename ? name : `${name}-copy`,
+    ...(isRename ? { text: name } : { suggestion: `${name}-copy` }),
     read: (text) => readGroupName(admin, text, isRename ? name : undefined),
     apply: async (to) => {
       // The built-in group cannot be renamed, so a copy of it is written to the file under the new name.
@@ -78,9 +78,7 @@ export function editGroupDescription(admin: Admin): void {
     label: `Description of ${name}`,
     text: description,
     read: (text) => text.trim() || undefined,
-    apply: (text) =>
-      text === description ||
-      admin.changeGroup(`Described ${name}`, [({ path }) => [assign([...path, "description"], text)]]),
+    apply: (text) => admin.changeGroup(`Described ${name}`, [({ path }) => [assign([...path, "description"], text)]]),
   });
 }
 

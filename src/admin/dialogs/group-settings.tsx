@@ -127,7 +127,7 @@ function toRow(admin: Admin, { key, label, about, unset, isRoot, edit, format }:
       ? [{ file, plan: () => [assign([key], next)] }]
       : groupStages(group, [({ path }) => [assign([...path, key], next)]]);
   const write = (next: Json | undefined): unknown =>
-    next === value || admin.change(`${next === undefined ? "Reset" : "Set"} ${key}`, stagesFor(next));
+    admin.change(`${next === undefined ? "Reset" : "Set"} ${key}`, stagesFor(next));
   // The config's own schema judges a value, here in a file that holds nothing else.
   const check = async (next: Json | undefined): Promise<Json | undefined> => {
     const texts = applyStages({ [file]: JSON.stringify({ groups: { [group.name]: {} } }) }, stagesFor(next));
@@ -139,13 +139,11 @@ function toRow(admin: Admin, { key, label, about, unset, isRoot, edit, format }:
     // A value that was written by hand, such as an object of limits, counts as the last of the list.
     if (Array.isArray(edit)) return write(value ? edit[edit.indexOf(value) + 1 || edit.length] : edit[0]);
     if ("dialog" in edit) return admin.open("dialog", edit.dialog);
-    const before = value === undefined ? "" : (format ?? String)(value);
     return prompt(admin, {
       ...edit,
       label,
-      text: before,
-      // `"instructions": ""` shows as an empty field too, and must outlast a look at it.
-      read: (text) => (text === before ? value : check(text.trim() ? edit.read(text.trim()) : undefined)),
+      text: value === undefined ? "" : (format ?? String)(value),
+      read: (text) => check(text.trim() ? edit.read(text.trim()) : undefined),
       apply: write,
     });
   };

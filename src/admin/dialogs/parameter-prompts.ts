@@ -16,9 +16,10 @@ export function listParameterActions(tool: EditedTool, parameter: ToolParameter)
   const memoryKey = `${tool.id}\0${name}`;
 
   const askValue = (kind: "default" | "constant", label: string): void => {
-    const text = rule && formatValue(rule, readWrittenRules(written).get(name));
+    const suggestion = rule && formatValue(rule, readWrittenRules(written).get(name));
+    const text = rule?.type === kind ? suggestion : undefined;
     const placeholder = Array.isArray(schema.enum) ? schema.enum.join(", ") : undefined;
-    askAboutTool(tool, { label: `${label} (${formatType(parameter)})`, text, placeholder }, (typed) => {
+    askAboutTool(tool, { label: `${label} (${formatType(parameter)})`, text, suggestion, placeholder }, (typed) => {
       const json = readValue(typed, parameter);
       const done = kind === "default" ? `Gave ${name} a default` : `Fixed ${name}`;
       return [done, changeRule(name, { kind, json }), findMisfit(JSON.parse(json), parameter)];

@@ -11,7 +11,10 @@ import type { FindSecrets } from "../state/field.ts";
 
 export interface PromptOptions<Value> {
   label: string;
+  /** The value as it is now. Left unchanged, it is not applied, since reading it back could respell or drop it. */
   text?: string;
+  /** What the field starts with when there is no `text`. */
+  suggestion?: string;
   placeholder?: string;
   /** The ending of its file in $EDITOR. With one, the field takes several lines. */
   extension?: string;
@@ -32,7 +35,8 @@ export function prompt<Value>(admin: Admin, options: PromptOptions<Value>): void
 
 function Prompt<Value>({
   label,
-  text = "",
+  text,
+  suggestion = "",
   placeholder,
   extension,
   findSecrets,
@@ -57,8 +61,12 @@ function Prompt<Value>({
       setProblem(typed === "" ? undefined : explain(error));
     }
   };
-  const field = useField(text, check, extension !== undefined);
+  const field = useField(text ?? suggestion, check, extension !== undefined);
   const submit = async (): Promise<unknown> => {
+    if (field.value.text === text) {
+      close();
+      return admin.say("Nothing changed.");
+    }
     let value: Value;
     try {
       value = await readForGroup(field.value.text);

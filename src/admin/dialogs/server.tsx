@@ -151,9 +151,8 @@ function editTarget(admin: Admin, server: string, entry: JsonObject): void {
     label: "Command or URL",
     text: line,
     findSecrets: findLineSecrets(line),
-    read: (text) => (text === line ? undefined : readTarget(text, wasRemote)),
+    read: (text) => readTarget(text, wasRemote),
     apply: (target) => {
-      if (!target) return undefined;
       const keys = ["url", "command", "args", ...(wasRemote === "url" in target ? [] : ["type", "transport"])];
       return changeServer(
         admin,
@@ -185,8 +184,7 @@ function listRows(admin: Admin, server: string): ServerRow[] {
       placeholder: "hidden as you type; ${NAME} reads a variable",
       findSecrets: findValueSecrets,
       read: (value) => value,
-      apply: (value) =>
-        value === members.get(name) || changeServer(admin, server, `Set ${name} for`, [[[section, name], value]]),
+      apply: (value) => changeServer(admin, server, `Set ${name} for`, [[[section, name], value]]),
     });
   const addMember = (): void =>
     prompt(admin, {

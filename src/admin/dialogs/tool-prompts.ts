@@ -9,7 +9,7 @@ import { type PromptOptions, prompt } from "./prompt.tsx";
 /** Asks for a text, and previews after each key what it would do to the tool. */
 export function askAboutTool(
   tool: EditedTool,
-  options: Pick<PromptOptions<unknown>, "label" | "text" | "placeholder" | "extension">,
+  options: Pick<PromptOptions<unknown>, "label" | "text" | "suggestion" | "placeholder" | "extension">,
   read: (text: string) => [label: string, plan: EntryPlan, remark?: string],
 ): void {
   tool.assertChangeable();
@@ -104,9 +104,8 @@ export function editExpression(tool: EditedTool, key: "argumentMapping" | "resul
 
 export function editSchema(tool: EditedTool): void {
   const { entry, definition } = tool.preview;
-  const own = entry.inputSchema && tool.textAt("inputSchema");
-  const text = own ?? JSON.stringify(definition.inputSchema, null, 2);
-  // If the user leaves the derived schema unchanged, the entry gets no `inputSchema`.
+  const text = entry.inputSchema ? tool.textAt("inputSchema") : JSON.stringify(definition.inputSchema, null, 2);
+  // A schema that says the same as the derived one gives the entry no `inputSchema`.
   const derived = toCanonicalJson(entry.inputSchema ? tool.original.inputSchema : definition.inputSchema);
   askAboutTool(tool, { label: `Input schema of ${definition.name}`, text, extension: "json" }, (json) => {
     const { value } = parseJsonc(json);
@@ -115,7 +114,7 @@ export function editSchema(tool: EditedTool): void {
     if (!isObject(value)) throw new Error("A schema is an object: { … }.");
     return [
       `Wrote the schema of ${definition.name}`,
-      (_entry, at) => (json === own ? [] : [{ op: "set", path: [...at, "inputSchema"], json }]),
+      (_entry, at) => [{ op: "set", path: [...at, "inputSchema"], json }],
     ];
   });
 }

@@ -23,7 +23,7 @@ export function editSample(tool: EditedTool, then?: () => unknown): void {
   const earlier = tool.ownSample;
   prompt(tool.admin, {
     label: `Arguments for ${tool.preview.definition.name}`,
-    text: tool.sample,
+    suggestion: tool.sample,
     extension: "json",
     read: (text) => {
       if (text.trim() && !isObject(JSON.parse(text))) throw new Error("The arguments are an object: { … }.");
