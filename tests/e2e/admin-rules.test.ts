@@ -110,7 +110,8 @@ test("changes a rule's folder or values without dropping its other keywords", as
   const repo = { under: "/srv/docs", pattern: "[.]md$" };
   expect(group().tools[0].allow).toEqual({ repo, n: { enum: [1, 2], maximum: 5 } });
 
-  await admin.does(["kav", "web", enter], "Restricted repo");
+  await admin.does("kav", "in place of its whole rule");
+  await admin.does(["web", enter], "Restricted repo");
   await admin.does("s", "Saved");
   expect(group().tools[0].allow.repo).toEqual({ enum: ["web"] });
 });
@@ -123,6 +124,17 @@ test("leaves a hand-written value alone when its prompt is applied unchanged", a
   await admin.does([enter, "e", enter, "I", enter, "Gkr", enter, "e", enter], "Nothing changed");
   await admin.does(esc, "1 Groups");
   await admin.does(["1e", enter, "s"], "nothing to save");
+});
+
+test("changes one of a rule's folders or values, and keeps the others as they are written", async () => {
+  const allow = { repo: { under: ["/srv", "~/a, b"], enum: ["a", null] }, n: { enum: [{ a: 1, b: 2 }] } };
+  const admin = await open({ tools: [{ serverName: "a", originalName: "get", allow }] });
+  await admin.does([enter, "jjaf", KEYS.right, "/c", enter, "av", KEYS.right, ", b", enter], "Restricted repo");
+  await admin.does(["jav", KEYS.right, ", 2", enter, "s"], "Saved");
+  expect(group().tools[0].allow).toEqual({
+    repo: { under: ["/srv", "~/a, b/c"], enum: ["a", null, "b"] },
+    n: { enum: [{ a: 1, b: 2 }, 2] },
+  });
 });
 
 test("asks before it removes a pattern that has rules", async () => {

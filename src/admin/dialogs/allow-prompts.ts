@@ -1,6 +1,6 @@
 import { listTextsAt, readTextAt } from "../../config/edits.ts";
 import { parseJsonc } from "../../config/jsonc.ts";
-import { asObject, isObject } from "../../system/json.ts";
+import { asObject, asString, isObject } from "../../system/json.ts";
 import type { EntryPlan } from "../state/draft/rules.ts";
 import { removeMember } from "../state/draft/rules.ts";
 import type { EditedTool } from "../state/tool/edited-tool.ts";
@@ -16,8 +16,26 @@ function setAllowRule(parameter: string, written: string, inside: string[], json
   return (_entry, path) => [{ op: "set", path: [...path, "allow", parameter], json: rule }];
 }
 
-/** Reads values with commas between them as a list in JSON text. For a list, they are what its items may be. */
-function readValues(text: string, parameter: ToolParameter): string {
+/** The items of a list's JSON text. They are cut from the text, so that numbers keep their digits. */
+function listItems(json = "[]"): string[] {
+  const { value } = parseJsonc(json);
+  return listTextsAt(json, Array.isArray(value) ? value.map((_value, i) => [i]) : []) as string[];
+}
+
+/** Splits at the commas between values, which may be JSON or bare words. */
+function splitValues(text: string): string[] {
+  try {
+    return listItems(`[${text}]`);
+  } catch {
+    return (text.match(/(?:"(?:\\.|[^"\\])*"|[^,])+/g) ?? []).map((value) => value.trim()).filter(Boolean);
+  }
+}
+
+/**
+ * Reads values with commas between them as a list in JSON text. For a list, they are what its items may be. The `written`
+ * ones keep their type, even if the parameter declares another.
+ */
+function readValues(text: string, parameter: ToolParameter, written: string[]): string {
   const each = parameter.types.includes("array")
     ? {
         ...parameter,
@@ -25,15 +43,15 @@ function readValues(text: string, parameter: ToolParameter): string {
         types: [asObject(parameter.schema.items).type ?? []].flat().map(String),
       }
     : parameter;
-  const values = (text.match(/(?:"(?:\\.|[^"\\])*"|[^,])+/g) ?? []).map((value) => value.trim()).filter(Boolean);
+  const values = splitValues(text);
   if (values.length === 0) throw new Error("Type the values, with commas between them.");
-  return `[${values.map((value) => readValue(value, each)).join(", ")}]`;
+  return `[${values.map((value) => (written.includes(value) ? value : readValue(value, each))).join(", ")}]`;
 }
 
-/** The values of a list's JSON text as they are typed. They are cut from the text, so that numbers keep their digits. */
-function formatValues(json = "[]"): string {
-  const { value } = parseJsonc(json);
-  return listTextsAt(json, Array.isArray(value) ? value.map((_value, i) => [i]) : []).join(", ");
+/** Reads one folder, or a list of them with one to a line, as JSON text. */
+function readFolders(text: string): string {
+  const folders = text.trim().split(/\s*\n\s*/);
+  return JSON.stringify(folders.length > 1 ? folders : folders[0]);
 }
 
 /** A rule that suits the parameter's type. One for another type would refuse every call. */
@@ -52,9 +70,15 @@ export function editAllowRule(tool: EditedTool, parameter: ToolParameter): void 
   const rule = written ?? "{}";
   const { under } = asObject(parseJsonc(rule).value);
   const valuesAt = parameter.types.includes("array") ? ["items", "enum"] : ["enum"];
+  const values = listItems(readTextAt(rule, valuesAt));
   const askFor =
-    (inside: string[], options: Parameters<typeof askAboutTool>[1], read: (text: string) => string) => (): void =>
-      askAboutTool(tool, options, (text) => [`Restricted ${name}`, setAllowRule(name, rule, inside, read(text))]);
+    (inside: string[], options: Parameters<typeof askAboutTool>[1], read: (text: string) => string) => (): void => {
+      const label = `${options.label}${readTextAt(rule, inside) === undefined && written ? ", in place of its whole rule" : ""}`;
+      askAboutTool(tool, { ...options, label }, (text) => [
+        `Restricted ${name}`,
+        setAllowRule(name, rule, inside, read(text)),
+      ]);
+    };
   const rules = tool.allowRulesOf(name);
   const now = rules.length > 0 ? `\n\nThe rule is now: ${rules.map(summarizeAllowRule).join(" and ")}` : "";
   ask(
@@ -66,19 +90,17 @@ export function editAllowRule(tool: EditedTool, parameter: ToolParameter): void 
         valuesAt,
         {
           label: `Values of ${name}`,
-          text: formatValues(readTextAt(rule, valuesAt)) || undefined,
+          text: values.join(", ") || undefined,
           placeholder: "web, api",
         },
-        (text) => readValues(text, parameter),
+        (text) => readValues(text, parameter, values),
       ),
       allowFolder: askFor(
         ["under"],
-        {
-          label: `Folder for ${name}`,
-          text: typeof under === "string" ? under : undefined,
-          placeholder: "~/project/out",
-        },
-        (text) => JSON.stringify(text.trim()),
+        Array.isArray(under)
+          ? { label: `Folders for ${name}, one to a line`, text: under.join("\n"), extension: "txt" }
+          : { label: `Folder for ${name}`, text: asString(under) || undefined, placeholder: "~/project/out" },
+        readFolders,
       ),
       allowSchema: askFor(
         [],
