@@ -137,6 +137,14 @@ test("changes one of a rule's folders or values, and keeps the others as they ar
   });
 });
 
+test("asks before it switches off a setting that has limits of its own", async () => {
+  const admin = await open({ runScript: { calls: 3 } });
+  await admin.does([",Gk", enter], 'would go with it: {"calls":3}');
+  await admin.does("nqs", "nothing to save");
+  await admin.does([",Gk", enter, "yqs"], "Saved");
+  expect(group()).toEqual({});
+});
+
 test("asks before it removes a pattern that has rules", async () => {
   const admin = await open({ tools: [{ serverName: "a", originalName: "g*", confirm: true }] });
   await admin.does("k ", "Its confirm would go with it");

@@ -1,6 +1,6 @@
 import type { ReactNode } from "react";
 import { locateGroupsFile } from "../../config/sources.ts";
-import { asObject, type Json } from "../../system/json.ts";
+import { asObject, isObject, type Json } from "../../system/json.ts";
 import { withCommas } from "../../system/printable.ts";
 import { useAdmin, useCloseWhen, useIsOtherGroup } from "../components/hooks.ts";
 import type { Admin } from "../state/admin.ts";
@@ -8,6 +8,7 @@ import { applyStages, type DraftStage } from "../state/draft/draft.ts";
 import { assign, groupStages } from "../state/draft/entries.ts";
 import { ModesDialog } from "./modes.tsx";
 import { prompt } from "./prompt.tsx";
+import { askYesOrNo } from "./question.tsx";
 import { type SettingRow, SettingsDialog } from "./settings.tsx";
 
 /** A key of groups.json that the dialog edits. */
@@ -136,7 +137,12 @@ function toRow(admin: Admin, { key, label, about, unset, isRoot, edit, format }:
     return next;
   };
   const change = (): unknown => {
-    // A value that was written by hand, such as an object of limits, counts as the last of the list.
+    // Switching it on again would write `true`, which is looser than the object was.
+    if (Array.isArray(edit) && isObject(value))
+      return askYesOrNo(admin, `Switch off ${key}?`, `Its settings would go with it: ${formatValue(value)}`, () =>
+        write(undefined),
+      );
+    // A value that the list lacks counts as its last.
     if (Array.isArray(edit)) return write(value ? edit[edit.indexOf(value) + 1 || edit.length] : edit[0]);
     if ("dialog" in edit) return admin.open("dialog", edit.dialog);
     return prompt(admin, {
