@@ -145,6 +145,13 @@ test("asks before it switches off a setting that has limits of its own", async (
   expect(group()).toEqual({});
 });
 
+test("keeps the escape in a default that is edited, so that it does not become a variable", async () => {
+  const argumentMapping = { type: "template", mappings: { repo: { type: "default", default: "$${HOME}/" } } };
+  const admin = await open({ tools: [{ serverName: "a", originalName: "get", argumentMapping }] });
+  await admin.does([enter, "jjd", KEYS.right, KEYS.backspace, 'x"', enter, "s"], "Saved");
+  expect(group().tools[0].argumentMapping.mappings.repo.default).toBe("$${HOME}/x");
+});
+
 test("asks before it removes a pattern that has rules", async () => {
   const admin = await open({ tools: [{ serverName: "a", originalName: "g*", confirm: true }] });
   await admin.does("k ", "Its confirm would go with it");

@@ -24,14 +24,13 @@ export function formatType({ types }: ToolParameter): string {
   return types.filter((type) => type !== "null" || types.length === 1).join("|") || "any";
 }
 
-/** A rule's value as JSON text. One with a variable in it shows as it was written, never as it expands. */
+/** A rule's value as JSON text. One with a variable or an escape in it shows as it was written, never as it expands. */
 export function formatValue(rule: MappingRule, written: JsonObject | undefined): string {
-  if (rule.type === "constant") {
-    const text = JSON.stringify(rule.written);
-    return /\$\{|"~\//.test(text) ? text : rule.json;
-  }
-  if (rule.type !== "default") return "";
-  return rule.shown === undefined ? JSON.stringify(written?.default ?? "${…}") : rule.json;
+  if (!("json" in rule)) return "";
+  const text = JSON.stringify(
+    rule.type === "constant" ? rule.written : (written?.default ?? (rule.shown === undefined ? "${…}" : rule.shown)),
+  );
+  return /\$\{|"~/.test(text) ? text : rule.json;
 }
 
 /** What a rule of `allow` lets through, in a few words. */
