@@ -152,6 +152,17 @@ test("keeps the escape in a default that is edited, so that it does not become a
   expect(group().tools[0].argumentMapping.mappings.repo.default).toBe("$${HOME}/x");
 });
 
+test("shows a long number with all its digits, and keeps them in a schema that is edited", async () => {
+  const admin = await open({ tools: [{ serverName: "a", originalName: "get" }] });
+  const digits = "12345678901234567890";
+  await admin.does([enter, "Gd", digits, enter], "Gave n a default", `number = ${digits}`);
+  await admin.does(["av", digits, enter], `only ${digits}`);
+  await admin.does(["I", KEYS.right, KEYS.backspace, ', "title": "t" }', enter, "s"], "Saved");
+  await admin.does(esc, "1 Groups");
+  await admin.does("P", "Pinned");
+  expect(admin.output + space.read("config/groups.json")).not.toContain("12345678901234567000");
+});
+
 test("asks before it removes a pattern that has rules", async () => {
   const admin = await open({ tools: [{ serverName: "a", originalName: "g*", confirm: true }] });
   await admin.does("k ", "Its confirm would go with it");

@@ -104,7 +104,7 @@ export function editExpression(tool: EditedTool, key: "argumentMapping" | "resul
 
 export function editSchema(tool: EditedTool): void {
   const { entry, definition } = tool.preview;
-  const text = entry.inputSchema ? tool.textAt("inputSchema") : JSON.stringify(definition.inputSchema, null, 2);
+  const text = entry.inputSchema ? tool.textAt("inputSchema") : tool.formatJson(definition.inputSchema, 2);
   // A schema that says the same as the derived one gives the entry no `inputSchema`.
   const derived = toCanonicalJson(entry.inputSchema ? tool.original.inputSchema : definition.inputSchema);
   askAboutTool(tool, { label: `Input schema of ${definition.name}`, text, extension: "json" }, (json) => {

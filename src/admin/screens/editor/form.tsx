@@ -17,6 +17,7 @@ import type { KeyActions } from "../../keymap.ts";
 import { readWrittenRules } from "../../state/draft/rules.ts";
 import type { EditedTool, ToolPreview } from "../../state/tool/edited-tool.ts";
 import {
+  formatExact,
   formatType,
   formatValue,
   parametersOf,
@@ -49,7 +50,11 @@ const FIELDS: Record<string, EntryField> = {
     show: ({ definition }) => definition.description?.trimStart() ?? "",
   },
   annotations: { label: "annotations", edit: editAnnotations, show: ({ entry }) => JSON.stringify(entry.annotations) },
-  inputSchema: { label: "schema", edit: editSchema, show: ({ entry }) => JSON.stringify(entry.inputSchema) },
+  inputSchema: {
+    label: "schema",
+    edit: editSchema,
+    show: ({ entry }) => entry.inputSchema && formatExact(entry.inputSchema, entry.exactNumbers),
+  },
   argumentMapping: createMappingField("argumentMapping", "arguments"),
   resultMapping: createMappingField("resultMapping", "result"),
 };

@@ -46,7 +46,7 @@ export function AgentPreview({ tool, parameter, isFocused }: ToolPreviewProps): 
           <Cell width={Math.min(width >> 1, longestName + 2)}>{`${each.name}${each.isRequired ? "*" : ""}`}</Cell>
           <Cell grow>
             <Text tone="accent">{formatType(each).padEnd(each.schema.default === undefined ? 7 : 0)}</Text>
-            {each.schema.default !== undefined && ` = ${JSON.stringify(each.schema.default)}`}
+            {each.schema.default !== undefined && ` = ${tool.formatJson(each.schema.default)}`}
             {!!each.schema.description && <Text tone="dim">{`  ${each.schema.description}`}</Text>}
           </Cell>
         </Fragment>

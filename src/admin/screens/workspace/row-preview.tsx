@@ -7,6 +7,7 @@ import type { ToolRoute } from "../../../groups/group.ts";
 import { listAllowRules, needsConfirmation } from "../../../groups/rules.ts";
 import { formatSignature } from "../../../groups/shorten/signature.ts";
 import type { Tool, Topic } from "../../../protocol/catalog.ts";
+import { parseExact } from "../../../protocol/exact.ts";
 import { findPromptOverlaps, findResourceOverlaps } from "../../../reports/overlaps.ts";
 import { asObject, type JsonObject } from "../../../system/json.ts";
 import { plural, toOneLine } from "../../../system/printable.ts";
@@ -24,7 +25,7 @@ import { type EntryRef, idOf } from "../../state/draft/entries.ts";
 import { findWrittenEntry } from "../../state/draft/picks.ts";
 import { readWrittenRules } from "../../state/draft/rules.ts";
 import { explainServer } from "../../state/servers.ts";
-import { formatValue, summarizeAllowRule } from "../../state/tool/parameters.ts";
+import { formatExact, formatValue, summarizeAllowRule } from "../../state/tool/parameters.ts";
 import { ServerPreview } from "./servers-pane.tsx";
 
 const MAX_CHANGES = 8;
@@ -104,6 +105,7 @@ function ToolRowPreview({ row, isFocused, isRoomy }: PreviewProps & { row: Catal
   const { rows } = useScreenSize();
   const { session, costs } = admin;
   const { exposure } = session.group;
+  const { exactNumbers } = session.compiled;
   const status = RowStatus.of(session.compiled);
   const original = row.definition as Tool;
   const route = status.routeOf(original);
@@ -124,7 +126,10 @@ function ToolRowPreview({ row, isFocused, isRoomy }: PreviewProps & { row: Catal
     (width: number): ReactNode[] => {
       const { name, description, inputSchema } = tool;
       const warned = warning ? toRows(warning, width, "warn") : [];
-      if (isRoomy) return [...warned, ...toJsonRows({ name, description, inputSchema }, width)];
+      if (isRoomy) {
+        const json = formatExact({ name, description, inputSchema }, exactNumbers);
+        return [...warned, ...toJsonRows(parseExact(json), width)];
+      }
       return [
         ...warned,
         ...toRows(formatSignature(tool), width, "bold").slice(0, 2),
@@ -132,7 +137,7 @@ function ToolRowPreview({ row, isFocused, isRoomy }: PreviewProps & { row: Catal
         ...toRows(toOneLine(description ?? "").slice(0, 1000), width),
       ];
     },
-    [tool, warning, summary, isRoomy],
+    [tool, warning, summary, isRoomy, exactNumbers],
   );
   const isSearched = exposure === "search" && !route?.entry.pinned;
   const seen = isSearched ? "Agent finds by search" : `Agent sees${isShortened ? ` (${exposure})` : ""}`;

@@ -21,7 +21,7 @@ import { type GroupPlan, groupStages, listOf } from "../draft/entries.ts";
 import { rootOf } from "../draft/merge.ts";
 import { findWrittenEntry } from "../draft/picks.ts";
 import { detach, type EntryPlan, onEntry } from "../draft/rules.ts";
-import { sampleArguments } from "./parameters.ts";
+import { formatExact, sampleArguments } from "./parameters.ts";
 
 /** A tool as the agent would see it, with the entry that makes it so. */
 export interface ToolPreview extends ShapedTool {
@@ -120,7 +120,7 @@ export class EditedTool {
       const path = join(String(schema.under[0]), "example");
       args[name] = Array.isArray(args[name]) ? [path] : path;
     }
-    return JSON.stringify(args);
+    return this.formatJson(args);
   }
 
   get lastResult(): Members | undefined {
@@ -136,6 +136,13 @@ export class EditedTool {
   shownNameOf(parameter: string): string | undefined {
     const rule = this.ruleOf(parameter);
     return rule ? findShownName(rule) : parameter;
+  }
+
+  /** A part of the tool's definition as JSON text, with the digits that the agent would get. */
+  formatJson(value: unknown, indent?: number): string {
+    const { compiled, catalogs } = this.admin.session;
+    const sources = [compiled, catalogs.get(this.opened.server), this.preview.entry];
+    return formatExact(value, Object.assign({}, ...sources.map((source) => source?.exactNumbers)), indent);
   }
 
   keepResult(result: Members): void {

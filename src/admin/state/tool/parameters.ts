@@ -1,5 +1,6 @@
 import type { AllowRule, MappingRule } from "../../../config/model.ts";
 import { Outline } from "../../../groups/shorten/outline.ts";
+import { findInexactNumbers, replaceNumbers } from "../../../protocol/exact.ts";
 import { asObject, type Json, type JsonObject, typeOf } from "../../../system/json.ts";
 
 export interface ToolParameter {
@@ -24,22 +25,26 @@ export function formatType({ types }: ToolParameter): string {
   return types.filter((type) => type !== "null" || types.length === 1).join("|") || "any";
 }
 
+/** JSON text in which each number that parsing rounded has its digits back; see `Catalog.exactNumbers`. */
+export function formatExact(value: unknown, exactNumbers: Record<string, string> = {}, indent?: number): string {
+  return replaceNumbers(JSON.stringify(value, null, indent), (number) => exactNumbers[number]);
+}
+
 /** A rule's value as JSON text. One with a variable or an escape in it shows as it was written, never as it expands. */
 export function formatValue(rule: MappingRule, written: JsonObject | undefined): string {
   if (!("json" in rule)) return "";
   const text = JSON.stringify(
     rule.type === "constant" ? rule.written : (written?.default ?? (rule.shown === undefined ? "${…}" : rule.shown)),
   );
-  return /\$\{|"~/.test(text) ? text : rule.json;
+  return /\$\{|"~/.test(text) ? formatExact(JSON.parse(text), findInexactNumbers(rule.json)) : rule.json;
 }
 
 /** What a rule of `allow` lets through, in a few words. */
-export function summarizeAllowRule({ schema }: AllowRule): string {
+export function summarizeAllowRule({ schema, exactNumbers }: AllowRule): string {
   const { under, enum: values } = Object.keys(schema).length === 1 ? schema : ({} as JsonObject);
   if (Array.isArray(under)) return `under ${under.join(" or ")}`;
-  return Array.isArray(values)
-    ? `only ${values.map((value) => JSON.stringify(value)).join(", ")}`
-    : JSON.stringify(schema);
+  const format = (value: Json): string => formatExact(value, exactNumbers);
+  return Array.isArray(values) ? `only ${values.map(format).join(", ")}` : format(schema);
 }
 
 /** Reads a typed value as JSON text. Where a string will do, it needs no quotes. */
