@@ -163,6 +163,17 @@ test("shows a long number with all its digits, and keeps them in a schema that i
   expect(admin.output + space.read("config/groups.json")).not.toContain("12345678901234567000");
 });
 
+test("says so when the prompt that is being described has left the group on disk", async () => {
+  const a = space.backend("a", { prompts: [{ name: "one" }] });
+  space.configure({ mcpServers: { a }, groups: { g: { prompts: [{ serverName: "a", name: "one" }] } } });
+  const admin = new Terminal(space);
+  await admin.does("[", "> [x] one");
+  await admin.does("eMine", "Description of one");
+  space.write("config/groups.json", { groups: { g: { prompts: [] } } });
+  await admin.sees("[ ] one");
+  await admin.does(enter, "g no longer has an entry for a/one");
+});
+
 test("asks before it removes a pattern that has rules", async () => {
   const admin = await open({ tools: [{ serverName: "a", originalName: "g*", confirm: true }] });
   await admin.does("k ", "Its confirm would go with it");

@@ -88,9 +88,13 @@ export function assign(path: JsonPath, value: Json | undefined): Edit {
   return value === undefined ? { op: "remove", path } : { op: "set", path, value };
 }
 
-/** Sets one key of an entry that is there. */
+/** Sets one key of an entry. Throws if the entry is gone, as it may be after a prompt has been open. */
 export function setKey(topic: Topic, ref: EntryRef, key: string, value: Json | undefined): GroupPlan {
-  return ({ group, path }) => [assign([...path, topic, indexIn(group, topic, ref), key], value)];
+  return ({ name, group, path }) => {
+    const index = indexIn(group, topic, ref);
+    if (index < 0) throw new Error(`${name} no longer has an entry for ${ref.server}/${ref.key}. Pick it again first.`);
+    return [assign([...path, topic, index, key], value)];
+  };
 }
 
 /** Moves an entry past the nearest one in that direction that `isRival`, or else past its neighbour. */
