@@ -148,6 +148,20 @@ test("changes a setting of the user's own group while a project's folder is name
   expect(group().maxResultChars).toBe(500);
 });
 
+function openInProject(groups: object, g?: object) {
+  space.write("project/groups.json", groups);
+  space.write("project/backend-servers.json", { mcpServers: { db: space.backend("db", { tools: ["query"] }) } });
+  return open(g, { args: ["--project-dir", space.path("project")] });
+}
+
+test("removes a project's server from the project's groups, and leaves the user's rules for it", async () => {
+  const tools = [{ serverName: "db", originalName: "query", confirm: true }];
+  const admin = await openInProject({ groups: { p: { tools } } }, { tools });
+  await admin.does("2Gx", "Removed db, and its entries in p.");
+  await admin.does("s", "Saved");
+  expect(group()).toEqual({ tools });
+});
+
 test("leaves a setting as it is when its field is not changed", async () => {
   const admin = await open({ instructions: "" });
   await admin.does([",jjj", enter, enter, "qs"], "nothing to save");

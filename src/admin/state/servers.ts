@@ -1,3 +1,4 @@
+import { dirname } from "node:path";
 import { findCause } from "../../backend/advice.ts";
 import type { Backend } from "../../backend/backend.ts";
 import { planBackendRemoval } from "../../config/group-edits.ts";
@@ -79,7 +80,9 @@ export function removeServer(admin: Admin, name: string): Promise<boolean> {
   const own = locateBackendsFile(session.location.dir);
   // The user's backend of that name takes the place of the project's, so the groups keep their entries.
   const isReplaced = file !== own && Object.hasOwn(asObject(session.root(own).mcpServers), name);
-  const files = isReplaced ? [] : [...new Set([session.location.dir, session.folder])].map(locateGroupsFile);
+  // The user's groups outlive a project's backend, since another project may have one of that name.
+  const folders = new Set([dirname(file), session.folder]);
+  const files = isReplaced ? [] : [...folders].map(locateGroupsFile);
   const groups = files.flatMap((each) => [...planBackendRemoval(session.root(each), name).keys()]);
   const stages: DraftStage[] = [
     { file, plan: () => [assign(["mcpServers", name], undefined)] },
