@@ -162,6 +162,11 @@ test("removes a project's server from the project's groups, and leaves the user'
   expect(group()).toEqual({ tools });
 });
 
+test("shows that the project keeps an audit log when the user does not", async () => {
+  const admin = await openInProject({ audit: true });
+  await admin.does(",", /Audit log +in this project: yes/);
+});
+
 test("leaves a setting as it is when its field is not changed", async () => {
   const admin = await open({ instructions: "" });
   await admin.does([",jjj", enter, enter, "qs"], "nothing to save");

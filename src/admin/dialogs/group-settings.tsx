@@ -155,10 +155,14 @@ function toRow(admin: Admin, { key, label, about, unset, isRoot, edit, format }:
   };
   const isSet = value !== undefined;
   const show = format ?? formatValue;
-  const inherited = group.rootRules.flatMap((rules) => [asObject(rules)[key]].filter((each) => each !== undefined));
+  const { projectDir } = session.location;
+  const roots = isRoot && projectDir ? [session.root(locateGroupsFile(projectDir))] : group.rootRules;
+  const inherited = roots.flatMap((root) => (asObject(root)[key] ? [asObject(root)[key] as Json] : []));
   const shown = [
     ...(isSet ? [show(value)] : inherited.length > 0 ? [] : [unset]),
-    ...(inherited.length > 0 ? [`for every group: ${inherited.map(show).join(", ")}`] : []),
+    ...(inherited.length > 0
+      ? [`${isRoot ? "in this project" : "for every group"}: ${inherited.map(show).join(", ")}`]
+      : []),
   ];
   return { label, about, value: shown.join("; "), isSet, change, reset: () => write(undefined) };
 }
