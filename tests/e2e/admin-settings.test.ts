@@ -167,6 +167,13 @@ test("shows that the project keeps an audit log when the user does not", async (
   await admin.does(",", /Audit log +in this project: yes/);
 });
 
+test("warns of a secret that is typed into the project's file", async () => {
+  const admin = await openInProject({});
+  await admin.does(["2Gen", "REGION", enter, "eu-west-1", enter], "Set REGION for db. u undoes it.");
+  await admin.does(["n", "API_KEY", enter, "made-up-key-123", enter], "puts a secret in the project's file");
+  await admin.does(["qgen", "API_KEY", enter, "made-up-key-456", enter], "Set API_KEY for files. u undoes it.");
+});
+
 test("leaves a setting as it is when its field is not changed", async () => {
   const admin = await open({ instructions: "" });
   await admin.does([",jjj", enter, enter, "qs"], "nothing to save");

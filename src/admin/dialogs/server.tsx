@@ -3,7 +3,7 @@ import type { Edit } from "../../config/edits.ts";
 import { findHeaderFault } from "../../config/launch.ts";
 import { locateBackendsFile } from "../../config/sources.ts";
 import { asObject, type Json, type JsonObject } from "../../system/json.ts";
-import { registerCallerSecret } from "../../system/secrets.ts";
+import { listKnownSecrets, registerCallerSecret } from "../../system/secrets.ts";
 import { Dialog } from "../components/dialog.tsx";
 import { shortenPath } from "../components/figures.ts";
 import { useAdmin, useCloseWhen } from "../components/hooks.ts";
@@ -36,6 +36,22 @@ interface ServerRow {
   path?: string[];
 }
 
+/** Edits a backend-servers.json. A project's is meant to be committed, so a secret that goes into it is warned of. */
+async function changeBackends(
+  admin: Admin,
+  label: string,
+  file: string,
+  edits: Edit[],
+  remark?: string,
+): Promise<void> {
+  const { session } = admin;
+  const before = session.draft.texts[file] ?? "";
+  await admin.change(label, [{ file, plan: () => edits }], remark);
+  const isNew = (secret: string): boolean => !!session.draft.texts[file]?.includes(secret) && !before.includes(secret);
+  if (file !== locateBackendsFile(session.location.dir) && listKnownSecrets().some(isNew))
+    admin.say(`${label}. That puts a secret in the project's file: use a \${VARIABLE} before you commit it.`, "warn");
+}
+
 export function addServer(admin: Admin, onClose?: () => void): void {
   const { session } = admin;
   const askName = (entry: JsonObject): void =>
@@ -47,8 +63,8 @@ export function addServer(admin: Admin, onClose?: () => void): void {
         return readFreeName(text, "server", (name) => session.config.backends.has(name));
       },
       apply: async (name) => {
-        const stage = { file: locateBackendsFile(session.folder), plan: () => [assign(["mcpServers", name], entry)] };
-        await admin.change(`Added ${name}`, [stage], "esc goes on.");
+        const edits = [assign(["mcpServers", name], entry)];
+        await changeBackends(admin, `Added ${name}`, locateBackendsFile(session.folder), edits, "esc goes on.");
         admin.open("dialog", <ServerDialog name={name} />, onClose);
       },
     });
@@ -140,8 +156,8 @@ export function listVariableActions(admin: Admin, server: string): KeyActions {
 }
 
 function changeServer(admin: Admin, server: string, what: string, values: [string[], Json | undefined][]): unknown {
-  const plan = (): Edit[] => values.map(([path, value]) => assign(["mcpServers", server, ...path], value));
-  return admin.change(`${what} ${server}`, [{ file: admin.session.findServerEntry(server).file, plan }]);
+  const edits = values.map(([path, value]) => assign(["mcpServers", server, ...path], value));
+  return changeBackends(admin, `${what} ${server}`, admin.session.findServerEntry(server).file, edits);
 }
 
 function editTarget(admin: Admin, server: string, entry: JsonObject): void {
