@@ -6,7 +6,7 @@ import { until } from "../support/until.ts";
 import { Workspace } from "../support/workspace.ts";
 import { signIn, startProvider } from "../team/sign-in.ts";
 import { startIssuer } from "../team/team.ts";
-import { startNginx } from "./nginx.ts";
+import { addPrefix, startNginx } from "./nginx.ts";
 
 const TOOLS = ["echo", "slow", "hang", "elicit", "inspect"];
 /** Every test client has one address, so a header stands in for it. */
@@ -21,16 +21,18 @@ async function startReplica(name: string) {
   return { ...service, space, texts };
 }
 
-async function startFleet() {
+async function startFleet(prefix = "") {
   const [a, b] = await Promise.all([startReplica("a"), startReplica("b")]);
   const space = new Workspace();
   const port = await freePort();
   const ports: Record<string, number> = { 8001: a.port, 8002: b.port, 8080: port };
   startNginx(space, (shipped) =>
-    shipped.replace(/(?<=:)80\d\d/g, (old) => String(ports[old])).replace("$remote_addr", "$http_x_address"),
+    addPrefix(shipped, prefix)
+      .replace(/(?<=:)80\d\d/g, (old) => String(ports[old]))
+      .replace("$remote_addr", "$http_x_address"),
   );
   const origin = `http://127.0.0.1:${port}`;
-  await until(async () => (await fetch(`${origin}/healthz`)).ok, "nginx");
+  await until(async () => (await fetch(`${origin}${prefix}/healthz`)).ok, "nginx");
   const client = (address: string, options: HttpClientOptions = {}, path = "/mcp") =>
     new HttpClient(origin + path, { token: TOKEN, headers: { "x-address": address }, ...options });
   return { a, b, origin, client };
@@ -53,16 +55,19 @@ test("a legacy session stays on its replica when its client's address changes", 
   expect(homes).toEqual(new Set(["a", "b"]));
 });
 
-test("an HTTP+SSE session's posts reach the replica that holds its stream", async () => {
-  const { client, origin } = await startFleet();
-  for (const address of ADDRESSES) {
-    const stream = await client(address, {}, "/sse").listen();
-    const endpoint = origin + (await until(() => stream.endpoint));
-    const call = { jsonrpc: "2.0", id: 1, method: "tools/call", params: { name: "inspect" } };
-    expect((await client("10.9.9.9").post(call, {}, endpoint)).status).toBe(202);
-    expect(endpoint).toContain(`sessionId=${replicaOf((await stream.next(({ id }) => id === 1)).result)}.`);
-  }
-});
+test.each(["", "/tools"])(
+  "an HTTP+SSE session's posts reach the replica that holds its stream, at %j",
+  async (prefix) => {
+    const { client, origin } = await startFleet(prefix);
+    for (const address of ADDRESSES) {
+      const stream = await client(address, {}, `${prefix}/sse`).listen();
+      const endpoint = origin + (await until(() => stream.endpoint));
+      const call = { jsonrpc: "2.0", id: 1, method: "tools/call", params: { name: "inspect" } };
+      expect((await client("10.9.9.9").post(call, {}, endpoint)).status).toBe(202);
+      expect(endpoint).toContain(`sessionId=${replicaOf((await stream.next(({ id }) => id === 1)).result)}.`);
+    }
+  },
+);
 
 test("a modern call's follow-up round reaches the replica that holds the call", async () => {
   const { client, a, b } = await startFleet();

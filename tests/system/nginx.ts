@@ -13,3 +13,10 @@ export function startNginx(space: Workspace, adapt: (shipped: string) => string)
   const nginx = new Running("nginx", ["-e", "stderr", "-p", space.dir, "-c", space.write("nginx.conf", main)]);
   afterTest(() => nginx.stop());
 }
+
+/** Changes the config as its comment says, to serve the paths below `prefix`. */
+export function addPrefix(shipped: string, prefix: string) {
+  if (!prefix) return shipped;
+  const location = `location ${prefix}/ { rewrite ^${prefix}(/.*) $1 break;`;
+  return shipped.replace("location / {", () => `proxy_set_header X-Forwarded-Prefix ${prefix}; ${location}`);
+}

@@ -10,7 +10,7 @@ import { freePort, startService } from "../support/service.ts";
 import { syntheticCatalog } from "../support/synthetic-catalog.ts";
 import { until } from "../support/until.ts";
 import { Workspace } from "../support/workspace.ts";
-import { startNginx } from "./nginx.ts";
+import { addPrefix, startNginx } from "./nginx.ts";
 
 const MARKUP = `</script><img src=x onerror="document.title='run'"> & more`;
 const OFFLINE = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"];
@@ -236,29 +236,34 @@ test("a link on another site signs in", async () => {
   expect(await page.locator("h1").textContent()).toStartWith("mcp-proxy");
 });
 
-test("behind nginx with TLS, a pasted link gives a secure cookie, and Restart works", async () => {
-  const space = new Workspace();
-  space.configure({
-    mcpServers: { api: { ...space.backend("api"), start: "eager" } },
-    groups: { g: everythingOf("api") },
-  });
-  const [service, port] = await Promise.all([startService(space, ["serve", "g"]), freePort()]);
-  const { cert, key } = selfSigned("localhost");
-  const tls = `ssl; ssl_certificate ${space.write("cert.pem", cert)}; ssl_certificate_key ${space.write("key.pem", key)}`;
-  startNginx(space, (shipped) =>
-    shipped.replace(/:800[12]\b/g, `:${service.port}`).replace(":8080", `:${port} ${tls}`),
-  );
-  await until(() => fetch(`http://127.0.0.1:${port}`), "nginx");
+test.each(["", "/tools"])(
+  "behind nginx with TLS at %j, a pasted link gives a secure cookie, and Restart works",
+  async (prefix) => {
+    const space = new Workspace();
+    space.configure({
+      mcpServers: { api: { ...space.backend("api"), start: "eager" } },
+      groups: { g: everythingOf("api") },
+    });
+    const [service, port] = await Promise.all([startService(space, ["serve", "g"]), freePort()]);
+    const { cert, key } = selfSigned("localhost");
+    const tls = `ssl; ssl_certificate ${space.write("cert.pem", cert)}; ssl_certificate_key ${space.write("key.pem", key)}`;
+    startNginx(space, (shipped) =>
+      addPrefix(shipped, prefix)
+        .replace(/:800[12]\b/g, `:${service.port}`)
+        .replace(":8080", `:${port} ${tls}`),
+    );
+    await until(() => fetch(`http://127.0.0.1:${port}`), "nginx");
 
-  const page = await openBrowser({ ignoreHTTPSErrors: true, viewport: { width: 360, height: 600 } });
-  await page.goto(`https://localhost:${port}/`);
-  expect(await page.locator("h1").textContent()).toBe("This page needs a link");
-  await keepPicture(page, "locked");
-  await page.getByRole("textbox").fill((await space.run(["token", "--link"])).stdout.trim());
-  await page.getByRole("button").click();
-  await page.getByText("Running", { exact: true }).waitFor();
-  expect(page.url()).toBe(`https://localhost:${port}/status`);
-  expect(await page.context().cookies()).toMatchObject([{ secure: true, httpOnly: true, path: "/status" }]);
-  await page.getByRole("button", { name: "Restart api" }).click();
-  await until(() => space.starts("api").length === 2);
-});
+    const page = await openBrowser({ ignoreHTTPSErrors: true, viewport: { width: 360, height: 600 } });
+    await page.goto(`https://localhost:${port}${prefix}/`);
+    expect(await page.locator("h1").textContent()).toBe("This page needs a link");
+    await keepPicture(page, "locked");
+    await page.getByRole("textbox").fill((await space.run(["token", "--link"])).stdout.trim());
+    await page.getByRole("button").click();
+    await page.getByText("Running", { exact: true }).waitFor();
+    expect(page.url()).toBe(`https://localhost:${port}${prefix}/status`);
+    expect(await page.context().cookies()).toMatchObject([{ secure: true, httpOnly: true, path: `${prefix}/status` }]);
+    await page.getByRole("button", { name: "Restart api" }).click();
+    await until(() => space.starts("api").length === 2);
+  },
+);

@@ -1,6 +1,7 @@
 import type { Raw } from "../../protocol/raw.ts";
 import { readMessage, refuseInvalid } from "./body.ts";
 import type { HttpContext } from "./context.ts";
+import { toPublicPath } from "./prefix.ts";
 import { refuse, refuseMethod } from "./refuse.ts";
 import { accept, holdsRequest } from "./streamable.ts";
 
@@ -17,7 +18,7 @@ export function openSse(context: HttpContext): void {
   if (!session) return;
   const stream = session.openStream(context);
   stream.onDrop = () => service.sessions.end(session);
-  stream.event(`${MESSAGES_PATH}?sessionId=${session.id}`, "event: endpoint");
+  stream.event(`${toPublicPath(req, MESSAGES_PATH)}?sessionId=${session.id}`, "event: endpoint");
 }
 
 export function postSse(context: HttpContext, query: URLSearchParams): void {

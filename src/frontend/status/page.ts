@@ -50,12 +50,12 @@ ${body}
 }
 
 /** Anyone can see this page, so it does not name the config folder. */
-export function renderLockedPage(hadKey: boolean): string {
+export function renderLockedPage(hadKey: boolean, pagePath: string): string {
   return renderPage(`<main class="locked card">
 <h1>${hadKey ? "This link no longer works" : "This page needs a link"}</h1>
 <p>A link works once, within ${LINK_MINUTES} minutes. For a new one, run this where the service runs:</p>
 <pre>mcp-proxy token --link</pre>
-<form action="/status">
+<form action="${pagePath}">
 <label for="key">Open the link, or paste it here if you reach the service by another address.</label>
 <input id="key" name="key" required autocomplete="off" spellcheck="false"><button>Open</button>
 </form>
@@ -111,7 +111,7 @@ const TEMPLATES = `<template id="message"><li class="message"></li></template>
 </li></template>`;
 
 /** The script fills each `data-field` with text, so nothing from a config, a backend or an agent is parsed as HTML. */
-export function renderStatusPage(status: Status): string {
+export function renderStatusPage(status: Status, pagePath: string): string {
   return renderPage(`<main>
 <header id="summary">
   <h1>mcp-proxy <span class="quiet" data-field="about"></span></h1>
@@ -121,7 +121,7 @@ export function renderStatusPage(status: Status): string {
     ${renderFigure("running", "Backends running")}${renderFigure("sessions", "Sessions")}${renderFigure("calls", "Tool calls")}${renderFigure("failures", "Failed calls")}
   </dl>
 </header>
-<noscript><p>This page needs JavaScript. <a href="/status/data">The same figures as JSON</a></p></noscript>
+<noscript><p>This page needs JavaScript. <a href="${pagePath}/data">The same figures as JSON</a></p></noscript>
 <h2>Backends <span class="quiet" id="record"></span></h2>
 <ul id="backends" class="card" data-empty="The served groups use no backend."></ul>
 <h2>Groups <span class="quiet">tokens that the tool list costs on every turn</span></h2>

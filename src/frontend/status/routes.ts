@@ -1,5 +1,6 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import type { ServiceState } from "../http/context.ts";
+import { toPublicPath } from "../http/prefix.ts";
 import { isRead, refuse, refuseMethod, refuseWhileDraining, sendResponse } from "../http/refuse.ts";
 import type { Health } from "./health.ts";
 import type { StatusModel } from "./model.ts";
@@ -19,7 +20,7 @@ export function isBrowserAtRoot(req: IncomingMessage, path: string): boolean {
 }
 
 export function redirectToStatus(res: ServerResponse): void {
-  sendResponse(res, 303, { ...PAGE_HEADERS, Location: "/status" }, "");
+  sendResponse(res, 303, { ...PAGE_HEADERS, Location: toPublicPath(res.req, "/status") }, "");
 }
 
 /** The probes, `/status` and the paths below it that its script uses. `signIn` is absent when no token is asked for. */
@@ -48,21 +49,23 @@ export class StatusRoutes {
     challenge: string,
   ): Promise<void> {
     const { req } = res;
+    const pagePath = toPublicPath(req, "/status");
     const isSignedIn = hasToken || this.signIn?.accepts(req.headers.cookie);
     const key = path === "/status" ? query.get("key") : null;
-    const cookie = key === null ? undefined : this.redeem(req, key);
+    const cookie = key === null ? undefined : this.redeem(req, key, pagePath);
     if (cookie) res.setHeader("Set-Cookie", cookie);
     // The redirect takes the key out of the address bar.
     if (key !== null && (cookie || isSignedIn)) return redirectToStatus(res);
     if (!isSignedIn) {
       res.setHeader("WWW-Authenticate", challenge);
-      return sendResponse(res, 401, PAGE_HEADERS, renderLockedPage(key !== null));
+      return sendResponse(res, 401, PAGE_HEADERS, renderLockedPage(key !== null, pagePath));
     }
     if (path === "/status/restart") return this.restart(res, query);
     if (!["/status", "/status/data", "/status/tools"].includes(path))
       return refuse(res, 404, "Nothing is served at this path.");
     if (!isRead(req)) return refuseMethod(res, "GET");
-    if (path === "/status") return sendResponse(res, 200, PAGE_HEADERS, renderStatusPage(await this.model.read()));
+    if (path === "/status")
+      return sendResponse(res, 200, PAGE_HEADERS, renderStatusPage(await this.model.read(), pagePath));
     await this.model.waitForCosts();
     const data =
       path === "/status/data" ? await this.model.read() : this.model.readTools(query.get("group") ?? "", query);
@@ -71,11 +74,11 @@ export class StatusRoutes {
   }
 
   /** A HEAD request, as link checkers send, does not use the link up. */
-  private redeem({ method, headers }: IncomingMessage, given: string): string | undefined {
+  private redeem({ method, headers }: IncomingMessage, given: string, pagePath: string): string | undefined {
     if (method !== "GET") return undefined;
     // The locked page's form sends a whole link.
     const key = given.split("key=").at(-1) as string;
-    return this.signIn?.redeem(key.trim(), headers["x-forwarded-proto"] === "https");
+    return this.signIn?.redeem(key.trim(), headers["x-forwarded-proto"] === "https", pagePath);
   }
 
   private restart(res: ServerResponse, query: URLSearchParams): void {

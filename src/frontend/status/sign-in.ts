@@ -43,12 +43,12 @@ export class SignIn {
   }
 
   /** The `Set-Cookie` value for a link's key, unless the key is invalid, used or expired. */
-  redeem(text: string, isSecure: boolean): string | undefined {
+  redeem(text: string, isSecure: boolean, pagePath: string): string | undefined {
     for (const old of this.used) if (readExpiry(old) <= Date.now()) this.used.delete(old);
     if (this.used.has(text) || !isValid(this.key, text)) return undefined;
     this.used.add(text);
     // With `Strict`, a browser leaves the cookie out when it comes by a link on another site, such as a chat.
-    const attributes = `Path=/status; Max-Age=${COOKIE_SECONDS}; HttpOnly; SameSite=Lax${isSecure ? "; Secure" : ""}`;
+    const attributes = `Path=${pagePath}; Max-Age=${COOKIE_SECONDS}; HttpOnly; SameSite=Lax${isSecure ? "; Secure" : ""}`;
     return `${this.cookieName}=${issueTicket(this.cookieKey, COOKIE_SECONDS * 1000)}; ${attributes}`;
   }
 

@@ -10,17 +10,18 @@ afterEach(() => setSystemTime());
 test("a link lapses, cannot be altered, and is for one process", () => {
   const signIn = new SignIn("token");
   const [early, late] = [keyFor(signIn), keyFor(signIn)];
-  expect(new SignIn("token").redeem(early, false)).toBeUndefined();
-  for (const altered of [`z${early}`, `${early}=`, ""]) expect(signIn.redeem(altered, false)).toBeUndefined();
+  expect(new SignIn("token").redeem(early, false, "/status")).toBeUndefined();
+  for (const altered of [`z${early}`, `${early}=`, ""])
+    expect(signIn.redeem(altered, false, "/status")).toBeUndefined();
   skipMinutes(14);
-  expect(signIn.redeem(early, true)).toEndWith("; Secure");
+  expect(signIn.redeem(early, true, "/status")).toEndWith("; Secure");
   skipMinutes(2);
-  expect(signIn.redeem(late, false)).toBeUndefined();
+  expect(signIn.redeem(late, false, "/status")).toBeUndefined();
 });
 
 test("a cookie holds for a week wherever the token is the same", () => {
   const signIn = new SignIn("token");
-  const cookie = String(signIn.redeem(keyFor(signIn), false)).split(";")[0];
+  const cookie = String(signIn.redeem(keyFor(signIn), false, "/status")).split(";")[0];
   expect(new SignIn("token").accepts(`other=1; ${cookie}`)).toBe(true);
   expect(new SignIn("another").accepts(cookie)).toBe(false);
   expect(signIn.accepts(cookie.replace(/=.*/, `=${keyFor(signIn)}`))).toBe(false);

@@ -61,7 +61,9 @@ function showMessages(list, messages) {
   showList(list, "message", messages, setText, byPosition);
 }
 
-function request(url, options) {
+/** `path` is below the page's own, which a reverse proxy may have put under a prefix. */
+function request(path, options) {
+  const url = location.pathname.replace(/\/$/, "") + path;
   return fetch(url, { signal: AbortSignal.timeout(TIMEOUT_MS), ...options });
 }
 
@@ -142,7 +144,7 @@ async function restart(row, isForced) {
   try {
     const query = new URLSearchParams({ backend: row.dataset.name, ...(!isForced && { ifIdle: "" }) });
     const headers = { "X-Requested-With": "fetch" };
-    const response = await request(`/status/restart?${query}`, { method: "POST", headers });
+    const response = await request(`/restart?${query}`, { method: "POST", headers });
     if (response.status === 409) {
       const { callsInFlight } = await response.json();
       showNotice(row, `A restart would fail ${plural(callsInFlight, "call")} in flight.`, true);
@@ -204,20 +206,20 @@ function showTool(row, { name, origin = "helper", rules, problem = "", tokens, c
   row.classList.toggle("has-failures", failures > 0);
 }
 
-function buildToolsUrl(table) {
+function buildToolsPath(table) {
   const { sort = "", offset = 0 } = table.dataset;
   const group = table.closest(".group").dataset.name;
-  return `/status/tools?${new URLSearchParams({ group, filter: table.querySelector("input").value, sort, offset })}`;
+  return `/tools?${new URLSearchParams({ group, filter: table.querySelector("input").value, sort, offset })}`;
 }
 
 /** A failure is left to `update`, which meets it too and says so for the whole page. */
 async function updateTools(table) {
-  const url = buildToolsUrl(table);
-  const page = await request(url)
+  const path = buildToolsPath(table);
+  const page = await request(path)
     .then((response) => response.ok && response.json())
     .catch(() => undefined);
   // The reader may have typed more while this answer was on its way.
-  if (!page || url !== buildToolsUrl(table)) return;
+  if (!page || path !== buildToolsPath(table)) return;
   const { total, offset, pageSize, tools } = page;
   Object.assign(table.dataset, { offset, pageSize });
   const range = `${formatCount(offset + 1)}–${formatCount(offset + tools.length)} of ${formatCount(total)}`;
@@ -316,7 +318,7 @@ function showStatus(status) {
 
 async function update() {
   try {
-    const response = await request("/status/data");
+    const response = await request("/data");
     if (response.status === 401) showOffline("Signed out: run mcp-proxy token --link");
     else if (!response.ok) showOffline(`Error ${response.status}, retrying`);
     else {
