@@ -69,6 +69,15 @@ test.each(["", "/tools"])(
   },
 );
 
+test("a status link reaches the replica that made it, pasted or with the public address put in", async () => {
+  const { a, b, origin } = await startFleet();
+  for (const { link, space } of [a, b]) {
+    const pasted = new URLSearchParams({ key: (await space.run(["token", "--link"])).stdout.trim() });
+    for (const query of [new URL(link).search, `?${pasted}`])
+      expect((await send(`${origin}/status${query}`)).status).toBe(303);
+  }
+});
+
 test("a modern call's follow-up round reaches the replica that holds the call", async () => {
   const { client, a, b } = await startFleet();
   for (const address of ADDRESSES) {

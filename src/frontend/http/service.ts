@@ -115,7 +115,7 @@ export async function serveHttp(runtime: Runtime, groupNames: string[], options:
 
   const bound = await listen(server, host, port);
   const origin = `http://${toLocalHost(bound.address)}:${bound.port}`;
-  const record = { origin, key: signIn?.key };
+  const record = { origin, key: signIn?.key, replica: settings.replica };
   const forget = await recordService(location.dir, record);
   // Eager backends start now, and those with no snapshot are listed before the first client asks.
   void endpoint.whenListed("tools");

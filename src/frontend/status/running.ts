@@ -2,6 +2,7 @@ import { readdir, rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { explain } from "../../system/error.ts";
 import { locateDataFolder } from "../../system/folders.ts";
+import { asString } from "../../system/json.ts";
 import { log } from "../../system/log.ts";
 import { isAlive } from "../../system/processes.ts";
 import { writeAtomically } from "../../system/write-file.ts";
@@ -40,7 +41,7 @@ export async function findServices(configDir: string, includesOthers: boolean): 
   const others = includesOthers ? await readdir(dirname(own)).catch(() => []) : [];
   const dataDirs = new Set([own, ...others.map((name) => join(dirname(own), name))]);
   return (await Promise.all(Array.from(dataDirs, listLiveFiles))).flat().flatMap((path) => {
-    const { origin, key } = readServiceFile(path) ?? {};
-    return typeof origin === "string" ? [{ origin, key: typeof key === "string" ? key : undefined }] : [];
+    const { origin, key, replica } = readServiceFile(path) ?? {};
+    return typeof origin === "string" ? [{ origin, key: asString(key), replica: asString(replica) }] : [];
   });
 }

@@ -7,6 +7,8 @@ const COOKIE_SECONDS = 7 * 24 * 3600;
 export interface LinkSource {
   origin: string;
   key?: string;
+  /** Named in the link, so that a load balancer can send it to the one process that takes it. */
+  replica?: string;
 }
 
 function issueTicket(key: string, lifetimeMs: number): string {
@@ -23,8 +25,9 @@ function isValid(key: string, text: string): boolean {
   return isSameSecret(Buffer.from(text), Buffer.from(`${claim}.${sign(key, claim)}`)) && readExpiry(text) > Date.now();
 }
 
-export function makeLink({ origin, key }: LinkSource): string {
-  return key ? `${origin}/status?key=${issueTicket(key, LINK_MINUTES * 60_000)}` : `${origin}/status`;
+export function makeLink({ origin, key, replica }: LinkSource): string {
+  if (!key) return `${origin}/status`;
+  return `${origin}/status?${replica ? `replica=${replica}&` : ""}key=${issueTicket(key, LINK_MINUTES * 60_000)}`;
 }
 
 /** Signs a browser in: a one-time link is exchanged for a cookie that opens only the status page. */
