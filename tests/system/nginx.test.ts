@@ -8,7 +8,15 @@ import { signIn, startProvider } from "../team/sign-in.ts";
 import { startIssuer } from "../team/team.ts";
 import { addPrefix, startNginx } from "./nginx.ts";
 
-const TOOLS = ["echo", "slow", "hang", "elicit", "inspect"];
+const properties = { tenant: { type: "string", "x-mcp-header": "tenant_id.eu" } };
+const TOOLS = [
+  "echo",
+  "slow",
+  "hang",
+  "elicit",
+  "inspect",
+  { name: "query", inputSchema: { type: "object", properties } },
+];
 /** Every test client has one address, so a header stands in for it. */
 const ADDRESSES = Array.from({ length: 16 }, (_, i) => `10.0.0.${i + 1}`);
 
@@ -88,6 +96,12 @@ test("a modern call's follow-up round reaches the replica that holds the call", 
   }
   expect(a.texts().length + b.texts().length).toBe(ADDRESSES.length);
   expect(Math.min(a.texts().length, b.texts().length)).toBeGreaterThan(0);
+});
+
+test("a header with an underscore or a dot in its name gets through", async () => {
+  const modern = (await startFleet()).client("", { era: "modern" });
+  const params = { name: "query", arguments: { tenant: "north" } };
+  expect((await modern.request("tools/call", params, { "mcp-param-tenant_id.eu": "north" })).status).toBe(200);
 });
 
 test("stopping a replica under load loses no call and repeats none", async () => {
