@@ -166,6 +166,13 @@ test("a long home gets a short socket in a private folder, whatever each caller'
   expect(existsSync(dirname(socket))).toBe(false);
 });
 
+test.each(["/no/such/folder", "tmp"])("a long home gets a socket although TMPDIR is %s", async (TMPDIR) => {
+  const space = new ShellWorkspace();
+  space.env.HOME = join(space.home, "ü".repeat(60));
+  await space.output(["daemon", "start"], { env: { TMPDIR } });
+  expect((await space.status()).socket).toStartWith("/tmp/mcp-proxy-");
+});
+
 test("its folder is closed again if it was opened, and refused if it is a link", async () => {
   const space = new ShellWorkspace();
   await space.output(["daemon", "start"]);

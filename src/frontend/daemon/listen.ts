@@ -1,9 +1,9 @@
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
-import { chmodSync, mkdirSync, mkdtempSync } from "node:fs";
+import { chmodSync, existsSync, mkdirSync, mkdtempSync } from "node:fs";
 import type { Server } from "node:net";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { isAbsolute, join } from "node:path";
 import { PRODUCT } from "../../system/product.ts";
 import { writeAtomically } from "../../system/write-file.ts";
 import {
@@ -26,8 +26,9 @@ function chooseSocketPath(folder: string, id: string): string {
   const fits = (parent: string): boolean => Buffer.byteLength(join(parent, name)) <= MAX_SOCKET_BYTES;
   if (fits(folder)) return join(folder, name);
   const prefix = `${PRODUCT.name}-`;
-  const temp = fits(join(tmpdir(), `${prefix}XXXXXX`)) ? tmpdir() : "/tmp";
-  return join(mkdtempSync(join(temp, prefix)), name);
+  const temp = tmpdir();
+  const isUsable = isAbsolute(temp) && existsSync(temp) && fits(join(temp, `${prefix}XXXXXX`));
+  return join(mkdtempSync(join(isUsable ? temp : "/tmp", prefix)), name);
 }
 
 export function createRecord(configDir: string, id: string): DaemonRecord {
