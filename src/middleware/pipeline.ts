@@ -13,7 +13,7 @@ import { limitResult } from "./limit-result.ts";
 import { mapArguments } from "./map-arguments.ts";
 import { mapResult } from "./map-result.ts";
 import { reserveRate, spendRate } from "./rate-limit.ts";
-import { redactRequest, redactResult } from "./redact.ts";
+import { redactMapped, redactRequest, redactResult } from "./redact.ts";
 import { restrictInvoke } from "./restrict-invoke.ts";
 import type { GroupCall, Middleware, RequestMiddleware, Rule, RuleScope, ToolCall } from "./rule.ts";
 import { showFaults } from "./show-faults.ts";
@@ -28,8 +28,9 @@ const ARGUMENT_RULES: Middleware[] = [dropClientArguments, enforceSchema, checkA
 
 const TOOL_RULES: Middleware[] = [
   limitResult, // Outermost, so that it measures the result that the caller would get.
+  redactMapped,
   mapResult,
-  redactResult, // Inside those two, so that neither sees what it hides.
+  redactResult, // Inside the limit and the mapping, so that neither sees what it hides.
   restrictInvoke,
   ...ARGUMENT_RULES,
   reserveRate,

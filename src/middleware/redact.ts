@@ -83,3 +83,6 @@ export const redactResult: Middleware = ({ helper, group: { redact: items } }, s
     return rule;
   });
 };
+
+/** Masks what a `resultMapping` gives too, since it can decode or join text in which nothing matched before. */
+export const redactMapped: Middleware = (route, scope) => route.entry.resultMapping && redactResult(route, scope);

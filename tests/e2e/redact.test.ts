@@ -119,6 +119,18 @@ test("a mapping, read_result and the other helpers get only masked text", async 
   expect(textOf(await client.call("get_server_info"))).toContain("See [redacted].");
 });
 
+test("what a mapping decodes is masked too, before it is cut", async () => {
+  const resultMapping = { type: "jsonata", expression: "$base64decode(content)" };
+  const tools = [{ serverName: "a", originalName: "echo", resultMapping }];
+  const client = await createWorkspace({ g: { tools, redact, maxResultChars: 500 } }).serve(["g"]);
+  const decode = async (text) =>
+    textOf(await client.call("echo", { text: JSON.stringify({ encoding: "base64", content: btoa(text) }) }));
+  expect(await decode(SAID)).toContain(MASKED);
+  const [, id] = /result id: (\w+)/.exec(await decode(`${"x ".repeat(300)}${SAID}`));
+  expect(textOf(await client.call("read_result", { id, offset: 500 }))).toContain(MASKED);
+  expect((await client.close()).stdout).not.toMatch(LEAK);
+});
+
 test("a backend that fails to start is quoted masked", async () => {
   const tools = [{ serverName: "a", originalName: "echo" }];
   const client = await createWorkspace({ g: { tools, redact } }, { stderr: "bad CASE-4711", exit: 1 }).serve(["g"]);
