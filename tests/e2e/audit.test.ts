@@ -1,5 +1,5 @@
 import { expect, test } from "bun:test";
-import { appendFileSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { appendFileSync, readdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { textOf } from "../support/client.ts";
 import { ShellWorkspace } from "../support/daemon.ts";
@@ -133,6 +133,38 @@ test("a call is logged if the log is switched on while it waits for approval", a
   const client = await space.serve(["g"], { answers: { elicitation } });
   await client.call("echo", { text: "hi" });
   expect(await calls()).toMatchObject([{ tool: "echo", arguments: { text: "hi" }, outcome: "ok" }]);
+});
+
+test.each([
+  ["deleted", (path: string) => rmSync(path)],
+  ["moved to the trash", (path: string) => renameSync(dirname(path), `${dirname(path)}-trash`)],
+])("a call is logged again before it is sent if the log is %s while it waits for approval", async (_how, remove) => {
+  const { space, calls, files } = createWorkspace({ groups: { g: { ...everything, confirm: "all" } } });
+  const elicitation = async () => {
+    await until(() => files().length > 0, "the log");
+    remove(files()[0]);
+    return { action: "accept", content: { approve: true } };
+  };
+  const client = await space.serve(["g"], { answers: { elicitation } });
+  const { id } = client.send("tools/call", { name: "hang", arguments: { n: 1 } });
+  await until(() => space.received("a", "tools/call").length > 0, "the call");
+  expect(await calls()).toMatchObject([{ tool: "hang", arguments: { n: 1 }, outcome: "unknown" }]);
+  client.cancel(id);
+  await client.request("ping");
+  expect(await calls()).toMatchObject([{ tool: "hang", outcome: "cancelled" }]);
+});
+
+test("a call that outlasts its file has one entry, whether that file is kept or removed to make room", async () => {
+  const { space, calls } = createWorkspace({ audit: { maxMb: 1 } });
+  const client = await space.serve(["g"]);
+  for (const count of [3, 24]) {
+    const { id } = client.send("tools/call", { name: "hang", arguments: { count } });
+    for (let i = 0; i < count; i++) await client.call("echo", { pad: "x".repeat(60_000) });
+    client.cancel(id);
+    await client.request("ping");
+    const logged = (await calls()).filter(({ tool }) => tool === "hang");
+    expect(logged).toMatchObject([{ arguments: { count }, outcome: "cancelled" }]);
+  }
 });
 
 test("a kill leaves a call unknown, whether it was sent or still waited for its backend", async () => {

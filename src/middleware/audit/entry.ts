@@ -6,7 +6,7 @@ import { takeStart } from "../../system/excerpt.ts";
 import { findSecretsOf, maskSpans, redact } from "../../system/secrets.ts";
 import type { GroupCall } from "../rule.ts";
 import { showArguments } from "../show-arguments.ts";
-import { AUDIT_FORMAT } from "./log-files.ts";
+import { AUDIT_FORMAT, type AuditFile } from "./log-files.ts";
 
 const MAX_TEXT = 2000;
 const MAX_CLIENT_NAME = 100;
@@ -39,9 +39,8 @@ export class AuditEntry {
   private readonly time = Date.now();
   private readonly startedAt = elapsedMs();
   private ending = "";
-  private isEnded = false;
-  /** What the log has of the call so far. */
-  private written: { target: unknown; args: Raw } | undefined;
+  /** What the log has of the call so far, and the file that has its first line. */
+  private written: { target: unknown; args: Raw; ending: string; file: AuditFile } | undefined;
 
   /** `served` stands for the group until the call has been routed. */
   constructor(
@@ -57,14 +56,15 @@ export class AuditEntry {
   }
 
   end(outcome: "ok" | "error" | "refused" | "cancelled", reason: string | undefined): void {
-    if (this.isEnded) return;
-    this.isEnded = true;
+    if (this.ending) return;
     const ms = Math.round(elapsedMs() - this.startedAt);
     this.ending = `,"outcome":"${outcome}"${reason ? encodeText("reason", reason, this.call) : ""},"ms":${ms}`;
   }
 
   /** The line that brings the log up to date, which is empty if it is so already. */
-  formatLine(): string {
+  formatLine(isKept: (file: AuditFile) => boolean): string {
+    // Later lines mean nothing without the first, so the entry starts over if that one's file is gone.
+    if (this.written && !isKept(this.written.file)) this.written = undefined;
     const { call, written } = this;
     const { route, offer } = call;
     let fields = "";
@@ -83,14 +83,13 @@ export class AuditEntry {
     // The route decides which arguments are kept when there are too many.
     if (this.keepsArguments && (isNewTarget || written.args !== call.args) && call.method !== "resources/read")
       fields += `,"arguments":${showArguments(call)}`;
-    fields += this.ending;
+    if (this.ending !== written?.ending) fields += this.ending;
     return fields && `{"v":${AUDIT_FORMAT},"id":"${this.id}"${fields}}\n`;
   }
 
-  /** Notes that the line from `formatLine` is in the log. */
-  markWritten(): void {
+  /** Notes that the line from `formatLine` is in this file. */
+  markWritten(file: AuditFile): void {
     const { route, offer, args } = this.call;
-    this.written = { target: route ?? offer, args };
-    this.ending = "";
+    this.written = { target: route ?? offer, args, ending: this.ending, file: this.written?.file ?? file };
   }
 }

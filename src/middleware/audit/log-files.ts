@@ -40,9 +40,30 @@ export function listAuditFiles(folder: string): number[] {
   }
 }
 
+/** One of the log's files as this process opened it. Once it is removed, a new file can take its name. */
+export class AuditFile {
+  private readonly inode: number;
+  private isRemoved = false;
+
+  constructor(
+    private readonly path: string,
+    readonly fd: number,
+  ) {
+    this.inode = fstatSync(fd).ino;
+  }
+
+  /** Its size, or undefined once it has been removed or moved away. */
+  measure(): number | undefined {
+    const stats = statSync(this.path, { throwIfNoEntry: false });
+    // A later file can get the same inode too, so a removal is remembered.
+    this.isRemoved ||= stats?.ino !== this.inode;
+    return this.isRemoved ? undefined : stats?.size;
+  }
+}
+
 /** Appends to the log for one process, and rotates its files. */
 export class AuditFiles {
-  private current: { fd: number; nextPath: string; maxBytes: number } | undefined;
+  private current: { file: AuditFile; nextPath: string; maxBytes: number } | undefined;
 
   constructor(
     private readonly folder: string,
@@ -54,24 +75,25 @@ export class AuditFiles {
     return this.maxBytes / FILE_COUNT;
   }
 
-  /** Appends these bytes in one system call. Gives how many were written, which on a full disk can be fewer than all. */
-  append(latin1: string): number {
-    return writeSync(this.openWithRoom(latin1.length), latin1, null, "latin1");
+  /** Appends these bytes in one system call. On a full disk, fewer than all can be written. */
+  append(latin1: string): { file: AuditFile; written: number } {
+    const file = this.openWithRoom(latin1.length);
+    return { file, written: writeSync(file.fd, latin1, null, "latin1") };
   }
 
   private hasRoom(size: number, added: number): boolean {
     return size === 0 || size + added <= this.fileBytes;
   }
 
-  private openWithRoom(added: number): number {
+  private openWithRoom(added: number): AuditFile {
     const { current, folder, maxBytes } = this;
     if (current) {
-      const { size, nlink } = fstatSync(current.fd);
+      const size = current.file.measure();
       // Another process may have gone on to the next file, and a person may have removed this one.
-      const isNewest = nlink > 0 && !existsSync(current.nextPath);
-      if (isNewest && current.maxBytes === maxBytes && this.hasRoom(size, added)) return current.fd;
+      const isNewest = size !== undefined && !existsSync(current.nextPath);
+      if (isNewest && current.maxBytes === maxBytes && this.hasRoom(size, added)) return current.file;
       this.current = undefined;
-      closeSync(current.fd);
+      closeSync(current.file.fd);
     }
     mkdirSync(folder, { recursive: true, mode: 0o700 });
     const numbers = listAuditFiles(folder);
@@ -82,9 +104,10 @@ export class AuditFiles {
       total += this.sizeOf(older);
       if (total > maxBytes) rmSync(auditFile(folder, older), { force: true });
     }
-    const fd = openSync(auditFile(folder, number), "a", 0o600);
-    this.current = { fd, nextPath: auditFile(folder, number + 1), maxBytes };
-    return fd;
+    const path = auditFile(folder, number);
+    const file = new AuditFile(path, openSync(path, "a", 0o600));
+    this.current = { file, nextPath: auditFile(folder, number + 1), maxBytes };
+    return file;
   }
 
   private sizeOf(number: number): number {

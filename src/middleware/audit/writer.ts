@@ -2,12 +2,21 @@ import type { AuditSettings, Config } from "../../config/model.ts";
 import { explain } from "../../system/error.ts";
 import { log } from "../../system/log.ts";
 import type { AuditEntry } from "./entry.ts";
-import { AuditFiles, auditFolder } from "./log-files.ts";
+import { type AuditFile, AuditFiles, auditFolder } from "./log-files.ts";
 
 const MAX_BATCH_BYTES = 1 << 20;
 
 /** Called after the write, with the error if it failed. */
 type OnWritten = (error?: unknown) => void;
+
+/** Gives a test for whether a file is still in the log, which asks the disk once for each file. */
+function createKeptTest(): (file: AuditFile) => boolean {
+  const known = new Map<AuditFile, boolean>();
+  return (file) => {
+    if (!known.has(file)) known.set(file, file.measure() !== undefined);
+    return known.get(file) === true;
+  };
+}
 
 /** Writes the entries that changed in one tick together, since a write costs more than all else in a small call. */
 export class AuditWriter {
@@ -28,11 +37,12 @@ export class AuditWriter {
     this.queue = new Map();
     const errors = new Map<AuditEntry, unknown>();
     const limit = Math.min(MAX_BATCH_BYTES, this.files.fileBytes);
+    const isKept = createKeptTest();
     let batch: [AuditEntry, string][] = [];
     let bytes = 0;
     for (const entry of queue.keys()) {
       try {
-        const line = entry.formatLine();
+        const line = entry.formatLine(isKept);
         if (line === "") continue;
         if (bytes + line.length >= limit) {
           this.append(batch, errors);
@@ -56,17 +66,15 @@ export class AuditWriter {
     // The leading line break keeps our first line apart from any that a full disk or a kill cut short.
     let text = "\n";
     for (const [, line] of batch) text += line;
-    let written = 0;
-    let cause: unknown;
     try {
-      written = this.files.append(text);
+      let { file, written } = this.files.append(text);
+      for (const [entry, line] of batch) {
+        written -= line.length;
+        if (written >= 0) entry.markWritten(file);
+        else errors.set(entry, new Error("There is no room left for it on the disk."));
+      }
     } catch (error) {
-      cause = error;
-    }
-    for (const [entry, line] of batch) {
-      written -= line.length;
-      if (written >= 0) entry.markWritten();
-      else errors.set(entry, cause ?? new Error("There is no room left for it on the disk."));
+      for (const [entry] of batch) errors.set(entry, error);
     }
   }
 }
