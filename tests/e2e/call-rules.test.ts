@@ -77,6 +77,27 @@ test("the guide's agent reads its project, and writes only inside out", async ()
   );
 });
 
+test("under passes a folder whose own name ends in a dot, and says why a path inside cannot be checked", async () => {
+  const { space, at } = setUpGuide();
+  const folder = at("Acme Inc.");
+  space.write(`${folder}/a.txt`, "text");
+  symlinkSync(at("src"), `${folder}/link`);
+  const allow = { path: { under: [folder, at("draft ")] } };
+  space.write("config/groups.json", { groups: { g: { tools: [{ serverName: "files", originalName: "*", allow }] } } });
+  const client = await space.serve(["g"]);
+  const inspect = async (path) => textOf(await client.call("files__get_file_info", { path }));
+  expect(await inspect(`${folder}/a.txt`)).toContain("isFile: true");
+  expect(await inspect(folder)).toContain("isDirectory: true");
+  for (const path of [`${folder}/link./a.txt`, `${folder}./a.txt`, at("draft "), at("draft /")])
+    expect(await inspect(path)).toContain("ends in a dot");
+
+  const long = "x".repeat(300);
+  for (const path of [`${folder}/${long}`, `${folder}/${long}/a.txt`])
+    expect(await inspect(path)).toContain("has a name that is too long");
+  for (const path of [at(`src/${long}`), at(`none/${long}`), `${folder}/link/${long}`])
+    expect(await inspect(path)).toContain("is outside");
+});
+
 test("a pattern beside under sees a path as the backend does, however it is spelt", async () => {
   const { space, at } = setUpGuide();
   for (const file of [".env", "keys/a.txt"]) space.write(at(file), "private");

@@ -1,7 +1,7 @@
 // The `under` keyword: whether a path lies inside a folder, as the backend would find it.
 
-import { readdir, readlink, realpath } from "node:fs/promises";
-import { basename, dirname, isAbsolute, join, normalize, parse, sep } from "node:path";
+import { lstat, readdir, readlink, realpath } from "node:fs/promises";
+import { basename, dirname, isAbsolute, join, normalize, parse, resolve, sep } from "node:path";
 import { errnoOf } from "../../system/error.ts";
 import { isInside } from "../../system/folders.ts";
 import type { Json } from "../../system/json.ts";
@@ -13,6 +13,21 @@ const MAX_LINKS = 40;
 const IS_WINDOWS = process.platform === "win32";
 /** Paths under /proc and /dev can resolve differently in the backend's process than in ours. */
 const PER_PROCESS = /^\/(?:proc|dev)\//;
+const OUTSIDE = "is outside, or a link in it leads outside";
+/** Why a name cannot be looked up, by the system's error. */
+const LOOKUP_FAULTS: Record<string, string> = {
+  ENAMETOOLONG: "has a name that is too long",
+  EACCES: "leads through a folder that the proxy may not read",
+};
+
+/** Windows drops dots and spaces from the end of a name, and servers trim spaces and quotes from a path. */
+function mayBeTrimmed(path: string, folders: string[]): boolean {
+  const plain = resolve(path);
+  // The folder's own names, such as "Acme Inc.", are the user's choice. On Windows even those would be trimmed.
+  const starts = folders.map((folder) => (!IS_WINDOWS && isInside(plain, folder) ? folder.length : 0));
+  const names = plain.slice(Math.max(...starts)).split(sep);
+  return names.some((name) => /[.\s]$/.test(name)) || /\s$/.test(plain) || /["']$/.test(path);
+}
 
 /** Finds the faults that can be seen in a path's text, without touching the disk. */
 function findTextFault(path: string, folders: string[]): string | undefined {
@@ -21,11 +36,8 @@ function findTextFault(path: string, folders: string[]): string | undefined {
   // C ends a path at NUL, and languages disagree about which file half a surrogate pair names.
   if (/[\p{Cc}\p{Surrogate}]/u.test(path)) return "has a control character";
   if (!IS_WINDOWS && path.includes("\\")) return "has a backslash, which some servers read as a slash";
-  const names = path.split(/[\\/]/);
-  if (names.includes("..")) return 'has ".."';
-  // Windows drops dots and spaces from the end of a name, and servers trim spaces and quotes from a path.
-  if (names.some((name) => name !== "." && /[.\s]$/.test(name)) || /["']$/.test(path))
-    return "has a name that ends in a dot, a space or a quote";
+  if (path.split(/[\\/]/).includes("..")) return 'has ".."';
+  if (mayBeTrimmed(path, folders)) return "has a name that ends in a dot, a space or a quote";
   const plain = normalize(path);
   // Even looking at a network path on Windows sends the user's credentials to that host.
   const isElsewhere = IS_WINDOWS ? !/^[a-z]:\\$/i.test(parse(plain).root) : PER_PROCESS.test(plain);
@@ -88,12 +100,21 @@ export async function findPathFault(values: (Json | undefined)[], folders: strin
     realFolders ??= await Promise.all(folders.map(resolveOrSkip));
     return realFolders.some((folder) => folder && isInside(real, folder));
   };
+  // The cause is named only for a name inside the folders, so that a refusal reveals nothing about the files outside.
+  const explainUnresolved = async (path: string): Promise<string> => {
+    if (dirname(path) === path) return OUTSIDE;
+    const parent = await resolveOrSkip(dirname(path));
+    if (!parent) return explainUnresolved(dirname(path));
+    if (!(await isAllowed(parent))) return OUTSIDE;
+    const errno = await lstat(join(parent, basename(path))).then(() => undefined, errnoOf);
+    return LOOKUP_FAULTS[errno ?? ""] ?? OUTSIDE;
+  };
   for (const path of values) {
     let fault = findTextFault(path, folders);
     if (!fault) {
       const real = await resolveOrSkip(path);
-      // Every failure gets the same message, so that a refusal reveals nothing about the files outside.
-      if (!real || !(await isAllowed(real))) fault = "is outside, or a link in it leads outside";
+      if (!real) fault = await explainUnresolved(path);
+      else if (!(await isAllowed(real))) fault = OUTSIDE;
     }
     if (fault) return `The path ${JSON.stringify(path.slice(0, 300))} ${fault}.`;
   }
