@@ -1,4 +1,4 @@
-import { findAgentName, hasUnder } from "../groups/allow/shown.ts";
+import { hasUnder } from "../groups/allow/shown.ts";
 import { listAllowRules } from "../groups/rules.ts";
 import { mayAsk } from "./confirm.ts";
 import { beforeCall, loadRule, type Middleware } from "./rule.ts";
@@ -9,7 +9,7 @@ export const allow: Middleware = (route) => {
   if (rules.length === 0) return undefined;
   return loadRule(async () => {
     const { createAllowCheck } = await import("../groups/allow/check.ts");
-    const check = createAllowCheck(rules, (parameter) => findAgentName(route.entry, parameter) ?? parameter);
+    const check = createAllowCheck(rules, route.entry);
     return beforeCall((call) => {
       const checked = check(call.args);
       if (checked instanceof Promise) return checked.then((args) => (call.args = args));

@@ -113,6 +113,19 @@ test("a pattern beside under sees a path as the backend does, however it is spel
   expect(textOf(await client.call("read_text_file", { path: `${at("src")}/./a.txt` }))).toBe("text");
 });
 
+test.each([
+  ["constant", { value: "${PLACE}" }],
+  ["default", { default: "${PLACE}" }],
+])("a refusal does not quote the variable in a %s", async (type, value) => {
+  const argumentMapping = { type: "template", mappings: { q: { type, ...value } } };
+  const { space } = setUp({}, { argumentMapping, allow: { q: { under: "~/out" } } });
+  const client = await space.serve(["g"], { env: { PLACE: space.path("north") } });
+  const refusal = textOf(await client.call("t"));
+  expect(refusal).toContain(`The ${type} that the config gives it does not pass`);
+  expect(refusal).not.toContain("north");
+  if (type === "default") expect(textOf(await client.call("t", { q: space.path("south") }))).toContain("south");
+});
+
 test("a link that is made while the question is open is caught", async () => {
   const { space, at } = setUpGuide();
   const client = await space.serve(

@@ -13,7 +13,8 @@ import { compile, entry, tool } from "./compiled.ts";
 /** Gives the text that the backend would get, or undefined for a refusal. `allow` is JSON text, to keep its digits. */
 function checker(allow) {
   const groups = `{"groups":{"g":{"tools":[{"serverName":"a","originalName":"t","allow":${allow}}]}}}`;
-  const check = createAllowCheck(resolved({ groups }).groups.get("g").tools[0].allow, (name) => name);
+  const [ruled] = resolved({ groups }).groups.get("g").tools;
+  const check = createAllowCheck(ruled.allow, ruled);
   return (args) => {
     try {
       return toText(check(fromText(args)));

@@ -4,7 +4,7 @@
 import { isUtf8 } from "node:buffer";
 import { resolve } from "node:path";
 import { listKeywordTypes } from "../../config/allow.ts";
-import type { AllowRule } from "../../config/model.ts";
+import type { AllowRule, MappingRule, ToolEntry } from "../../config/model.ts";
 import { replaceNumbers } from "../../protocol/exact.ts";
 import {
   decode,
@@ -24,7 +24,7 @@ import { foldName } from "../mapping/parameters.ts";
 import { createSchemaCheck } from "../mapping/schema-check.ts";
 import { hasRepeatedKey } from "../mapping/strict-check.ts";
 import { findPathFault } from "./paths.ts";
-import { describeSchema, hasUnder } from "./shown.ts";
+import { describeSchema, findAgentName, hasUnder } from "./shown.ts";
 
 /** Longer than any double written out in full. */
 const MAX_NUMBER_LENGTH = 400;
@@ -184,22 +184,25 @@ function createFaultFinder(rule: AllowRule): FaultFinder {
     findAmbiguity(value) ?? (await findSchemaFault(value)) ?? findUnderFault(rule, value, findSchemaFault);
 }
 
+/** A fault can quote its value, so this stands for it when the mapping gave a value that the agent is not shown. */
+function explainHiddenValue(rule: MappingRule | undefined, value: Raw | undefined): string | undefined {
+  const isHidden = rule?.type === "constant" || (rule?.type === "default" && rule.shown === undefined);
+  if (!isHidden || value === undefined || toText(value) !== rule.json) return undefined;
+  return `The ${rule.type} that the config gives it does not pass.`;
+}
+
 /**
- * Gives a function that takes arguments and returns them as the backend must get them. It throws or rejects unless they
- * pass every rule. `nameOf` gives the name that the agent knows a parameter by.
+ * Gives a function that takes the arguments after the entry's mapping, and returns them as the backend must get them. It
+ * throws or rejects unless they pass every rule.
  */
-export function createAllowCheck(
-  rules: AllowRule[],
-  nameOf: (parameter: string) => string,
-): (args: Raw) => Raw | Promise<Raw> {
+export function createAllowCheck(rules: AllowRule[], entry: ToolEntry): (args: Raw) => Raw | Promise<Raw> {
+  const mappings = entry.argumentMapping?.type === "template" ? entry.argumentMapping.rules : undefined;
   const findSpelling = createSpellingTest(new Set(rules.map((rule) => rule.parameter)));
   const finders = rules.map((rule) => ({ rule, findFault: createFaultFinder(rule) }));
-  const refuse = (rule: AllowRule, fault: string): never => {
-    const subject = `The "allow" rule for "${nameOf(rule.parameter)}"`;
-    throw new ProxyError(
-      "refused",
-      `${subject} refused this call. ${fault} ${describeSchema(rule.schema, rule)}`.trim(),
-    );
+  const refuse = (rule: AllowRule, fault: string, value?: Raw): never => {
+    const subject = `The "allow" rule for "${findAgentName(entry, rule.parameter) ?? rule.parameter}"`;
+    const why = explainHiddenValue(mappings?.get(rule.parameter), value) ?? fault;
+    throw new ProxyError("refused", `${subject} refused this call. ${why} ${describeSchema(rule.schema, rule)}`.trim());
   };
   const checkFrom = (first: number, members: Members): Raw | Promise<Raw> => {
     for (let i = first; i < finders.length; i++) {
@@ -209,8 +212,8 @@ export function createAllowCheck(
       const isMissing = value === undefined || (value === "null" && Object.keys(rule.schema).length === 0);
       const fault = isMissing ? "The parameter must be given." : findFault(value);
       if (fault instanceof Promise)
-        return fault.then((found) => (found ? refuse(rule, found) : checkFrom(i + 1, members)));
-      if (fault) refuse(rule, fault);
+        return fault.then((found) => (found ? refuse(rule, found, value) : checkFrom(i + 1, members)));
+      if (fault) refuse(rule, fault, value);
     }
     // Joining writes each key once and without escapes, so the backend cannot read a value that was not checked.
     return joinMembers(members);
