@@ -98,6 +98,23 @@ test("the agent is shown each rule under its own name for the parameter", () => 
   });
 });
 
+function showRules(properties, allow) {
+  const tools = [withParameters("t", properties)];
+  return compile({ a: { tools } }, { g: { tools: [entry("a", "t", { allow })] } }).lists.tools[0].inputSchema;
+}
+
+test("keywords that depend on each other are shown together", () => {
+  const rule = { properties: { title: {} }, additionalProperties: false };
+  const listed = { properties: { title: {}, owner: {} } };
+  const properties = { listed, open: { additionalProperties: true }, bare: {} };
+  const description = `It must match ${JSON.stringify(rule)}.`;
+  expect(showRules(properties, { listed: rule, open: rule, bare: rule }).properties).toEqual({
+    listed: { ...listed, description },
+    open: { additionalProperties: true, description },
+    bare: rule,
+  });
+});
+
 test("an exact entry whose tool lacks the parameter is faulty, and no pattern serves that tool", () => {
   const { tools, unavailable } = compile(
     { a },

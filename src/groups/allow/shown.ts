@@ -8,6 +8,13 @@ import { asObject, isObject, type Json, type JsonObject, toCanonicalJson } from 
 import { findShownName } from "../mapping/parameters.ts";
 
 const NOTES = new Set(["title", "description", "examples", "$comment"]);
+/** Keywords whose meaning depends on the others of their set that stand in the same schema. */
+const LINKED_KEYWORDS = [
+  ["properties", "patternProperties", "additionalProperties", "unevaluatedProperties"],
+  ["prefixItems", "items", "unevaluatedItems"],
+  ["contains", "minContains", "maxContains"],
+  ["if", "then", "else"],
+];
 
 export function hasUnder(schema: Json | undefined): boolean {
   let isFound = false;
@@ -47,17 +54,26 @@ function appendText(text: Json | undefined, ...added: (Json | undefined)[]): str
   return closed.join(" ") || undefined;
 }
 
+/** The rule's linked keywords that would mean something else beside the backend's, or apart from each other. */
+function listEntangled(own: JsonObject, ruled: JsonObject): string[] {
+  return LINKED_KEYWORDS.flatMap((keywords) => {
+    const used = keywords.filter((keyword) => keyword in ruled);
+    return used.length > 1 && keywords.some((keyword) => keyword in own) ? used : [];
+  });
+}
+
 function showInProperty(property: Json | undefined, schema: JsonObject, rule: AllowRule): JsonObject {
   const shown = { ...asObject(property) };
   const unsaid: JsonObject = {};
+  const entangled = listEntangled(shown, schema);
   for (const [keyword, value = null] of Object.entries(schema)) {
     if (NOTES.has(keyword)) continue;
-    const isOurs = hasUnder({ [keyword]: value });
-    if (keyword === "items" && !isOurs && isObject(value) && isObject(shown.items)) {
+    const needsWords = entangled.includes(keyword) || hasUnder({ [keyword]: value });
+    if (keyword === "items" && !needsWords && isObject(value) && isObject(shown.items)) {
       shown.items = showInProperty(shown.items, value, rule);
       continue;
     }
-    const combined = isOurs ? undefined : combine(keyword, shown[keyword], value);
+    const combined = needsWords ? undefined : combine(keyword, shown[keyword], value);
     if (combined === undefined) unsaid[keyword] = value;
     else shown[keyword] = combined;
   }
