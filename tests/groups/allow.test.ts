@@ -4,6 +4,7 @@ import { visit } from "jsonc-parser";
 import { detachTool } from "../../src/config/detach-tool.ts";
 import { createAllowCheck } from "../../src/groups/allow/check.ts";
 import { compileGroup } from "../../src/groups/compile/compile.ts";
+import { createValidator } from "../../src/groups/mapping/validate.ts";
 import { listRateLimits, needsConfirmation } from "../../src/groups/rules.ts";
 import { verifyConfig } from "../../src/groups/verify-config.ts";
 import { fromText, toText } from "../../src/protocol/raw.ts";
@@ -113,6 +114,14 @@ test("keywords that depend on each other are shown together", () => {
     open: { additionalProperties: true, description },
     bare: rule,
   });
+});
+
+test("a rule is not shown for another parameter that refers to the ruled one's schema", () => {
+  const properties = { base: { type: "string" }, head: { $ref: "#/properties/base" } };
+  const validate = createValidator(showRules(properties, { base: { enum: ["main"] } }), false);
+  expect(validate({ base: "main", head: "fix" })).toEqual([]);
+  expect(validate({ base: "main", head: 1 })).not.toEqual([]);
+  expect(validate({ base: "fix", head: "main" })).not.toEqual([]);
 });
 
 test("an exact entry whose tool lacks the parameter is faulty, and no pattern serves that tool", () => {

@@ -3,10 +3,10 @@ import type { Tool } from "../../protocol/catalog.ts";
 import { explain } from "../../system/error.ts";
 import { asObject, type JsonObject } from "../../system/json.ts";
 import { didYouMean } from "../../system/nearest.ts";
-import { showAllowRule } from "../allow/shown.ts";
+import { findAgentName, showAllowRule } from "../allow/shown.ts";
 import { listParameters } from "../mapping/parameters.ts";
 import { checkTemplate, type EntryProblem } from "../mapping/template-check.ts";
-import { buildTemplateSchema } from "../mapping/template-schema.ts";
+import { anchorReferences, buildTemplateSchema } from "../mapping/template-schema.ts";
 import { listAllowRules } from "../rules.ts";
 
 export interface ShapedTool {
@@ -31,6 +31,11 @@ function checkAllowRules(rules: AllowRule[], { argumentMapping: mapping }: ToolE
   });
 }
 
+function toSchemaFault(key: string, error: unknown): EntryProblem {
+  const message = `The rules cannot be applied to the backend's schema: ${explain(error)}.`;
+  return { severity: "fault", path: [key], message };
+}
+
 /** What the agent sees of one backend tool, after an entry's overrides and rules. */
 export function shapeTool(entry: ToolEntry, original: Tool, name: string, ruleEntries?: ToolEntry[]): ShapedTool {
   const { description, annotations, argumentMapping: mapping, inputSchema: override } = entry;
@@ -50,17 +55,24 @@ export function shapeTool(entry: ToolEntry, original: Tool, name: string, ruleEn
       problems = checkTemplate(mapping, original);
       definition.inputSchema = buildTemplateSchema(mapping, original.inputSchema);
     } catch (error) {
-      const message = `The rules cannot be applied to the backend's schema: ${explain(error)}.`;
-      problems = [{ severity: "fault", path: ["argumentMapping"], message }];
+      problems = [toSchemaFault("argumentMapping", error)];
     }
   }
   if (override) definition.inputSchema = { type: "object", ...override };
 
   const rules = listAllowRules({ entry, ruleEntries, original });
   if (rules.length === 0) return { definition, problems };
+  const schemaBeforeAllow = definition.inputSchema;
+  try {
+    // Zod writes a schema that two parameters share as a reference to the first, and a rule is for one of them only.
+    const ruled = new Set(rules.map(({ parameter }) => findAgentName(entry, parameter)));
+    definition.inputSchema = anchorReferences(schemaBeforeAllow, ruled);
+  } catch (error) {
+    problems.push(toSchemaFault("allow", error));
+  }
   return {
     definition: rules.reduce((shown, rule) => showAllowRule(shown, entry, rule), definition),
-    schemaBeforeAllow: definition.inputSchema,
+    schemaBeforeAllow,
     problems: [...problems, ...checkAllowRules(rules, entry, original)],
   };
 }

@@ -25,13 +25,21 @@ function createBoundedCopier(root: JsonObject): SchemaCopier {
   };
 }
 
-/** Copies each parameter schema that a reference points at into `$defs`, where a rule cannot rename or remove it. */
-function anchorReferences(root: JsonObject, original: JsonObject, rules: Rules, copyOf: SchemaCopier): void {
+/**
+ * Gives a copy of a tool's schema in which the `ruled` parameters can be changed, renamed or removed. Whatever a
+ * reference points at in them is copied into `$defs`.
+ */
+export function anchorReferences(
+  original: JsonObject,
+  ruled: { has(parameter: string): boolean },
+  copyOf = createBoundedCopier(original),
+): JsonObject {
+  const root = structuredClone(original);
   const moved = new Map<string, string>();
   const anchor = (schema: JsonObject): void => {
     const pointer = pointerOf(schema.$ref);
     const [section, name = ""] = pointer ?? [];
-    const isSafe = section === "$defs" || section === "definitions" || (section === "properties" && !rules.has(name));
+    const isSafe = section === "$defs" || section === "definitions" || (section === "properties" && !ruled.has(name));
     const target = pointer && !isSafe ? valueAt(original, pointer) : undefined;
     if (!isObject(target)) return;
     const ref = schema.$ref as string;
@@ -48,6 +56,7 @@ function anchorReferences(root: JsonObject, original: JsonObject, rules: Rules, 
   const schemas: JsonObject[] = [];
   forEachSchema(root, (schema) => schemas.push(schema));
   for (const schema of schemas) anchor(schema);
+  return root;
 }
 
 function showProperty(property: Json | undefined, rule: MappingRule | undefined): Json {
@@ -164,9 +173,8 @@ class Rewriter {
 
 /** The schema that the agent sees for a template mapping. The backend's schema is left as it is. */
 export function buildTemplateSchema({ rules }: TemplateMapping, backendSchema: JsonObject): JsonObject {
-  const root = structuredClone(backendSchema);
   const copyOf = createBoundedCopier(backendSchema);
-  anchorReferences(root, backendSchema, rules, copyOf);
+  const root = anchorReferences(backendSchema, rules, copyOf);
   const schema: JsonObject = { type: "object", ...new Rewriter(root, rules, copyOf).rewrite(root) };
   const declared = listParameters(root);
   const all = [...rules];
