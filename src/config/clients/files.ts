@@ -1,4 +1,4 @@
-import { existsSync, readdirSync } from "node:fs";
+import { existsSync, readdirSync, realpathSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, posix, win32 } from "node:path";
 import { ProxyError } from "../../system/error.ts";
@@ -103,10 +103,19 @@ export function listFilesInScope(client: ClientApp, scope: ClientScope, machine:
   return resolveTemplates(templates, machine).map((path) => ({ client, scope, path }));
 }
 
-/** The client's files that exist. In the home folder one file can be of both scopes, and counts as the user's. */
+/** Equal for two paths that lead to one file. */
+export function identifyFile(path: string): string {
+  return existsSync(path) ? realpathSync(path) : path;
+}
+
+/**
+ * The client's files that exist. In the home folder, or in a folder of dotfiles that it links to, one file can be of both
+ * scopes, and counts as the user's.
+ */
 export function findExistingFiles(client: ClientApp, machine: Machine): ClientFile[] {
   const files = [...listFilesInScope(client, "user", machine), ...listFilesInScope(client, "project", machine)];
-  return files.filter(({ path }, i) => files.findIndex((file) => file.path === path) === i && existsSync(path));
+  const identities = files.map(({ path }) => identifyFile(path));
+  return files.filter(({ path }, i) => identities.indexOf(identifyFile(path)) === i && existsSync(path));
 }
 
 /** The file that `install` writes: the one in use, else one whose folder the client has made, else the usual one. */

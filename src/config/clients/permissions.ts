@@ -3,7 +3,7 @@ import { basename, dirname, join } from "node:path";
 import { explain } from "../../system/error.ts";
 import { asObject, type Json, valueAt } from "../../system/json.ts";
 import { matchesPattern } from "../patterns.ts";
-import { type ClientScope, type Machine, resolveTemplates } from "./files.ts";
+import { type ClientScope, identifyFile, type Machine, resolveTemplates } from "./files.ts";
 import { findProjectKeys, listEnclosingFolders } from "./listing.ts";
 import { type ClientRule, makeReadOnly, type RuleFormat, type RuleVerdict } from "./rule-formats.ts";
 import { COMMON_ENTRY_KEYS, ENTRY, RULES, type RuleKey, type RuleNaming } from "./rule-table.ts";
@@ -110,8 +110,9 @@ export function readPermissions(
     for (const { files, keys } of settings) {
       for (const template of files.filter((file) => !isOtherProject || !file.startsWith("<"))) {
         for (const path of resolveTemplates([template], { ...machine, cwd }).flatMap(expandFiles)) {
-          if (seen.has(path)) continue;
-          seen.add(path);
+          const identity = identifyFile(path);
+          if (seen.has(identity)) continue;
+          seen.add(identity);
           const isWritable = !isOtherProject && !/managed|\.(?:md|toml)$/.test(template);
           try {
             for (const site of listSites(path.endsWith(".md") ? readFrontMatter(path) : read(path), keys, cwd)) {

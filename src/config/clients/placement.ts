@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import { ProxyError } from "../../system/error.ts";
 import { asObject } from "../../system/json.ts";
 import { type DirectEntry, findDirectEntries } from "./direct.ts";
-import { type ClientScope, chooseFileToWrite } from "./files.ts";
+import { type ClientScope, chooseFileToWrite, identifyFile } from "./files.ts";
 import { type ListedServer, listSections, readLocalSection, readSections, type ServerSection } from "./listing.ts";
 import { entryName, findOwnEntries, type OwnEntry } from "./recognise.ts";
 import { findInstallation, type Installation } from "./record.ts";
@@ -82,12 +82,13 @@ function readOtherProjects(
   const used = launches.flatMap((launch) => (launch?.type === "stdio" && !here.includes(launch.cwd) ? launch.cwd : []));
   const folders = [...new Set([...listed, ...used])];
   const withoutUser = { ...client, userFiles: [] };
+  const known = new Set(sections.map(({ file }) => identifyFile(file.path)));
   const shared = folders.flatMap((cwd) => readSections(withoutUser, { ...config.location, cwd }, read));
   return {
     folders,
     sections: [
       ...(user ? listed.map((folder) => readLocalSection(user.target, user.file, folder)) : []),
-      ...shared.filter(({ file }) => !sections.some((section) => section.file.path === file.path)),
+      ...shared.filter(({ file }) => !known.has(identifyFile(file.path))),
     ],
   };
 }

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "bun:test";
-import { mkdirSync } from "node:fs";
+import { mkdirSync, symlinkSync } from "node:fs";
 import fc from "fast-check";
 import { Scratch } from "./scratch.ts";
 
@@ -478,6 +478,19 @@ describe("scope", () => {
       expect(space.parse(`app/${name}`)).toEqual(rules);
     },
   );
+
+  test("a project's file that the user's links to counts once, as the user's", async () => {
+    const file = ".gemini/settings.json";
+    const space = setUp({ [file]: { tools: { exclude: ["mcp_a_drop"] }, mcpServers: { a, b } } });
+    const before = space.read(file);
+    mkdirSync(space.path("home"), { recursive: true });
+    symlinkSync(space.path(".gemini"), space.path("home/.gemini"));
+    await space.install("gemini", replace);
+    expect(Object.keys(space.parse(file).mcpServers)).toEqual(["g"]);
+    expect(space.parse(file).tools.exclude).toEqual(["mcp_a_drop", "mcp_g_a__drop"]);
+    await space.uninstall("gemini");
+    expect(space.read(file)).toBe(before);
+  });
 
   test("local is the Git repository's, and two projects' installs share their rules until the last goes", async () => {
     const settings = { permissions: { deny: ["mcp__a__drop"] } };
