@@ -39,6 +39,15 @@ async function backUp({ path, scope }: ClientFile, text: string): Promise<string
   return backup;
 }
 
+/** A running client takes no lock of ours, so a file that it has saved since it held `from` is not overwritten. */
+async function replaceText(path: string, from: string | undefined, to: string | undefined): Promise<void> {
+  if (readText(path) !== from)
+    throw new ProxyError("config", `${path} changed while it was being edited.`, {
+      hint: "Nothing was lost. Try again.",
+    });
+  await (to === undefined ? rm(path) : writeAtomically(path, to));
+}
+
 interface StagedFile {
   target: ClientFile;
   text: string;
@@ -113,14 +122,18 @@ export class FileChanges {
     return backup ? { backup, before: digest(this.read(path).text ?? ""), after: digest(text) } : undefined;
   }
 
-  /** A running client takes no lock of ours, so a file that it has saved since it was read is not overwritten. */
-  async write(): Promise<void> {
-    for (const [path, { text }] of this.#staged) {
-      if (readText(path) !== this.read(path).text)
-        throw new ProxyError("config", `${path} changed while it was being edited.`, {
-          hint: "Nothing was lost. Try again.",
-        });
-      await writeAtomically(path, text);
+  /** Writes all the files or none. After a failure, `onUndone` runs once the written ones have their old text again. */
+  async write(onUndone?: () => Promise<void>): Promise<void> {
+    const written: [path: string, text: string][] = [];
+    try {
+      for (const [path, { text }] of this.#staged) {
+        await replaceText(path, this.read(path).text, text);
+        written.unshift([path, text]);
+      }
+    } catch (error) {
+      for (const [path, text] of written) await replaceText(path, text, this.read(path).text);
+      await onUndone?.();
+      throw error;
     }
   }
 

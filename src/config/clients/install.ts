@@ -15,7 +15,14 @@ import { type ClientPermissions, isSwitchedOff, type RuleSite, readPermissions }
 import { type EntrySlot, type Placement, placeEntries } from "./placement.ts";
 import { type ChangePreview, previewEntries, previewRules } from "./preview.ts";
 import { digestUrl } from "./recognise.ts";
-import { type AddedRules, findAdded, findInstallation, readInstallations, saveInstallation } from "./record.ts";
+import {
+  type AddedRules,
+  findAdded,
+  findInstallation,
+  type Installation,
+  readInstallations,
+  saveInstallation,
+} from "./record.ts";
 import type { InstallRequest, ListingOptions } from "./request.ts";
 import { type EntryValue, readEntryTexts, type ServerFile } from "./server-file.ts";
 import { translateEntry } from "./translate.ts";
@@ -257,17 +264,17 @@ export function applyInstall({ request, target, files: earlierFiles }: InstallPl
     await files.backUp();
 
     // The record is saved before the files, so that what is taken out of them is never lost.
+    const records: Installation[] = [];
     for (const { section, taken, removed, ours } of changes) {
       const texts = readEntryTexts(section.file, taken);
       const earlier = findInstallation(readInstallations(), section, groups);
       const kept =
         earlier?.replaced.filter(({ path }) => !texts.some((other) => isDeepStrictEqual(other.path, path))) ?? [];
       const isFirst = !earlier && removed.length === taken.length;
+      const key = { file: section.file.path, project: section.project, client: client.id, groups };
+      records.push(earlier ?? { ...key, entries: [], replaced: [] });
       await saveInstallation({
-        file: section.file.path,
-        project: section.project,
-        client: client.id,
-        groups,
+        ...key,
         entries: ours.map(({ name, written, backend }) => ({ name, url: digestUrl(written), backend })),
         replaced: [...kept, ...texts],
         rules: [...(earlier?.rules ?? []), ...(section === placement.home ? plan.rules : [])],
@@ -277,7 +284,9 @@ export function applyInstall({ request, target, files: earlierFiles }: InstallPl
       if (request.service && section.target.scope !== "project" && section.file.text !== undefined)
         await chmod(section.file.path, 0o600);
     }
-    await files.write();
+    await files.write(async () => {
+      for (const record of records) await saveInstallation(record);
+    });
     return files.listBackups(target.path);
   });
 }

@@ -1,6 +1,8 @@
-import { describe, expect, test } from "bun:test";
+import { describe, expect, spyOn, test } from "bun:test";
 import { mkdirSync, symlinkSync } from "node:fs";
 import fc from "fast-check";
+import { readInstallations } from "../../../src/config/clients/record.ts";
+import * as writing from "../../../src/system/write-file.ts";
 import { Scratch } from "./scratch.ts";
 
 const CLAUDE = "home/.claude.json";
@@ -349,6 +351,21 @@ test("a backend that would do less than its entry, or has no list, or rules that
     expect.stringContaining("callTimeout"),
     expect.stringContaining("settings.json:1:3"),
   ]);
+});
+
+test.each([CLAUDE, CLAUDE_SETTINGS])("when %s cannot be written, the other file and the record stay", async (file) => {
+  const space = setUp({ [CLAUDE]: { mcpServers: { a } }, [CLAUDE_SETTINGS]: { permissions: { deny: ["mcp__a"] } } });
+  const readAll = () => [space.read(CLAUDE), space.read(CLAUDE_SETTINGS), readInstallations()];
+  const { writeAtomically } = writing;
+  for (const act of [() => space.install("claude-code", replace), () => space.uninstall("claude-code")]) {
+    const before = readAll();
+    const spy = spyOn(writing, "writeAtomically").mockImplementation((path, text) =>
+      path === space.path(file) ? Promise.reject(new Error("read-only")) : writeAtomically(path, text),
+    );
+    await expect(act().finally(() => spy.mockRestore())).rejects.toThrow("read-only");
+    expect(readAll()).toEqual(before);
+    await act();
+  }
 });
 
 test("resources and prompts that the group leaves out are losses", () => {
