@@ -1,9 +1,13 @@
 import { existsSync, realpathSync } from "node:fs";
 import { isAbsolute } from "node:path";
 import { compareRules, isGain, isOnlyFuture } from "../config/clients/carry-rules.ts";
+import { findLapsedRules } from "../config/clients/lapsed-rules.ts";
+import { readSections } from "../config/clients/listing.ts";
 import { findOwnScript, type OwnCommand, parseOwnCommand, readListingFlags } from "../config/clients/own-entry.ts";
 import { readPermissions } from "../config/clients/permissions.ts";
+import { findDisplaced } from "../config/clients/placement.ts";
 import { findInstalled, type InstalledEntry } from "../config/clients/recognise.ts";
+import { readInstallations } from "../config/clients/record.ts";
 import type { Config, Diagnostic } from "../config/model.ts";
 import { compileGroup } from "../groups/compile/compile.ts";
 import { listSome } from "../system/printable.ts";
@@ -29,19 +33,25 @@ function findProblem({ written, groups, backend }: InstalledEntry, config: Confi
   return isOtherCopy ? `runs another copy of mcp-proxy, ${script}. Install it again to use this one.` : undefined;
 }
 
-/** Finds helper tools, perhaps added since the install, that get round the client's rules or are blocked by them. */
+/** Finds what edits of the groups have done to the client's rules: tools that slip past them, and helpers that they block. */
 function* findRuleProblems(installed: InstalledEntry, config: Config, lists: BackendLists): Generator<string> {
   const own = parseOwnCommand(installed.written);
   const groups = installed.groups.flatMap((name) => config.groups.get(name) ?? []);
   if (groups.length < installed.groups.length || (own && servesOtherProject(own, config))) return;
-  // A backend's share has no helper tools.
+  // A backend's share has no helper tools, and its tools keep their own names.
   if (installed.backend !== undefined) return;
   const { exposure, maxNameLength } = readListingFlags(own);
   const input = { config, catalogOf: lists.catalogOf, lockPolicy: lists.lockPolicy };
   const listing = listEntry(compileGroup({ ...input, groups, maxNameLength }), { exposure }, input);
   const helpers = listing.helpers.map(({ name }) => name);
-  if (helpers.length === 0 && !listing.tools.some(({ calls }) => calls)) return;
-  const { sites } = readPermissions(installed.client, config.location);
+  const { client, recorded } = installed;
+  const { sites } = readPermissions(client, config.location);
+  if (recorded) {
+    const backends = [...new Set(listing.tools.map(({ backend }) => backend))];
+    const displaced = findDisplaced(readSections(client, config.location), config, backends, readInstallations());
+    for (const { before, tools, site } of findLapsedRules(sites, installed, listing, recorded, displaced))
+      yield `serves ${listSome(tools)} without the "${before}" rule set by ${site}, which goes by an earlier name. Write the rule for the new name, take the tool out of the group, or accept this with install --replace --force.`;
+  }
   const { differences, blocked } = compareRules(sites, [], installed, listing);
   for (const { helper, before, tools, site } of differences.filter((each) => isGain(each) && !isOnlyFuture(each)))
     yield `offers ${helper}, which gets round the "${before}" rule for ${listSome(tools)}, set by ${site}. Take those tools out of the group, or do without ${helper}.`;
@@ -49,6 +59,10 @@ function* findRuleProblems(installed: InstalledEntry, config: Config, lists: Bac
     const needed = names.filter((name) => helpers.includes(name));
     if (needed.length > 0) yield `blocks ${listSome(needed)}, by ${site}.`;
   }
+}
+
+function describeProblem({ name, client, path }: InstalledEntry, problem: string): string {
+  return `The entry "${name}" of ${client.title}, in ${path}, ${problem}`;
 }
 
 /**
@@ -59,8 +73,16 @@ export function reviewInstalled(config: Config, lists: BackendLists): Diagnostic
   // With a file that does not parse, every group would seem to be missing.
   if (config.faults.length > 0) return [];
   return findInstalled(config.location).flatMap((installed) => {
-    const subject = `The entry "${installed.name}" of ${installed.client.title}, in ${installed.path},`;
     const problems = [findProblem(installed, config) ?? [], ...findRuleProblems(installed, config, lists)].flat();
-    return problems.map((problem) => ({ severity: "warning" as const, message: `${subject} ${problem}` }));
+    return problems.map((problem) => ({ severity: "warning" as const, message: describeProblem(installed, problem) }));
   });
+}
+
+/** The warnings about clients' rules, for the entries that serve one group. */
+export function reviewClientRules(config: Config, lists: BackendLists, group: string): string[] {
+  return findInstalled(config.location)
+    .filter(({ groups }) => groups.includes(group))
+    .flatMap((entry) =>
+      Array.from(findRuleProblems(entry, config, lists), (problem) => describeProblem(entry, problem)),
+    );
 }

@@ -253,6 +253,20 @@ test("validate warns when a group has come to offer a way round the client's rul
   expect(await validate({ exposure: "search", tools: tools.slice(0, 1) })).toContain("0 warnings");
 });
 
+test("add, validate and uninstall warn of a client's rule that a tool's new name slips past", async () => {
+  const space = new Workspace();
+  const a = space.backend("a");
+  space.configure({ mcpServers: { a }, groups: { g: { tools: [{ serverName: "a", originalName: "*" }] } } });
+  space.write("home/.claude.json", { mcpServers: { a } });
+  const run = (line: string) => space.run(line.split(" "));
+  await run("install g --client claude-code --replace");
+  space.write("home/.claude/settings.json", { permissions: { deny: ["mcp__g__a__crash"] } });
+  expect((await run("add g a/echo")).stderr).toBe("");
+  expect((await run("add g a/crash")).stderr).toContain('serves a/crash without the "deny" rule');
+  expect((await run("validate")).stdout).toContain('serves a/crash without the "deny" rule');
+  expect((await run("uninstall g --client claude-code")).stderr).toContain('a/crash would go from "deny"');
+});
+
 test("add and remove take resources and prompts", async () => {
   const space = new Workspace();
   space.configure({ mcpServers: { a: space.backend("a") } });

@@ -115,7 +115,8 @@ async function run(name: string, tools: string[], options: OfferFlags): Promise<
     );
   });
 
-  const exclusions = loadConfig(location).groups.get(name)?.excludeTools ?? [];
+  const edited = loadConfig(location);
+  const exclusions = edited.groups.get(name)?.excludeTools ?? [];
   for (const ref of refs) {
     const { serverName, originalName } = ref;
     const exclusion = exclusions.find((pattern) => isNamedBy([pattern], originalName, serverName, originalName));
@@ -126,4 +127,6 @@ async function run(name: string, tools: string[], options: OfferFlags): Promise<
   }
   for (const { kind, serverName, key } of offers)
     if (kind === "prompt") warnIfUnlisted(serverName, kind, key, readSnapshot(serverName)?.prompts);
+  const { reviewClientRules } = await import("../../reports/installed.ts");
+  for (const warning of reviewClientRules(edited, { catalogOf: readSnapshot }, name)) printWarning(warning);
 }

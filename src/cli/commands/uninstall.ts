@@ -27,6 +27,7 @@ async function run(groups: string[], options: ClientOptions): Promise<void> {
     printWarning(
       `"${name}" was not put back, because another entry has its name. Rename that one, and uninstall again.`,
     );
+  for (const sentence of plan.dropped) printWarning(`Not carried back: ${sentence}`);
   for (const scope of otherScopes)
     printWarning(
       `${client.title} still has ${plan.groups.join("-")} in its ${scope} scope. Uninstall without --scope.`,

@@ -2,6 +2,7 @@ import { asObject, type Json, type JsonObject, toCanonicalJson } from "../../sys
 import { listSome } from "../../system/printable.ts";
 import { isPattern } from "../patterns.ts";
 import { describeSite, matchRules, type RuledEntry, type RuleSite, readSiteValue } from "./permissions.ts";
+import type { NamedTool } from "./record.ts";
 import type { RuleVerdict } from "./rule-formats.ts";
 
 // A client's rules refer to entries and tools by name, and an install changes both names. For each key that holds rules
@@ -9,10 +10,7 @@ import type { RuleVerdict } from "./rule-formats.ts";
 // agree. If every site gives its old verdicts, so does the client, whatever precedence it gives the sites.
 
 /** A backend's tool that one of our entries serves. */
-export interface ServedTool {
-  backend: string;
-  tool: string;
-  name: string;
+export interface ServedTool extends NamedTool {
   /** False when only a helper tool reaches it. */
   isListed: boolean;
   /** Set when a pattern brought it in, so that the backend's future tools will be served with this prefix too. */
@@ -65,6 +63,10 @@ function rank(verdict: RuleVerdict): number {
   return verdict === undefined ? 2 : ({ deny: 0, allow: 3, approve: 3 }[verdict] ?? 1);
 }
 
+export function isRestriction(verdict: RuleVerdict): boolean {
+  return rank(verdict) < rank(undefined);
+}
+
 /** The verdict that all share, in a list of one, or else an empty list. */
 function findAgreed(verdicts: RuleVerdict[]): RuleVerdict[] {
   return new Set(verdicts).size === 1 ? verdicts.slice(0, 1) : [];
@@ -112,7 +114,7 @@ function listRuledNames(
   const listWanted = (served: ServedTool, name: string): RuledName["wanted"] => {
     const behind = (served.calls ?? [])
       .flatMap((called) => listOwnWanted(called, name))
-      .filter(({ tool, verdict }) => tool !== undefined && rank(verdict) < rank(undefined));
+      .filter(({ tool, verdict }) => tool !== undefined && isRestriction(verdict));
     const denied = behind.filter(({ verdict }) => verdict === "deny");
     return [denied, behind].find((some) => some.length > 0) ?? listOwnWanted(served, name);
   };

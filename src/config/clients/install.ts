@@ -10,6 +10,7 @@ import { dropRefusedBom, FileChanges } from "./change.ts";
 import type { DirectEntry } from "./direct.ts";
 import { buildEntry, chooseListing, locateEndpoint } from "./entries.ts";
 import type { ClientFile } from "./files.ts";
+import { findLapsedRules } from "./lapsed-rules.ts";
 import type { ServerSection } from "./listing.ts";
 import { type ClientPermissions, isSwitchedOff, type RuleSite, readPermissions } from "./permissions.ts";
 import { type EntrySlot, type Placement, placeEntries } from "./placement.ts";
@@ -19,7 +20,9 @@ import {
   type AddedRules,
   findAdded,
   findInstallation,
+  findRecordedTools,
   type Installation,
+  type NamedTool,
   readInstallations,
   saveInstallation,
 } from "./record.ts";
@@ -33,6 +36,8 @@ export interface PlannedEntry extends EntrySlot {
   options: ListingOptions;
   /** Where it points, if at a service. */
   url?: string;
+  /** The tools to put on record as checked against the client's rules. */
+  tools: NamedTool[];
 }
 
 export interface InstallPlan extends ChangePreview {
@@ -80,10 +85,11 @@ function planEntry(
   request: InstallRequest,
   slot: EntrySlot,
   { placement, permissions, passed }: Pick<InstallPlan, "placement" | "permissions" | "passed">,
+  installations: Installation[],
   changed: Map<RuleSite, Json>,
   { obstacles, notes }: Findings,
 ): PlannedEntry {
-  const { client, backends, replace, service } = request;
+  const { client, groups, backends, replace, service } = request;
   const { name, former, predecessor } = slot;
   const isInPlace = former.some((entry) => entry === predecessor);
   const served = slot.backend === undefined ? backends : [slot.backend];
@@ -103,12 +109,16 @@ function planEntry(
   const before = isInPlace ? [] : listFormer(slot, placement);
   const carried = compareRules(permissions.sites, before, ours, listing, replace ? changed : undefined);
   // The rules of entries that another group replaced are compared and not copied, since the user may have changed them.
-  const displaced = placement.displaced.map((entry) => ({ ...entry, scope: entry.section.target.scope }));
+  const { displaced } = placement;
+  const planned = { ...ours, written: carried.written };
   const bypassed =
     predecessor || displaced.length === 0
       ? []
-      : compareRules(permissions.sites, displaced, { ...ours, written: carried.written }, listing).differences;
-  for (const difference of [...carried.differences, ...bypassed.filter(isGain)]) {
+      : compareRules(permissions.sites, displaced, planned, listing).differences;
+  const record = predecessor && !isInPlace ? findInstallation(installations, slot.section, groups) : undefined;
+  const recorded = findRecordedTools(record, name);
+  const lapsed = recorded ? findLapsedRules(permissions.sites, planned, listing, recorded, displaced) : [];
+  for (const difference of [...carried.differences, ...bypassed.filter(isGain), ...lapsed]) {
     const isMinor = isOnlyFuture(difference) && difference.before !== "deny";
     // A change of exposure can bypass the rules of an installed entry, since helper tools hide the names of the tools.
     const mustHold = replace || (predecessor !== undefined && request.exposure !== undefined && isGain(difference));
@@ -117,7 +127,10 @@ function planEntry(
   }
   for (const [site, names] of isInPlace ? [] : carried.blocked)
     notes.push(`${client.title} blocks ${listSome(names)} in "${name}", by ${site}.`);
-  return { ...slot, options, url: service && locateEndpoint(service.url, slot), written: carried.written };
+  // Only a forced --replace accepts a lapse. Until then the old record stays, so that `validate` goes on reporting it.
+  const checked = recorded && lapsed.length > 0 && !replace ? recorded : listing.tools;
+  const tools = checked.map(({ backend, tool, name }) => ({ backend, tool, name }));
+  return { ...slot, options, url: service && locateEndpoint(service.url, slot), written: carried.written, tools };
 }
 
 /** The direct entries in other scopes that the client goes on starting, as a sentence if there are any. */
@@ -208,14 +221,15 @@ function listChanges({ entries, placement }: Pick<InstallPlan, "entries" | "plac
 /** Writes nothing. Throws when the file to write does not parse, or the client has none for that scope. */
 export function planInstall(request: InstallRequest, files = new FileChanges()): InstallPlan {
   const { config, client, service, variables } = request;
-  const placement = placeEntries(request, readInstallations(), files.read);
+  const installations = readInstallations();
+  const placement = placeEntries(request, installations, files.read);
   const permissions = readPermissions(client, config.location, placement.otherFolders, files.read);
   const passed = client.passesOn && !service ? [...new Set([...variables.needed, ...variables.network])] : [];
 
   const findings = findObstacles(request, placement, permissions);
   const changed = new Map<RuleSite, Json>();
   const context = { placement, permissions, passed };
-  const entries = placement.slots.map((slot) => planEntry(request, slot, context, changed, findings));
+  const entries = placement.slots.map((slot) => planEntry(request, slot, context, installations, changed, findings));
   const rules = Array.from(changed, ([site, value]) => {
     const { path, root } = site.file as ServerFile;
     return { file: path, path: site.path, added: findAdded(valueAt(root, site.path), value) };
@@ -266,7 +280,7 @@ export function applyInstall({ request, target, files: earlierFiles }: InstallPl
     // The record is saved before the files, so that what is taken out of them is never lost.
     const records: Installation[] = [];
     for (const { section, taken, removed, ours } of changes) {
-      const texts = readEntryTexts(section.file, taken);
+      const texts = readEntryTexts(section.file, taken).map((text, i) => ({ ...text, backend: taken[i]?.backend }));
       const earlier = findInstallation(readInstallations(), section, groups);
       const kept =
         earlier?.replaced.filter(({ path }) => !texts.some((other) => isDeepStrictEqual(other.path, path))) ?? [];
@@ -275,7 +289,7 @@ export function applyInstall({ request, target, files: earlierFiles }: InstallPl
       records.push(earlier ?? { ...key, entries: [], replaced: [] });
       await saveInstallation({
         ...key,
-        entries: ours.map(({ name, written, backend }) => ({ name, url: digestUrl(written), backend })),
+        entries: ours.map(({ name, written, backend, tools }) => ({ name, url: digestUrl(written), backend, tools })),
         replaced: [...kept, ...texts],
         rules: [...(earlier?.rules ?? []), ...(section === placement.home ? plan.rules : [])],
         undo: plan.isUnchanged ? earlier?.undo : isFirst ? files.describeUndo(section.file.path) : undefined,

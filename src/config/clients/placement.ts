@@ -1,6 +1,8 @@
 import { isDeepStrictEqual } from "node:util";
 import { ProxyError } from "../../system/error.ts";
 import { asObject } from "../../system/json.ts";
+import type { Config } from "../model.ts";
+import type { FormerEntry } from "./carry-rules.ts";
 import { type DirectEntry, findDirectEntries } from "./direct.ts";
 import { type ClientScope, chooseFileToWrite, identifyFile } from "./files.ts";
 import { type ListedServer, listSections, readLocalSection, readSections, type ServerSection } from "./listing.ts";
@@ -34,7 +36,7 @@ export interface Placement {
   /** The direct entries that are taken out or changed in place. */
   replaced: DirectEntry[];
   /** The entries that earlier installs took out, for backends that have no direct entry now. */
-  displaced: DirectEntry[];
+  displaced: FormerEntry[];
   /** The entries of an earlier install, all of which are written again or removed. */
   earlier: OwnEntry[];
   /** The entries that earlier installs wrote in other scopes, when no scope is named. They stay as they are. */
@@ -101,6 +103,20 @@ function withReplaced(section: ServerSection, installations: Installation[]): Se
     .flatMap((each) => each.replaced)
     .map((entry) => ({ name: entry.path.at(-1) ?? "", path: entry.path, written: parseEntry(file.path, entry), root }));
   return { ...section, servers: [...section.servers, ...replaced] };
+}
+
+/** The entries for `backends` that installs have taken out of `sections`, where a backend has no direct entry now. */
+export function findDisplaced(
+  sections: ServerSection[],
+  config: Config,
+  backends: string[],
+  installations: Installation[],
+): FormerEntry[] {
+  const find = (some: ServerSection[]): DirectEntry[] => findDirectEntries(some, config, backends, installations);
+  const direct = find(sections);
+  return find(sections.map((section) => withReplaced(section, installations)))
+    .filter(({ backend }) => !direct.some((entry) => entry.backend === backend))
+    .map((entry) => ({ ...entry, scope: entry.section.target.scope }));
 }
 
 function describeWidened(slots: EntrySlot[], direct: DirectEntry[], elsewhere: DirectEntry[]): string[] {
@@ -199,9 +215,8 @@ export function placeEntries(request: InstallRequest, installations: Installatio
       installations,
     );
   const fresh = slots.filter((slot) => !slot.predecessor && !slot.isForSchemas);
-  const ever = findEver(sections);
-  const widened = [...new Set(describeWidened(fresh, ever, findEver(others.sections)))];
-  const displaced = ever.filter(({ backend }) => !direct.some((entry) => entry.backend === backend));
+  const widened = [...new Set(describeWidened(fresh, findEver(sections), findEver(others.sections)))];
+  const displaced = findDisplaced(sections, config, backends, installations);
   const untouched = own.filter((entry) => !earlier.includes(entry));
   const otherFolders = others.folders;
   return { home, sections, slots, direct, replaced, displaced, earlier, untouched, otherFolders, widened };

@@ -6,7 +6,7 @@ import type { ConfigLocation } from "../model.ts";
 import type { ClientFile } from "./files.ts";
 import { type ListedServer, readSections, type ServerSection } from "./listing.ts";
 import { namesOurToken, parseOwnCommand } from "./own-entry.ts";
-import { findInstallation, type Installation, readInstallations } from "./record.ts";
+import { findInstallation, findRecordedTools, type Installation, type NamedTool, readInstallations } from "./record.ts";
 import { CLIENTS, type ClientApp } from "./table.ts";
 import { flattenEntry } from "./translate.ts";
 
@@ -72,7 +72,9 @@ export function findOwnEntries(section: ServerSection, groups: string[], install
   });
 }
 
-export interface InstalledEntry extends ClientFile, Pick<OwnEntry, "name" | "written" | "groups" | "backend"> {}
+export interface InstalledEntry extends ClientFile, Pick<OwnEntry, "name" | "written" | "groups" | "backend"> {
+  recorded?: NamedTool[];
+}
 
 /** Every entry that serves groups of this config. */
 export function findInstalled(location: ConfigLocation): InstalledEntry[] {
@@ -82,12 +84,15 @@ export function findInstalled(location: ConfigLocation): InstalledEntry[] {
   } catch {
     // Entries that start the proxy are known without the record, and `install` reports what is wrong with it.
   }
-  return CLIENTS.flatMap((client) => readSections(client, location)).flatMap(({ target, servers }) =>
-    servers.flatMap((server) => {
+  return CLIENTS.flatMap((client) => readSections(client, location)).flatMap((section) =>
+    section.servers.flatMap((server) => {
+      const { target } = section;
       const served = findServed(server, target.path, installations);
       const configDir = resolveFolder(parseOwnCommand(server.written)?.configDir ?? location.dir);
+      if (!served || configDir !== location.dir) return [];
       const { name, written } = server;
-      return served && configDir === location.dir ? { ...target, name, written, ...served } : [];
+      const recorded = findRecordedTools(findInstallation(installations, section, served.groups), name);
+      return { ...target, name, written, ...served, recorded };
     }),
   );
 }

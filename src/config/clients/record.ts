@@ -7,7 +7,7 @@ import { formatVersioned, parseVersioned } from "../../system/versioned-file.ts"
 import { withLock, writeAtomically } from "../../system/write-file.ts";
 import { readSourceFile } from "../source-file.ts";
 import type { ServerSection } from "./listing.ts";
-import type { EntryText } from "./server-file.ts";
+import { type EntryText, MAX_CLIENT_BYTES } from "./server-file.ts";
 
 /** Version 1 lacks `project`, `client`, `rules` and an entry's `backend`, and is otherwise the same. */
 const FORMAT_VERSION = 2;
@@ -19,6 +19,13 @@ export interface AddedRules {
   added: Json[] | JsonObject;
 }
 
+/** A backend's tool, and its name in one of our entries. */
+export interface NamedTool {
+  backend: string;
+  tool: string;
+  name: string;
+}
+
 /** What one `install` did to one section of a file. */
 export interface Installation {
   file: string;
@@ -26,10 +33,10 @@ export interface Installation {
   project?: string;
   client?: string;
   groups: string[];
-  /** The entries that it wrote, each with a digest of its URL if it has one. */
-  entries: { name: string; url?: string; backend?: string }[];
+  /** The entries that it wrote, each with a digest of its URL if it has one, and the tools whose rules were checked. */
+  entries: { name: string; url?: string; backend?: string; tools?: NamedTool[] }[];
   /** The entries that it took out, which may hold secrets. */
-  replaced: EntryText[];
+  replaced: (EntryText & { backend?: string })[];
   rules?: AddedRules[];
   /** While the file's digest is `after`, an uninstall restores the backup, whose digest is `before`. */
   undo?: { backup: string; before: string; after: string };
@@ -46,7 +53,7 @@ function isInstallation(value: Json): boolean {
 }
 
 export function readInstallations(): Installation[] {
-  const source = readSourceFile(locateInstallRecord());
+  const source = readSourceFile(locateInstallRecord(), MAX_CLIENT_BYTES);
   if (!source.text?.trim() && !source.fault) return [];
   const installs = parseVersioned(source.path, source.text ?? "", FORMAT_VERSION)?.installs;
   if (Array.isArray(installs) && installs.every(isInstallation)) return installs as unknown as Installation[];
@@ -65,6 +72,11 @@ export function findInstallation(
   groups: string[],
 ): Installation | undefined {
   return installations.find((installation) => isSame(installation, { file: file.path, project, groups }));
+}
+
+/** An entry's tools as of its install. Early releases did not record them. */
+export function findRecordedTools(installation: Installation | undefined, name: string): NamedTool[] | undefined {
+  return installation?.entries.find((entry) => entry.name === name)?.tools;
 }
 
 /** The items or members of `after` that `before` does not have. */

@@ -1,12 +1,22 @@
 import { isDeepStrictEqual } from "node:util";
 import { toCanonicalJson, valueAt } from "../../system/json.ts";
 import { withLock } from "../../system/write-file.ts";
+import { describeDifference } from "./carry-rules.ts";
 import { FileChanges } from "./change.ts";
 import { type ClientFile, type ClientScope, chooseFileToWrite, listFilesInScope, type Machine } from "./files.ts";
+import { findDroppedRules } from "./lapsed-rules.ts";
 import { listSections, readSections, type ServerSection } from "./listing.ts";
+import { type RuleSite, readPermissions } from "./permissions.ts";
 import { type ChangePreview, previewEntries, previewRules } from "./preview.ts";
 import { findOwnEntries, type OwnEntry } from "./recognise.ts";
-import { type AddedRules, findInstallation, type Installation, readInstallations, saveInstallation } from "./record.ts";
+import {
+  type AddedRules,
+  findInstallation,
+  findRecordedTools,
+  type Installation,
+  readInstallations,
+  saveInstallation,
+} from "./record.ts";
 import { type EntryText, parseEntry } from "./server-file.ts";
 import type { ClientApp } from "./table.ts";
 
@@ -15,7 +25,7 @@ interface SectionUndo {
   section: ServerSection;
   record: Installation | undefined;
   ours: OwnEntry[];
-  restored: EntryText[];
+  restored: Installation["replaced"];
   blocked: EntryText[];
 }
 
@@ -33,12 +43,18 @@ export interface UninstallPlan extends ChangePreview {
   otherScopes: ClientScope[];
   /** When no install on record is undone, those that may have been meant: of these groups elsewhere, or with others. */
   similar: Installation[];
+  /** The client's restrictions on our entries that those which come back do not have, a sentence each. */
+  dropped: string[];
   undos: SectionUndo[];
   /** What the installs added to the client's settings. */
   rules: AddedRules[];
   /** An install of the same groups that stays, and so still needs the rules that were added for their names. */
   remaining: Installation | undefined;
   files: FileChanges;
+}
+
+function nameOf({ path }: { path: string[] }): string {
+  return path.at(-1) ?? "";
 }
 
 function planSection(section: ServerSection, groups: string[], installations: Installation[]): SectionUndo {
@@ -52,6 +68,21 @@ function planSection(section: ServerSection, groups: string[], installations: In
   const replaced = record?.replaced ?? [];
   const blocked = replaced.filter((entry) => !isFree(entry) && !isBack(entry));
   return { section, record, ours, restored: replaced.filter(isFree), blocked };
+}
+
+function describeDropped(
+  { section: { file, target }, record, ours, restored }: SectionUndo,
+  sites: RuleSite[],
+): string[] {
+  const { scope } = target;
+  const former = restored.flatMap(({ backend, ...entry }) =>
+    backend === undefined ? [] : { backend, scope, name: nameOf(entry), written: parseEntry(file.path, entry) },
+  );
+  return ours
+    .flatMap((entry) =>
+      findDroppedRules(sites, { ...entry, scope }, findRecordedTools(record, entry.name) ?? [], former),
+    )
+    .map(describeDifference);
 }
 
 export function isNothingToUndo({ names, restored }: UninstallPlan): boolean {
@@ -108,7 +139,7 @@ export function planUninstall(
     })),
   );
   const rules = undos.flatMap(({ record }) => record?.rules ?? []);
-  const nameOf = ({ path }: { path: string[] }): string => path.at(-1) ?? "";
+  const { sites } = readPermissions(client, machine, [], files.read);
   return {
     diff: [...diff, ...previewRules(remaining ? [] : rules, "-")],
     request: [groups, client, scope, machine],
@@ -119,6 +150,7 @@ export function planUninstall(
     blocked: (undos.length > 0 ? undos : all).flatMap(({ blocked }) => blocked.map(nameOf)),
     otherScopes,
     similar,
+    dropped: undos.flatMap((undo) => describeDropped(undo, sites)),
     undos,
     rules,
     remaining,

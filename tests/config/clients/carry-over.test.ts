@@ -2,6 +2,8 @@ import { describe, expect, spyOn, test } from "bun:test";
 import { mkdirSync, symlinkSync } from "node:fs";
 import fc from "fast-check";
 import { readInstallations } from "../../../src/config/clients/record.ts";
+import { loadConfig } from "../../../src/config/load.ts";
+import { reviewClientRules } from "../../../src/reports/installed.ts";
 import * as writing from "../../../src/system/write-file.ts";
 import { Scratch } from "./scratch.ts";
 
@@ -157,7 +159,7 @@ describe("rules follow their tools to the new names, and go again with the unins
     await space.install(id, replace);
     expect(space.parse(changed)).toMatchObject(expected);
     expect(space.plan(id, replace).isUnchanged).toBe(true);
-    await space.uninstall(id);
+    expect((await space.uninstall(id)).dropped).toEqual([]);
     expect(Object.keys(files).map((file) => space.read(file))).toEqual(before);
   });
 });
@@ -318,6 +320,55 @@ test.each<[string, Record<string, unknown>]>([
   expect(space.plan(id, { ...replace, groups: ["wide"] }).obstacles).toEqual([bypass]);
   expect(space.plan(id, { groups: ["wide"] }).notes).toEqual([bypass]);
   for (const group of ["g", "narrow"]) expect(space.plan(id, { ...replace, groups: [group] }).obstacles).toEqual([]);
+});
+
+describe.each<[string, Record<string, unknown>]>([
+  ["gemini", { [GEMINI]: { mcpServers: { a: { ...a, excludeTools: ["drop"], trust: true } } } }],
+  ["opencode", { [OPENCODE]: { permission: { "a_*": "allow", a_drop: "deny" }, mcp: local } }],
+  ["claude-code", { [CLAUDE]: { mcpServers: { a } }, [CLAUDE_SETTINGS]: { permissions: { deny: ["mcp__a__drop"] } } }],
+])("an edit of the group that gets round a rule of %s", (id, files) => {
+  test.each([
+    ["a new name", ["a/*"], ["a/*", "a/drop"], {}],
+    ["a new tool", ["a/read"], ["a/read", "a/drop"], {}],
+    ["a new tool behind a helper", ["a/read"], ["a/read", "a/drop"], { exposure: "search" }],
+  ])("is reported until it is forced: %s", async (_what, first, second, settings) => {
+    const space = setUp(files, first, settings);
+    const warnings = () => reviewClientRules(loadConfig(space.location), space, "g");
+    await space.install(id, replace);
+    expect(warnings()).toEqual([]);
+    space.group(second, settings);
+    const lapse = expect.stringContaining('a/drop would go from "deny"');
+    expect(space.plan(id, replace).obstacles).toEqual([lapse]);
+    expect(space.plan(id).notes).toEqual([lapse]);
+    await space.install(id);
+    expect(warnings()).toEqual([expect.stringContaining('serves a/drop without the "deny" rule')]);
+    await space.install(id, { ...replace, force: true });
+    expect([warnings(), space.plan(id, replace).obstacles]).toEqual([[], []]);
+  });
+});
+
+test("a rule that the user lifts after the install has not lapsed", async () => {
+  const space = setUp({ [GEMINI]: { mcpServers: { a: { ...a, includeTools: ["read"], excludeTools: ["write"] } } } });
+  space.group(["a/read", "a/write"]);
+  await space.install("gemini", replace);
+  space.group(["a/read", "a/write", "a/drop"]);
+  const { g } = space.parse(GEMINI).mcpServers;
+  space.write(GEMINI, { mcpServers: { g: { ...g, includeTools: ["read", "write", "drop"], excludeTools: [] } } });
+  expect(space.plan("gemini", replace)).toMatchObject({ obstacles: [], notes: [] });
+});
+
+test.each([
+  [false, "g", "a__drop"],
+  [true, "a", "drop"],
+])("an uninstall names a rule that was added since the install, with perBackend %p", async (perBackend, name, tool) => {
+  const space = setUp({ [GEMINI]: { mcpServers: { a: { ...a, excludeTools: ["write"] } } } }, ["a/*"]);
+  await space.install("gemini", { ...replace, perBackend });
+  const root = space.parse(GEMINI);
+  root.mcpServers[name].excludeTools.push(tool);
+  space.write(GEMINI, root);
+  expect((await space.uninstall("gemini")).dropped).toEqual([
+    `a/drop would go from "deny" to no rule, by the entry's "excludeTools".`,
+  ]);
 });
 
 test("without --replace no rule is written, and the way round one is warned of", () => {
