@@ -43,10 +43,11 @@ export function withoutServer(pattern: string, server: string): string {
   return pattern.slice(prefix.length);
 }
 
-/** A backend's own exclusions, as patterns that name only its tools. */
-export function listExclusions({ name, excludeTools = [], disabledTools = [] }: BackendConfig): string[] {
-  const isQualified = (pattern: string): boolean => withoutServer(pattern, name) !== pattern;
-  return [...excludeTools, ...disabledTools].map((pattern) => (isQualified(pattern) ? pattern : `${name}/${pattern}`));
+/** The exclusions in a backend's entry, as patterns that name only its tools. */
+export function listExclusions(name: string, entry: unknown): string[] {
+  const { excludeTools, disabledTools } = asObject(entry);
+  const patterns = [excludeTools, disabledTools].flat().filter((pattern) => typeof pattern === "string");
+  return patterns.map((pattern) => (withoutServer(pattern, name) === pattern ? `${name}/${pattern}` : pattern));
 }
 
 /** A list in the entry adds to one at the root. */

@@ -142,9 +142,11 @@ function buildConfig(location: ConfigLocation, sources: Sources): Config {
     },
   );
 
+  // A project's backend may replace the user's, but the tools that the user's entry hides stay hidden.
+  const entries = backendRoots.flatMap(({ settings }) => Object.entries(settings.mcpServers ?? {}));
   const groupContext: GroupContext = {
     roots: [
-      { excludeTools: [...backends.values()].flatMap(listExclusions) },
+      { excludeTools: entries.flatMap(([name, entry]) => listExclusions(name, entry)) },
       ...roots.map(({ settings, document }) => ({
         ...pickKeys(settings, { ...sharedGroupKeys, ...groupRuleKeys }),
         dir: dirname(document.file),

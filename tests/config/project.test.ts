@@ -42,3 +42,10 @@ test("a --project-dir with no config stops every group, and editing can still ma
   expect((await space.run(["add", "g", "a/echo", ...flags])).status).toBe(0);
   expect(await (await space.serve(["g", ...flags])).toolNames()).toEqual(["echo"]);
 });
+
+test("a tool that the user's backend excludes stays hidden when a project replaces that backend", async () => {
+  const a = space.backend("a", { tools: ["read", "write", "drop"] });
+  space.configure({ mcpServers: { a: { ...a, excludeTools: ["drop"] } } });
+  space.write(".mcp-proxy/backend-servers.json", { mcpServers: { a: { ...a, excludeTools: ["write"] } } });
+  expect((await space.run(["describe-group", "all", "--names", "--project"])).stdout).toBe("a/read\n");
+});
