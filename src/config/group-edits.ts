@@ -218,13 +218,16 @@ export function removeTools(
   const unmatched: ToolRef[] = [];
   for (const ref of refs) {
     const isWritten = written.has(keyOf(ref));
-    if (isWritten && !isExact(ref)) continue;
     const source = patterns.find((pattern) => overlaps(pattern, ref));
     const exclusion = prefixName(ref);
     if (!source) {
       if (!isWritten && !entries.some((entry) => coversTool(ref, entry))) unmatched.push(ref);
     } else if (excluded.has(exclusion.toLowerCase()))
       notes.push(`${formatRef(ref)} is excluded from "${name}" already.`);
+    else if (isWritten && !isExact(ref))
+      notes.push(
+        `${formatRef(source)} still brings in tools that match it, and the removed entry's rules no longer hold for them. To take them out, remove ${formatRef(ref)} again.`,
+      );
     else {
       excluded.add(exclusion.toLowerCase());
       edits.push({ op: "append", path: ["groups", name, "excludeTools"], value: exclusion });

@@ -114,6 +114,27 @@ describe("remove", () => {
     expect(json(GROUPS).groups.g.tools).toEqual([tool("my docs", "x")]);
   });
 
+  test("says that another pattern still serves a removed pattern's tools, and how to take them out", async () => {
+    space.configure({ groups: { g: { tools: [tool("a", "*"), tool("a", "write_*", { confirm: true })] } } });
+    expect((await succeed("remove", "g", "a/write_*")).stdout).toContain("a/* still brings in tools");
+    await succeed("remove", "g", "a/write_*");
+    expect(json(GROUPS).groups.g).toEqual({ tools: [tool("a", "*")], excludeTools: ["a__write_*"] });
+  });
+
+  test("names the group that takes a removed one's place, and the people who keep its name", async () => {
+    space.configure({ groups: { all: { readOnly: true }, g: {} } });
+    await succeed("add", "g", "a/x", "--project");
+    await succeed("user", "add", "kim", "--group", "g");
+    expect((await succeed("remove", "g", "--project")).stderr).toContain('Your own group "g" now takes');
+    expect((await succeed("remove", "all")).stderr).toContain("every tool of every backend");
+    expect((await succeed("remove", "g")).stderr).toContain("still gives it to kim");
+  });
+
+  test("of a backend names the exclusions that go with it", async () => {
+    space.configure({ mcpServers: { a: { command: "x", excludeTools: ["drop"] } } });
+    expect((await succeed("remove-backend", "a")).stdout).toContain("excluded a/drop");
+  });
+
   test("keeps the rest of the built-in group", async () => {
     await succeed("remove", "all", "a/x");
     expect(json(GROUPS).groups.all).toMatchObject({ tools: [tool("*", "*")], excludeTools: ["a__x"] });

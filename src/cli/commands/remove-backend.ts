@@ -1,5 +1,6 @@
 import type { Command } from "commander";
 import { quote } from "shlex";
+import { listExclusions } from "../../config/backends.ts";
 import { ConfigDocument } from "../../config/document.ts";
 import { planBackendRemoval } from "../../config/group-edits.ts";
 import { loadConfig } from "../../config/load.ts";
@@ -39,7 +40,10 @@ async function run(name: string, options: GlobalOptions & { prune?: boolean }): 
           "config",
           `The backend "${name}" is your own, not the project's. Run this without --project.`,
         );
-      return { edits: [{ op: "remove", path: ["mcpServers", name] }], notes: [`Removed the backend "${name}".`] };
+      const hidden = listExclusions(name, asObject(root.mcpServers)[name]);
+      const notes = [`Removed the backend "${name}".`];
+      if (hidden.length > 0) notes.push(`Its entry excluded ${hidden.join(", ")}. A new one of that name will not.`);
+      return { edits: [{ op: "remove", path: ["mcpServers", name] }], notes };
     });
   else if (!options.prune || groupsNamingIt().length === 0)
     throw createUnknownNameError("backend", name, backends.keys(), location);

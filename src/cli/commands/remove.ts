@@ -11,9 +11,11 @@ import { loadConfig } from "../../config/load.ts";
 import type { Config, ConfigLocation } from "../../config/model.ts";
 import { createUnknownNameError } from "../../config/select-groups.ts";
 import { locateGroupsFile } from "../../config/sources.ts";
+import { loadUsers } from "../../config/users.ts";
 import { ProxyError } from "../../system/error.ts";
 import type { JsonObject } from "../../system/json.ts";
 import { didYouMean } from "../../system/nearest.ts";
+import { listSome } from "../../system/printable.ts";
 import { formatExamples, toAction } from "../action.ts";
 import {
   addOfferOptions,
@@ -77,8 +79,18 @@ function planRemoval(
 
 async function warnOfDependents(location: ConfigLocation, removed: string): Promise<void> {
   const { groups } = loadConfig(location);
-  // The user's group, or the built-in one, may have taken its place.
-  if (groups.has(removed)) return;
+  const successor = groups.get(removed);
+  if (successor)
+    return printWarning(
+      successor.builtIn
+        ? `The built-in group "${removed}" now takes its place, with every tool of every backend.`
+        : `Your own group "${removed}" now takes the place of the project's.`,
+    );
+  const people = [...loadUsers(location.dir).users].flatMap(([name, user]) =>
+    user.groups.includes(removed) ? name : [],
+  );
+  if (people.length > 0)
+    printWarning(`users.json still gives it to ${listSome(people)}, who would get any new group of that name.`);
   for (const { name, scripts } of groups.values())
     for (const script of scripts.filter(({ group }) => group === removed))
       printWarning(`The script "${script.name}" of group "${name}" calls its tools, and can no longer run.`);
