@@ -9,6 +9,7 @@ import { isPattern, matchesPattern } from "../config/patterns.ts";
 import { createUnknownNameError } from "../config/select-groups.ts";
 import { layersOf, readSources } from "../config/sources.ts";
 import { toSafeName } from "../groups/compile/tool-names.ts";
+import { readLock } from "../groups/lock/lock-file.ts";
 import { ProxyError } from "../system/error.ts";
 import type { JsonObject } from "../system/json.ts";
 import { toOneLine } from "../system/printable.ts";
@@ -52,6 +53,16 @@ export async function loadForEditing(location: ConfigLocation): Promise<Config> 
   const sources = readSources(location);
   for (const { backends, groups } of layersOf(sources)) for (const file of [backends, groups]) parseForEditing(file);
   return resolveConfig(location, sources);
+}
+
+/** A project's group has only the project's lock, so the user's stops holding when an edit writes the group there. */
+export function warnOfLostLock({ groups, location: { dir, projectDir } }: Config, name: string): void {
+  const group = groups.get(name);
+  if (!projectDir || !group || (group.dir === projectDir && !group.builtIn)) return;
+  if (readLock(dir).has(name) && !readLock(projectDir).has(name))
+    printWarning(
+      `Your lock on "${name}" does not hold for the project's group. To lock it: mcp-proxy lock ${quote(name)} --project`,
+    );
 }
 
 /** Warns of the clients' entries that a removal has broken, each with the `command` that mends it. */

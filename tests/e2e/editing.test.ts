@@ -255,6 +255,13 @@ test.each([
   expect(stderr.includes("looks like a secret")).toBe(isWarned);
 });
 
+test.each(["add", "remove"])("%s --project warns that the user's lock stops holding for the group", async (verb) => {
+  space.configure({ mcpServers: { a: space.backend("a") } });
+  await succeed("lock", "all");
+  expect((await succeed(verb, "all", "a/echo", "--project")).stderr).toContain("lock all --project");
+  expect((await succeed(verb, "all", "a/crash", "--project")).stderr).toBe("");
+});
+
 test("add does not take a tool for the group that was left out or put last", async () => {
   await fail(2, "The group comes first", "add", "a/echo", "a/other");
   await fail(2, "The group comes first", "add", "a/echo", "g");

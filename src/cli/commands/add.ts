@@ -20,6 +20,7 @@ import {
   parseOfferRefs,
   parseToolRef,
   saveEditPlan,
+  warnOfLostLock,
 } from "../editing.ts";
 import { resolveLocation } from "../location.ts";
 import { printWarning } from "../output.ts";
@@ -107,6 +108,7 @@ async function run(name: string, tools: string[], options: OfferFlags): Promise<
       throw new ProxyError("config", `Your own group "${name}" has rules, so a project cannot replace it.`);
     if (replaced?.builtIn === false)
       printWarning(`With --project, this new group takes the place of your own "${name}".`);
+    warnOfLostLock(config, name);
     return addTools(root, name, refs, offers, (ref) =>
       detachTool(text, root, name, ref, () => {
         const tool = readSnapshot(ref.serverName)?.findTool(ref.originalName);

@@ -26,6 +26,7 @@ import {
   parseToolRef,
   saveEditPlan,
   warnOfBrokenClients,
+  warnOfLostLock,
 } from "../editing.ts";
 import { resolveLocation } from "../location.ts";
 import { printWarning } from "../output.ts";
@@ -111,6 +112,7 @@ async function run(name: string, tools: string[], options: OfferFlags): Promise<
   if (!group.builtIn && group.dir !== findEditedFolder(location))
     throw new ProxyError("config", `The group "${name}" is your own, not the project's. Run this without --project.`);
 
+  warnOfLostLock(config, name);
   await saveEditPlan(locateGroupsFile(findEditedFolder(location)), (root) => {
     if (!isWhole) return planRemoval(config, root, name, tools, options);
     const count = group.tools.length + group.resources.length + group.prompts.length;
