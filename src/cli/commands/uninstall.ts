@@ -27,6 +27,10 @@ async function run(groups: string[], options: ClientOptions): Promise<void> {
     printWarning(
       `"${name}" was not put back, because another entry has its name. Rename that one, and uninstall again.`,
     );
+  for (const name of plan.staying)
+    printWarning(
+      `"${name}" still serves ${plan.groups.join("-")}. Its name is not one that install gave, so remove it by hand.`,
+    );
   for (const sentence of plan.dropped) printWarning(`Not carried back: ${sentence}`);
   for (const scope of otherScopes)
     printWarning(

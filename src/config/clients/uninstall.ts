@@ -5,7 +5,8 @@ import { describeDifference } from "./carry-rules.ts";
 import { FileChanges } from "./change.ts";
 import { type ClientFile, type ClientScope, chooseFileToWrite, listFilesInScope, type Machine } from "./files.ts";
 import { findDroppedRules } from "./lapsed-rules.ts";
-import { listSections, readSections, type ServerSection } from "./listing.ts";
+import { type ListedServer, listSections, readSections, type ServerSection } from "./listing.ts";
+import { parseOwnCommand } from "./own-entry.ts";
 import { type RuleSite, readPermissions } from "./permissions.ts";
 import { type ChangePreview, previewEntries, previewRules } from "./preview.ts";
 import { findOwnEntries, type OwnEntry } from "./recognise.ts";
@@ -27,6 +28,7 @@ interface SectionUndo {
   ours: OwnEntry[];
   restored: Installation["replaced"];
   blocked: EntryText[];
+  staying: ListedServer[];
 }
 
 export interface UninstallPlan extends ChangePreview {
@@ -39,6 +41,8 @@ export interface UninstallPlan extends ChangePreview {
   restored: string[];
   /** Those that cannot, because another entry has taken the name. They stay on record for a later uninstall. */
   blocked: string[];
+  /** The entries that serve the groups under a name of the user's. They are left as they are. */
+  staying: string[];
   /** The scopes, other than the one that was named, that still have the groups. */
   otherScopes: ClientScope[];
   /** When no install on record is undone, those that may have been meant: of these groups elsewhere, or with others. */
@@ -67,7 +71,11 @@ function planSection(section: ServerSection, groups: string[], installations: In
     toCanonicalJson(valueAt(file.root, entry.path)) === toCanonicalJson(parseEntry(file.path, entry));
   const replaced = record?.replaced ?? [];
   const blocked = replaced.filter((entry) => !isFree(entry) && !isBack(entry));
-  return { section, record, ours, restored: replaced.filter(isFree), blocked };
+  const staying = section.servers.filter(
+    ({ name, written }) =>
+      isDeepStrictEqual(parseOwnCommand(written)?.operands, groups) && !ours.some((entry) => entry.name === name),
+  );
+  return { section, record, ours, restored: replaced.filter(isFree), blocked, staying };
 }
 
 function describeDropped(
@@ -148,6 +156,7 @@ export function planUninstall(
     names: undos.flatMap(({ ours }) => ours.map(nameOf)),
     restored: undos.flatMap(({ restored }) => restored.map(nameOf)),
     blocked: (undos.length > 0 ? undos : all).flatMap(({ blocked }) => blocked.map(nameOf)),
+    staying: all.flatMap(({ staying }) => staying.map(nameOf)),
     otherScopes,
     similar,
     dropped: undos.flatMap((undo) => describeDropped(undo, sites)),

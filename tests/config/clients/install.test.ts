@@ -300,3 +300,11 @@ test("an entry asks for the variables of under, and those of the groups that its
   });
   expect(space.plan("codex").passed.toSorted()).toEqual(["INNER", "OUT"]);
 });
+
+test("an uninstall names an entry of ours that was renamed by hand, and so stays", async () => {
+  const space = new Scratch();
+  await space.install("cursor");
+  const { g } = space.parse(CURSOR).mcpServers;
+  space.write(CURSOR, { mcpServers: { g, work: g } });
+  expect(await space.uninstall("cursor")).toMatchObject({ names: ["g"], staying: ["work"] });
+});
