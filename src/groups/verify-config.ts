@@ -7,6 +7,8 @@ import { UNDER_ON_URL } from "./rules.ts";
 import { createTemplateMatcher, isTemplate } from "./uri-template.ts";
 
 const OUR_NAMES = /^(?:mcp-proxy(?:\.cmd)?|mcp-group-proxy(?:@.*)?)$/;
+/** The variables that the default config folder depends on. */
+const HOME_VARIABLES = ["HOME", "XDG_CONFIG_HOME", "APPDATA"];
 
 /** The groups that a backend's command line would serve, if it starts this proxy with this same config. */
 function listGroupsServedBy({ command, args, env, inherited, cwd }: StdioLaunch, config: Config): GroupConfig[] {
@@ -17,7 +19,10 @@ function listGroupsServedBy({ command, args, env, inherited, cwd }: StdioLaunch,
   const named = flag.includes("--config-dir")
     ? resolveFolder(flag[flag.indexOf("--config-dir") + 1] ?? "", cwd)
     : undefined;
-  if (locateConfigFolder(named, { ...inherited, ...env }) !== config.location.dir) return [];
+  const variables = { ...inherited, ...env };
+  const hasOtherHome = HOME_VARIABLES.some((name) => name in env && env[name] !== process.env[name]);
+  if (hasOtherHome && !named && !variables.MCP_PROXY_CONFIG_DIR) return [];
+  if (locateConfigFolder(named, variables) !== config.location.dir) return [];
   return args.slice(serve + 1).flatMap((name) => config.groups.get(name) ?? []);
 }
 

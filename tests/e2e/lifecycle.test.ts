@@ -227,6 +227,20 @@ describe("processes", () => {
     await until(() => client.process.stderr.match(/its own backend/g)?.length >= 2);
     expect((await space.run(["validate"])).status).toBe(1);
   });
+
+  test.skipIf(process.platform !== "linux").each(["HOME", "XDG_CONFIG_HOME"])(
+    "may be another proxy, whose config %s locates",
+    async (variable) => {
+      const space = new Workspace();
+      const configure = (home, mcpServers) =>
+        space.write(`${home}/.config/mcp-proxy/backend-servers.json`, { mcpServers });
+      const env = { [variable]: space.path(variable === "HOME" ? "other" : "other/.config") };
+      configure("other", { a: space.backend("a", { tools: ["echo"] }) });
+      configure("home", { inner: { command: NODE, args: [CLI, "serve", "all"], env } });
+      delete space.env.MCP_PROXY_CONFIG_DIR;
+      expect(await (await space.serve(["all"])).toolNames()).toEqual(["inner__a__echo"]);
+    },
+  );
 });
 
 describe("a saved config", () => {
