@@ -148,6 +148,24 @@ describe("a remote backend", () => {
     expect(server.got("tools/call")).toHaveLength(2);
   });
 
+  test("with a key in a header of its own works again once its command prints the right one", async () => {
+    const space = new Workspace();
+    const { command } = createVault(space);
+    let key = SECRET;
+    const server = await legacyServer(
+      ({ headers, response }) => headers["x-api-key"] !== key && response.writeHead(401).end(),
+    );
+    space.configure({ mcpServers: { a: { url: server.url, headers: { "X-Api-Key": command() } } } });
+    const client = await space.serve(["all"]);
+    await client.call("a__echo");
+    key = "a rotated key";
+    expect(await readFailure(client, "a__echo")).toContain("401");
+    space.write("vault/secret", key);
+    // The first call may still find the lost session.
+    await client.call("a__echo");
+    expect(textOf(await client.call("a__echo"))).toBe("{}");
+  });
+
   test("can get its whole URL from a command, but no second header", async () => {
     const { space, server, command } = await setUp();
     const entry = (key: string) => ({

@@ -8,7 +8,7 @@ import { backOff, type RemoteExchange, type RemoteSession, STEADY_MS, TOLERATED_
 
 const INITIALIZED = "notifications/initialized";
 
-/** No new session could be opened, for any reason but a missing login. */
+/** No new session could be opened, and a login alone would not help. */
 export class RenewalError extends ProxyError {
   constructor(cause: unknown) {
     const { message, hint } = cause as ProxyError;
@@ -100,7 +100,9 @@ export class SessionRenewal {
       if (this.isLost(session)) throw new Error("It ended at once.");
     } catch (cause) {
       session.closeStream();
-      throw cause instanceof ProxyError && cause.code === "login" ? cause : new RenewalError(cause);
+      // A login can be awaited on this transport. A key from a secret command is read again only by a new start.
+      const awaitsLogin = cause instanceof ProxyError && cause.code === "login" && !config.secretCommands;
+      throw awaitsLogin ? cause : new RenewalError(cause);
     }
     log.info(`${config.name}: opened a new session in place of a lost one`);
     this.outdated = undefined;
