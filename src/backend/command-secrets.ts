@@ -116,7 +116,8 @@ function readAfterUnlock(words: string[], context: SecretCommands, seconds: numb
 
 function findFault(launch: StdioLaunch | RemoteLaunch): string | undefined {
   if (launch.type === "stdio") return undefined;
-  if (!isWebUrl(launch.url)) return 'The "url" does not start with http:// or https://.';
+  if (!isWebUrl(launch.url))
+    return 'The "url" must be a valid one that starts with http:// or https://. In a password, percent-encode /, ? and #.';
   return Object.entries(launch.headers)
     .map(([name, value]) => findHeaderFault(name, value))
     .find(Boolean);

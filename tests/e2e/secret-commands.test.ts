@@ -166,6 +166,12 @@ describe("a remote backend", () => {
     expect(textOf(await client.call("a__echo"))).toBe("{}");
   });
 
+  test("names the cause when what its command prints breaks the URL", async () => {
+    const { space, server, command } = await setUp();
+    space.configure({ mcpServers: { a: { url: server.url.replace("//", `//me:${command("echo pass/word")}@`) } } });
+    expect(await readFailure(await space.serve(["all"]), "a__echo")).toContain("percent-encode");
+  });
+
   test("can get its whole URL from a command, but no second header", async () => {
     const { space, server, command } = await setUp();
     const entry = (key: string) => ({
