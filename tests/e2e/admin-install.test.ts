@@ -53,6 +53,13 @@ describe("installing", () => {
     await admin.does("uix", "files was not put back");
   });
 
+  test("says which of the client's rules an uninstall drops", async () => {
+    space.write(CURSOR, { mcpServers });
+    await space.run(["install", "g", "--client", "cursor", "--replace"]);
+    space.write(CURSOR, { mcpServers: { g: { ...readJson(CURSOR).mcpServers.g, disabledTools: ["read"] } } });
+    await (await open()).does("ix", "Not carried back: files/read");
+  });
+
   test("offers first the client that starts the group's servers", async () => {
     space.write("home/.claude.json", { mcpServers: {} });
     space.write(CURSOR, { mcpServers });

@@ -102,12 +102,11 @@ function InstallDialog({ group, clients }: { group: string; clients: ClientApp[]
     await applyUninstall(undo);
     const restored = undo.restored.length > 0 ? `, and put back ${undo.restored.join(", ")}` : "";
     const done = `Took ${group} out of ${client.title}${restored}.`;
-    if (undo.blocked.length === 0) return finish(done);
     const cure = `Rename that one, and run: mcp-proxy uninstall ${quote(group)} --client ${client.id}`;
-    await finish(
-      `${done} ${undo.blocked.join(", ")} was not put back, because another entry has its name. ${cure}`,
-      "warn",
-    );
+    const warnings = undo.dropped.map((sentence) => `Not carried back: ${sentence}`);
+    if (undo.blocked.length > 0)
+      warnings.unshift(`${undo.blocked.join(", ")} was not put back, because another entry has its name. ${cure}`);
+    await finish([done, ...warnings].join(" "), warnings.length > 0 ? "warn" : undefined);
   };
   const actions = {
     nextClient: () => switchClient(1),
