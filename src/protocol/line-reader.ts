@@ -1,7 +1,7 @@
 import { isUtf8 } from "node:buffer";
 import { assembleMessage, type Invalid, MAX_MESSAGE_BYTES, type Message, parseMessage, readId } from "./message.ts";
 import { Scanner } from "./scanner.ts";
-import { cutChunks, cutText, SMALL_VALUE } from "./split.ts";
+import { type Cut, cutChunks, cutText, SMALL_VALUE } from "./split.ts";
 
 const NEWLINE = 0x0a;
 const RETURN = 0x0d;
@@ -83,7 +83,7 @@ export class LineReader {
   end(): void {
     const { scanner, chunks } = this;
     let message: Message | undefined = this.refused;
-    if (!message && chunks.length > 0) message = assembleMessage(scanner, cutChunks(chunks, scanner.length));
+    if (!message && chunks.length > 0) message = this.assemble(cutChunks(chunks, scanner.length));
     if (message?.kind === "invalid") this.divertIfStray();
     else if (message && !isUtf8Across(chunks)) message = parseMessage(Buffer.concat(chunks));
     if (this.isStray) {
@@ -102,6 +102,10 @@ export class LineReader {
     if (message) this.deliver(message);
   }
 
+  private assemble(cut: Cut): Message {
+    return assembleMessage(this.scanner, cut, this.stray !== undefined);
+  }
+
   /** The fast path. Returns false for a long or invalid line, which `takePart` then handles. */
   private takeShortLine(chunk: Buffer, text: string, start: number, end: number): boolean {
     const { scanner } = this;
@@ -109,8 +113,7 @@ export class LineReader {
     if (end - start > Math.min(SMALL_VALUE, this.maxBytes)) return false;
     scanner.feed(chunk, start, last);
     // `text` was made before the scanner replaced any line break in the chunk.
-    const message =
-      scanner.isComplete && !scanner.hasRewritten ? assembleMessage(scanner, cutText(text, start)) : undefined;
+    const message = scanner.isComplete && !scanner.hasRewritten ? this.assemble(cutText(text, start)) : undefined;
     scanner.reset();
     if (!message || message.kind === "invalid") return false;
     this.deliver(message);
@@ -132,7 +135,7 @@ export class LineReader {
     if (scanner.isBad) this.divertIfStray();
     if (this.isStray) return;
     if (!tooLong && !(scanner.isBad && scanner.length > EXCERPT_BYTES)) return;
-    const seen = assembleMessage(scanner, cutChunks(this.chunks, scanner.length));
+    const seen = this.assemble(cutChunks(this.chunks, scanner.length));
     const id = "id" in seen ? seen.id : undefined;
     const isRequest = seen.kind === "invalid" ? seen.isRequest : "method" in seen;
     this.refused = { kind: "invalid", problem: tooLong ? "size" : "syntax", id, isRequest, excerpt: this.excerpt() };

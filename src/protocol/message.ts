@@ -41,16 +41,21 @@ export function readId(raw: Raw | undefined): Id | undefined {
   return typeof raw === "string" && '"-0123456789'.includes(raw.charAt(0)) ? raw : undefined;
 }
 
-/** Builds the message that was just fed to a two-level scanner. */
-export function assembleMessage(scanner: Scanner, cut: Cut, inBatch = false): Message {
+/**
+ * Builds the message that was just fed to a two-level scanner. A peer that `mayLog` prints other JSON among its messages,
+ * which can have an `id` or an `error` too. So an object with no `jsonrpc` must have an id or a method, and no other keys.
+ */
+export function assembleMessage(scanner: Scanner, cut: Cut, mayLog: boolean, inBatch = false): Message {
   const { marks, marked, isComplete, opener } = scanner;
   if (isComplete && opener === 0x5b && marked > 0 && !inBatch) {
-    const messages = collectItems(scanner, cut).map((item) => scanWhole(toBuffer(item), true));
+    const messages = collectItems(scanner, cut).map((item) => scanWhole(toBuffer(item), mayLog, true));
     return { kind: "batch", messages };
   }
   let id: Raw | undefined;
   let method: Raw | undefined;
   let error: Raw | undefined;
+  let hasVersion = false;
+  let hasOtherKey = false;
   // These two are null when the member is there but is not an object.
   let params: Members | null | undefined;
   let result: Members | null | undefined;
@@ -67,9 +72,12 @@ export function assembleMessage(scanner: Scanner, cut: Cut, inBatch = false): Me
       const members = firstByte(value) === "{" ? collectMembers(marks, cut, 2, children, i) : notObject;
       if (key === "params") params = members;
       else result = members;
-    }
+    } else if (key === "jsonrpc") hasVersion = true;
+    else hasOtherKey = true;
     children = i + 4;
   }
+  if (mayLog && isComplete && !hasVersion && (hasOtherKey || (id ?? method) === undefined))
+    return { kind: "invalid", problem: "shape", id: undefined, isRequest: false };
   const ownId = readId(id);
   const name = decodeString(method);
   if (isComplete && name !== undefined && params !== null) {
@@ -85,10 +93,10 @@ export function assembleMessage(scanner: Scanner, cut: Cut, inBatch = false): Me
 
 const wholeScanner = new Scanner(2);
 
-function scanWhole(bytes: Buffer, inBatch: boolean): Message {
+function scanWhole(bytes: Buffer, mayLog = false, inBatch = false): Message {
   wholeScanner.reset();
   wholeScanner.feed(bytes, 0, bytes.length);
-  return assembleMessage(wholeScanner, cutChunks([bytes], bytes.length), inBatch);
+  return assembleMessage(wholeScanner, cutChunks([bytes], bytes.length), mayLog, inBatch);
 }
 
 /**
@@ -96,7 +104,7 @@ function scanWhole(bytes: Buffer, inBatch: boolean): Message {
  * U+FFFD, because a strict peer would drop the connection over them.
  */
 export function parseMessage(bytes: Buffer): Message {
-  return scanWhole(isUtf8(bytes) ? bytes : Buffer.from(bytes.toString()), false);
+  return scanWhole(isUtf8(bytes) ? bytes : Buffer.from(bytes.toString()));
 }
 
 export function formatRequest(id: Id, method: string, params: Members): Raw {

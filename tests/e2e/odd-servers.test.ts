@@ -54,6 +54,21 @@ describe("stray text on stdout", () => {
     expect((await space.run(["logs", "a"])).stdout).toContain("[stdout] Working...");
   });
 
+  test("is no answer when it is a JSON log with an id or an error", async () => {
+    const extend = (server) =>
+      server.tool({ name: "logging" }, async (_, { id }) => {
+        const error = { code: 429, message: "retrying" };
+        const row = { id, name: "a row" };
+        for (const line of [{ level: "warn", error }, { error }, row, [row], { level: 30, id, error }])
+          console.log(JSON.stringify(line));
+        await new Promise((done) => setTimeout(done, 1500));
+        return "real";
+      });
+    const { space, client } = await serve("legacy", { extend });
+    expect(textOf(await client.call("logging"))).toBe("real");
+    expect((await space.run(["logs", "a"])).stdout).toContain('[stdout] {"error":{"code":429');
+  });
+
   test("is no answer when it only quotes messages", async () => {
     const extend = (server) =>
       server.tool({ name: "chatty" }, async (_, { id, line }) => {
