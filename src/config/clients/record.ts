@@ -74,7 +74,7 @@ export function findInstallation(
   return installations.find((installation) => isSame(installation, { file: file.path, project, groups }));
 }
 
-/** An entry's tools as of its install. Early releases did not record them. */
+/** An entry's tools as of its install. A record of version 1 has none. */
 export function findRecordedTools(installation: Installation | undefined, name: string): NamedTool[] | undefined {
   return installation?.entries.find((entry) => entry.name === name)?.tools;
 }
