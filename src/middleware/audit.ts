@@ -1,5 +1,5 @@
 import type { AuditSettings } from "../config/model.ts";
-import type { Handler, Settle } from "../protocol/call.ts";
+import type { Handler } from "../protocol/call.ts";
 import { RPC } from "../protocol/eras.ts";
 import { internalFailure, invalidRequest, type Outcome, refusal } from "../protocol/outcome.ts";
 import { explain } from "../system/error.ts";
@@ -12,8 +12,7 @@ function isLogged(helper: string | undefined): boolean {
   return helper === undefined || helper === "run_script";
 }
 
-/** Starts a call's entry. Returns a function that ends the entry and then settles the call. */
-function openEntry(call: GroupCall, { config, plan }: RuleScope, settings: AuditSettings, settle: Settle): Settle {
+function openEntry(call: GroupCall, { config, plan }: RuleScope, settings: AuditSettings): void {
   const writer = openAuditWriter(config, settings);
   const { groups } = plan.compiled;
   const served = groups.length === 1 ? (groups[0]?.name as string) : groups.map(({ name }) => name).join();
@@ -22,16 +21,17 @@ function openEntry(call: GroupCall, { config, plan }: RuleScope, settings: Audit
     entry.end("cancelled", reason);
     writer.write(entry);
   };
-  call.writeAudit = (done) => writer.write(entry, done);
+  call.audit = {
+    write: (done) => writer.write(entry, done),
+    end(outcome) {
+      entry.settle(outcome);
+      writer.write(entry);
+    },
+  };
   // The entry is written now, so that a call which is killed while it waits for a backend or a person is still logged.
   writer.write(entry);
   if (call.cancel.isCancelled) cancel();
   else call.cancel.onCancel(cancel);
-  return (outcome) => {
-    entry.settle(outcome);
-    writer.write(entry);
-    settle(outcome);
-  };
 }
 
 /** `audit`: gives each call, read and prompt one entry in the log, with the outcome that its caller got. */
@@ -40,16 +40,11 @@ export const auditCall: RequestMiddleware = (scope) => (next) => (call, settle) 
   const { auditLog } = scope.config;
   const isDirect = call.method === "tools/call" && call.via === undefined;
   if (auditLog && isLogged(isDirect ? scope.plan.routes.get(call.name)?.helper : undefined))
-    return next(call, openEntry(call, scope, auditLog, settle));
-  // While the call waits, an edit may switch the log on, or a backend may list a tool that takes the helper's name.
-  let finish = settle;
-  call.writeAudit = (done) => {
-    const settings = scope.config.auditLog;
-    if (!settings) return done();
-    finish = openEntry(call, scope, settings, settle);
-    call.writeAudit?.(done);
-  };
-  next(call, (outcome) => finish(outcome));
+    openEntry(call, scope, auditLog);
+  next(call, (outcome) => {
+    call.audit?.end(outcome);
+    settle(outcome);
+  });
 };
 
 function refuse({ method }: GroupCall, error: unknown): Outcome {
@@ -60,8 +55,8 @@ function refuse({ method }: GroupCall, error: unknown): Outcome {
 /** Holds a call until the log has it, with the arguments that are about to be sent. */
 export function awaitAudit<Request extends GroupCall>(next: Handler<Request>): Handler<Request> {
   return (call, settle) => {
-    if (!call.writeAudit) return next(call, settle);
-    call.writeAudit((error) => {
+    if (!call.audit) return next(call, settle);
+    call.audit.write((error) => {
       if (call.cancel.isCancelled) return;
       // Other calls wait for the same write, and a fault here must not strand them.
       try {
@@ -74,4 +69,15 @@ export function awaitAudit<Request extends GroupCall>(next: Handler<Request>): H
   };
 }
 
-export const auditBeforeSending: Middleware = ({ helper }) => (isLogged(helper) ? awaitAudit : undefined);
+export const auditBeforeSending: Middleware = ({ helper }, scope) => {
+  if (!isLogged(helper)) return undefined;
+  return (next) => {
+    const sendOnceLogged = awaitAudit(next);
+    return (call, settle) => {
+      // While the call waited, an edit may have switched the log on, or a backend's tool may have taken a helper's name.
+      const { auditLog } = scope.config;
+      if (auditLog && !call.audit) openEntry(call, scope, auditLog);
+      sendOnceLogged(call, settle);
+    };
+  };
+};

@@ -23,8 +23,8 @@ export interface GroupCall extends Call {
   route: ToolRoute | UnavailableTool | undefined;
   /** For a read, a prompt or a completion that the router has placed: its backend, and the groups that offer it. */
   offer?: { server: string; groups: GroupConfig[] };
-  /** Brings the call's entry up to date if the audit log is on, then calls `done` with any cause of failure. */
-  writeAudit?(done: (error?: unknown) => void): void;
+  /** The call's entry in the audit log. `write` brings it up to date, then calls `done` with any cause of failure. */
+  audit?: { write(done: (error?: unknown) => void): void; end(outcome: Outcome): void };
   /** Given to the backend in place of `context`, when a rule must see the backend's progress, logs and questions. */
   backendContext?: RequestContext;
   /** True once the outcome has passed the `redact` of the tool's group. */
