@@ -156,6 +156,7 @@ test("on a phone, Restart warns of calls in flight, and a failure is said in vie
   await until(() => space.received("api", "tools/call").length === 2);
   const starts = space.starts("api").length;
   const press = (name: string) => row("api").getByRole("button", { name, exact: true }).click();
+  await page.route("**/status/data", (route) => setTimeout(() => route.continue().catch(() => {}), 1000));
   await press("Restart api");
   await page.getByText("would fail 1 call in flight").waitFor();
   await keepPicture(page, "restart");

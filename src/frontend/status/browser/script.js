@@ -149,10 +149,11 @@ async function restart(row, isForced) {
       const { callsInFlight } = await response.json();
       showNotice(row, `A restart would fail ${plural(callsInFlight, "call")} in flight.`, true);
     } else if (!response.ok) showNotice(row, `Not restarted. ${await explainRefusal(response)}`);
+    // Only a restart waits for new figures. A notice's buttons do nothing while this one is busy.
+    else await update();
   } catch {
     showNotice(row, "The service did not answer, so the backend may not have been restarted.");
   }
-  await update();
   button.removeAttribute("aria-busy");
 }
 
