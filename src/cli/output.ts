@@ -1,5 +1,5 @@
 import { styleText } from "node:util";
-import { replaceNumbers } from "../protocol/exact.ts";
+import { restoreNumbers } from "../protocol/exact.ts";
 import { toOneLine, toPlainText, toPrintableJson } from "../system/printable.ts";
 import { redactMember } from "../system/secrets.ts";
 import type { GlobalOptions } from "./location.ts";
@@ -26,7 +26,7 @@ export async function formatHeadedTable(headings: string[], rows: string[][], al
 
 /** For `exactNumbers`, see `Catalog.exactNumbers`. */
 export function printJson(value: unknown, exactNumbers: Record<string, string> = {}): void {
-  print(toPrintableJson(replaceNumbers(JSON.stringify(value, redactMember, 2), (number) => exactNumbers[number])));
+  print(toPrintableJson(restoreNumbers(JSON.stringify(value, redactMember, 2), exactNumbers)));
 }
 
 /** Shows a line on a terminal's stderr in place of the last one; an empty text clears it. */

@@ -37,6 +37,11 @@ export function findInexactNumbers(json: string): Record<string, string> {
   return found;
 }
 
+/** Gives the numbers of a JSON text back the digits that `findInexactNumbers` found. */
+export function restoreNumbers(json: string, exactNumbers: Record<string, string> = {}): string {
+  return Object.keys(exactNumbers).length > 0 ? replaceNumbers(json, (number) => exactNumbers[number]) : json;
+}
+
 /** Parses JSON text, keeping each number that a double cannot hold as a marked string of its digits. */
 export function parseExact(json: string): Json {
   return JSON.parse(replaceNumbers(json, (number) => (isInexact(number) ? `"${MARK}${number}"` : undefined)));

@@ -1,8 +1,9 @@
 import { type ReactNode, useMemo, useState } from "react";
 import { quote } from "shlex";
 import type { Backend } from "../../backend/backend.ts";
+import { applyInstall } from "../../config/clients/apply-install.ts";
 import type { ClientScope } from "../../config/clients/files.ts";
-import { applyInstall, type InstallPlan } from "../../config/clients/install.ts";
+import type { InstallPlan } from "../../config/clients/install.ts";
 import { CLIENTS, type ClientApp } from "../../config/clients/table.ts";
 import { applyUninstall, isNothingToUndo, planUninstall } from "../../config/clients/uninstall.ts";
 import { selectGroups } from "../../config/select-groups.ts";

@@ -112,7 +112,7 @@ async function printEffects({ plan, gains, isComplete }: InstallReview, replaced
 }
 
 async function run(names: string[], options: InstallFlags): Promise<void> {
-  const { applyInstall } = await import("../../config/clients/install.ts");
+  const { applyInstall } = await import("../../config/clients/apply-install.ts");
   const client = findClientById(options.client);
   if (options.token !== undefined && options.url === undefined) throw new ProxyError("usage", "--token needs --url.");
   const groups = [...new Set(names)];

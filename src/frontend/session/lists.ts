@@ -1,7 +1,7 @@
 import type { ClientSession, Settle } from "../../protocol/call.ts";
 import { LIST_NAMES, LISTS, type ListName, type Topic } from "../../protocol/catalog.ts";
 import { RPC } from "../../protocol/eras.ts";
-import { decodeExact, replaceNumbers } from "../../protocol/exact.ts";
+import { decodeExact, restoreNumbers } from "../../protocol/exact.ts";
 import { failure, internalFailure } from "../../protocol/outcome.ts";
 import { decodeString, fromText, type Members } from "../../protocol/raw.ts";
 import type { ServerEndpoint } from "../../server/group-server.ts";
@@ -17,9 +17,7 @@ export function encodeList(items: JsonObject[], exactNumbers: Record<string, str
   let text = texts.get(items);
   if (text === undefined) {
     const json = JSON.stringify(items);
-    text = fromText(
-      Object.keys(exactNumbers).length > 0 ? replaceNumbers(json, (number) => exactNumbers[number]) : json,
-    );
+    text = fromText(restoreNumbers(json, exactNumbers));
     texts.set(items, text);
   }
   return text;

@@ -1,6 +1,6 @@
 import type { Exposure } from "../../config/model.ts";
 import type { Tool } from "../../protocol/catalog.ts";
-import { replaceNumbers } from "../../protocol/exact.ts";
+import { restoreNumbers } from "../../protocol/exact.ts";
 import { asObject, type JsonObject } from "../../system/json.ts";
 import type { CompiledGroup, ToolRoute } from "../group.ts";
 import { ALWAYS_LOAD, type Helper, type Helpers, routeHelpers } from "./helpers.ts";
@@ -67,7 +67,7 @@ export function withResultRules(plan: ExposurePlan, route: ToolRoute, tool: Tool
 
 /** A definition or a part of one as JSON text, with its numbers as the backend wrote them. */
 export function toExactJson(definition: JsonObject, { exactNumbers }: CompiledGroup): string {
-  return replaceNumbers(JSON.stringify(definition), (number) => exactNumbers[number]);
+  return restoreNumbers(JSON.stringify(definition), exactNumbers);
 }
 
 /** The refusal of arguments that do not fit. An agent that was not shown the whole schema is given it here. */

@@ -1,9 +1,9 @@
 import { describe, expect, test } from "bun:test";
 import { chmodSync, existsSync, readdirSync, statSync } from "node:fs";
 import { dirname } from "node:path";
+import { applyInstall } from "../../../src/config/clients/apply-install.ts";
 import { listCautions } from "../../../src/config/clients/cautions.ts";
 import { listFilesInScope } from "../../../src/config/clients/files.ts";
-import { applyInstall } from "../../../src/config/clients/install.ts";
 import { findInstalled } from "../../../src/config/clients/recognise.ts";
 import { renameInstalled } from "../../../src/config/clients/rename-group.ts";
 import { readServerFile } from "../../../src/config/clients/server-file.ts";

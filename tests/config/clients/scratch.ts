@@ -1,8 +1,8 @@
 import { spyOn } from "bun:test";
+import { applyInstall } from "../../../src/config/clients/apply-install.ts";
 import type { ClientScope } from "../../../src/config/clients/files.ts";
 import { findImports, readRoots } from "../../../src/config/clients/import.ts";
 import { planImportEdits } from "../../../src/config/clients/import-edits.ts";
-import { applyInstall } from "../../../src/config/clients/install.ts";
 import type { InstallChoices } from "../../../src/config/clients/request.ts";
 import { readServerFile } from "../../../src/config/clients/server-file.ts";
 import { findClientById } from "../../../src/config/clients/table.ts";

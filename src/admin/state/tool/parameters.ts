@@ -1,6 +1,6 @@
 import type { AllowRule, MappingRule } from "../../../config/model.ts";
 import { Outline } from "../../../groups/shorten/outline.ts";
-import { findInexactNumbers, replaceNumbers } from "../../../protocol/exact.ts";
+import { findInexactNumbers, restoreNumbers } from "../../../protocol/exact.ts";
 import { asObject, type Json, type JsonObject, typeOf } from "../../../system/json.ts";
 
 export interface ToolParameter {
@@ -27,7 +27,7 @@ export function formatType({ types }: ToolParameter): string {
 
 /** JSON text in which each number that parsing rounded has its digits back; see `Catalog.exactNumbers`. */
 export function formatExact(value: unknown, exactNumbers: Record<string, string> = {}, indent?: number): string {
-  return replaceNumbers(JSON.stringify(value, null, indent), (number) => exactNumbers[number]);
+  return restoreNumbers(JSON.stringify(value, null, indent), exactNumbers);
 }
 
 /** A rule's value as JSON text. One with a variable or an escape in it shows as it was written, never as it expands. */
