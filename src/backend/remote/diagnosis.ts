@@ -17,26 +17,34 @@ export type Diagnosis =
   | { kind: "sessionLost"; wasUnread: boolean };
 
 interface Symptom {
-  /** Absent when no reply came. */
-  status?: number;
+  /** `NO_ANSWER` when the connection or the reply ended without one. */
+  status: number;
   code?: number;
   message?: string;
 }
 
+const NO_ANSWER = 0;
 /** The statuses of a busy server, which is not pinged as well. */
 const BUSY_STATUSES = [408, 429];
 const HEALTHY: Diagnosis = { kind: "healthy" };
 
-function readSymptom(failure: RequestFailure): Symptom {
+/** Undefined for a failure that says nothing about the server, such as a failed token refresh. */
+function readSymptom(failure: RequestFailure): Symptom | undefined {
+  if (!(failure instanceof ProxyError)) return { status: 200, ...readError(failure.error) };
   if (failure instanceof HttpStatusError)
     return { status: failure.status, ...(failure.answer && readError(failure.answer.error)) };
-  if (failure instanceof ProxyError) return failure.code === "login" ? { status: 401 } : {};
-  return { status: 200, ...readError(failure.error) };
+  if (failure.code === "login") return { status: 401 };
+  return failure.code === "lost" ? { status: NO_ANSWER } : undefined;
+}
+
+function isExplained({ status, code }: Symptom): boolean {
+  return code === RPC.methodNotFound || BUSY_STATUSES.includes(status);
 }
 
 /**
- * Finds out what a failure says about the server. Servers report a forgotten session with any status and wording, so
- * this pings the same session: a ping that fails as the request did shows that the request itself was not the cause.
+ * Finds out what a failure says about the server. Servers report a forgotten session with any status and wording, or
+ * by hanging up. So this pings the same session: a ping that fails as the request did shows that the request itself was
+ * not the cause.
  */
 export async function diagnose(
   failure: RequestFailure,
@@ -45,23 +53,20 @@ export async function diagnose(
 ): Promise<Diagnosis> {
   if (failure instanceof ConnectError) return { kind: "unreachable", error: failure };
   const first = readSymptom(failure);
+  if (!first) return HEALTHY;
   const isOwnError =
     failure instanceof HttpStatusError && request.id !== undefined && failure.answer?.id === request.id;
-  // With no reply, only a broken connection concerns the server. A failed token refresh, say, does not.
-  if (first.status === undefined && (failure as ProxyError).code !== "lost") return HEALTHY;
   // https://modelcontextprotocol.io/specification/2025-11-25/basic/transports#session-management
   if (request.hasSessionId && first.status === 404 && !isOwnError) return { kind: "sessionLost", wasUnread: true };
-  const mayBeDown = isUnreachable(failure) || first.status === undefined;
-  const isExplained = first.code === RPC.methodNotFound || BUSY_STATUSES.includes(first.status ?? 0);
-  if (isExplained || !(request.hasSession || mayBeDown)) return HEALTHY;
+  const mayBeDown = isUnreachable(failure) || first.status === NO_ANSWER;
+  if (isExplained(first) || !(request.hasSession || mayBeDown)) return HEALTHY;
 
   const pingFailure = await ping();
   if (isUnreachable(pingFailure)) return { kind: "unreachable", error: pingFailure };
-  if (!pingFailure || !request.hasSession) return HEALTHY;
-  const { status, code, message } = readSymptom(pingFailure);
-  if (status === undefined || code === RPC.methodNotFound || BUSY_STATUSES.includes(status)) return HEALTHY;
-  const isAlike = status === first.status && code === first.code && message === first.message;
+  const second = pingFailure && readSymptom(pingFailure);
+  if (!second || !request.hasSession || isExplained(second)) return HEALTHY;
+  const isAlike = second.status === first.status && second.code === first.code && second.message === first.message;
   const isRejected = pingFailure instanceof HttpStatusError && pingFailure.code === "rejected";
-  // Under status 200 or 500 the tool may have run, whatever became of the session.
+  // With status 200 or 500, or no answer, the tool may have run, whatever became of the session.
   return isAlike || isRejected ? { kind: "sessionLost", wasUnread: isAlike && isRejected } : HEALTHY;
 }

@@ -160,13 +160,14 @@ export class StreamableSession implements RemoteSession {
       } catch (error) {
         if (signal.aborted) return;
         log.debug(`No event stream: ${explain(error)}`);
-        const wantsLogin = error instanceof ProxyError && error.code === "login";
+        const code = error instanceof ProxyError ? error.code : undefined;
+        const wantsLogin = code === "login";
         const isRefused = !wantsLogin && !isTemporary(error);
         // The shared stream is optional, so a server that refuses the first one is not asked again.
         if (!this.hasSharedStream && (isRefused || wantsLogin)) return;
         hadOutage = this.hasSharedStream;
-        if (isRefused || (hadOutage && isUnreachable(error) && failures > TOLERATED_FAILURES))
-          await host.onStreamFailed(this, error as ProxyError);
+        const staysDown = hadOutage && failures > TOLERATED_FAILURES && (code === "lost" || isUnreachable(error));
+        if (isRefused || staysDown) await host.onStreamFailed(this, error as ProxyError);
         // A server that cannot replay may still open a fresh stream.
         if (isRefused) position.lastEventId = undefined;
       }

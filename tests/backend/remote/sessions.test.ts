@@ -82,6 +82,9 @@ describe("a Streamable HTTP session", () => {
     ["401", false, ({ response }: Seen) => response.writeHead(401).end()],
     ["500", false, ({ response }: Seen) => response.writeHead(500).end()],
     ["an error under 200", false, refusing(200, -32000, true)],
+    ["a dropped connection", false, ({ response }: Seen) => response.destroy()],
+    ["an empty stream", false, ({ response }: Seen) => stream(response).end()],
+    ["an empty body", false, ({ response }: Seen) => response.writeHead(200).end()],
   ])("is renewed when the server forgets it with %s; the call is resent: %p", async (_, isResent, refuse) => {
     let forgotten = "none";
     const server = await legacyServer((seen) => seen.headers["mcp-session-id"] === forgotten && refuse(seen));
@@ -103,6 +106,29 @@ describe("a Streamable HTTP session", () => {
     expect(await peer.call()).toEqual({ error });
     await peer.ask("tools/list");
     expect([server.got("tools/call").length, server.got("initialize").length]).toEqual([1, 1]);
+  });
+
+  test("is kept when only a call's connection breaks", async () => {
+    const server = await legacyServer(({ body, response }) => body.method === "tools/call" && response.destroy());
+    const peer = await new Peer(server.url).open();
+    expect(await peer.call()).toHaveProperty("failed");
+    await peer.ask("tools/list");
+    expect(server.got("initialize")).toHaveLength(1);
+  });
+
+  test("is renewed before any call when the server drops its connections", async () => {
+    let forgotten = "none";
+    const server = await legacyServer(({ method, headers, response }) =>
+      headers["mcp-session-id"] === forgotten
+        ? response.destroy()
+        : method === "GET" && stream(response, event({ method: "hello" })),
+    );
+    const peer = await new Peer(server.url).open();
+    await until(() => peer.heard.length > 0);
+    forgotten = "session-1";
+    server.server.closeAllConnections();
+    await until(() => peer.renewals > 0);
+    expect(await peer.call()).toHaveProperty("result");
   });
 
   test("is renewed when the server keeps it without an id", async () => {
