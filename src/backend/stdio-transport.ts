@@ -5,7 +5,7 @@ import type { BackendConfig, StdioLaunch } from "../config/model.ts";
 import { FairReader } from "../protocol/fair-reader.ts";
 import { LineReader } from "../protocol/line-reader.ts";
 import { LineWriter } from "../protocol/line-writer.ts";
-import { MAX_MESSAGE_BYTES, type Message } from "../protocol/message.ts";
+import { type Id, MAX_MESSAGE_BYTES, type Message } from "../protocol/message.ts";
 import type { Raw } from "../protocol/raw.ts";
 import { waitAtMost } from "../system/clock.ts";
 import { errnoOf, explain, ProxyError } from "../system/error.ts";
@@ -19,6 +19,9 @@ import type { Envelope, Transport, TransportEvents } from "./transport.ts";
 const EXIT_GRACE_MS = 500;
 /** Bounds the replies and notifications that a backend leaves unread. Unlike requests, they cannot be refused. */
 const MAX_UNREAD_REPLY_BYTES = 16 << 20;
+/** How long a well-framed message has to show that what looked like a badly framed one was only a log. */
+const FRAMING_GRACE_MS = 1000;
+const FRAMING_HINT = "Over stdio, MCP takes each message as one line of JSON. Update the server, or tell its author.";
 
 /** The hint for a `command` that holds a whole command line, unless it is a path with a space in it. */
 function suggestSplit({ command, args, cwd }: StdioLaunch): string | undefined {
@@ -79,6 +82,8 @@ class StdioTransport implements Transport {
   private readonly exited: Promise<void>;
   private ending: Promise<void> | undefined;
   private unreadReplyBytes = 0;
+  /** `suspect` follows a `Content-Length` header, and `stalled` means that no line came in time. The first message decides. */
+  private framing: "unknown" | "suspect" | "stalled" | "lines" = "unknown";
 
   constructor(
     private readonly child: ChildProcessWithoutNullStreams,
@@ -87,11 +92,16 @@ class StdioTransport implements Transport {
     private readonly events: TransportEvents,
   ) {
     this.writer = new LineWriter(child.stdin);
-    const stray = new StrayOutput(output, (message) => this.ending || events.salvaged(message));
+    const stray = new StrayOutput(output, {
+      salvaged: (message) => this.ending || events.salvaged(message),
+      spread: (id) => this.refuseSpreadAnswer(id),
+      header: () => this.suspectHeaders(),
+    });
     // The exit that cut a message short explains more than its syntax would.
     const isCutShort = (message: Message): boolean => message.kind === "invalid" && child.stdout.readableEnded;
     const deliver = (message: Message): void => {
       if (message.kind === "invalid" && message.id === undefined) stray.log(message.excerpt ?? "");
+      else if (this.framing !== "lines" && this.isFramedByHeaders(message)) this.refuseHeaders();
       else if (!this.ending && !isCutShort(message)) events.message(message);
     };
     const reader = new LineReader(deliver, MAX_MESSAGE_BYTES, stray);
@@ -149,6 +159,36 @@ class StdioTransport implements Transport {
   close(): Promise<void> {
     this.ending ??= this.end();
     return this.ending;
+  }
+
+  /** Failing a request that has been answered meanwhile does nothing. */
+  private refuseSpreadAnswer(id: Id): void {
+    const error = new ProxyError("lost", "it pretty-printed its answer over several lines.", { hint: FRAMING_HINT });
+    setTimeout(() => this.events.failed(id, error), FRAMING_GRACE_MS).unref();
+  }
+
+  /** The body after a header has no newline, so the reader gives it up only when its line is ended here. */
+  private suspectHeaders(): void {
+    if (this.framing !== "unknown") return;
+    this.framing = "suspect";
+    setTimeout(() => {
+      if (this.framing === "lines") return;
+      this.framing = "stalled";
+      this.reader.end();
+      this.framing = "unknown";
+    }, FRAMING_GRACE_MS).unref();
+  }
+
+  /** A body that runs into the next header is invalid. A server that ends each body with a newline works. */
+  private isFramedByHeaders({ kind }: Message): boolean {
+    if (this.framing === "stalled" || (this.framing === "suspect" && kind === "invalid")) return true;
+    this.framing = "lines";
+    return false;
+  }
+
+  private refuseHeaders(): void {
+    const reason = "it frames its messages with Content-Length headers, as a language server does";
+    this.lose(new ProxyError("unavailable", reason, { hint: FRAMING_HINT }));
   }
 
   private async end(): Promise<void> {

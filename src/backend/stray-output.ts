@@ -1,6 +1,6 @@
 import { LIST_NAMES, LISTS } from "../protocol/catalog.ts";
 import { LineReader, MESSAGE_OPENING, type StrayLineSink } from "../protocol/line-reader.ts";
-import type { Message } from "../protocol/message.ts";
+import { type Id, MAX_MESSAGE_BYTES, type Message } from "../protocol/message.ts";
 import { QUESTION_METHODS } from "../protocol/question.ts";
 import type { Members } from "../protocol/raw.ts";
 import { toPlainText } from "../system/printable.ts";
@@ -10,6 +10,9 @@ const KEPT_BYTES = 2000;
 const LOGGED_CHARACTERS = 500;
 /** Longer than any `MESSAGE_OPENING`, so that one which spans two chunks is found. */
 const OVERLAP_BYTES = 32;
+const LENGTH_HEADER = /^content-length: *\d+$/i;
+/** A reader that has a sink for stray lines does not take JSON logs for messages. */
+const DISCARD: StrayLineSink = { push() {}, endLine() {} };
 
 /** The member that each method's result must have. */
 const RESULT_KEYS = new Map<string, string>([
@@ -40,25 +43,41 @@ export function quoteLine(line: string): string {
   return toPlainText(`${line}…`).replace(/…$/, "").slice(0, LOGGED_CHARACTERS);
 }
 
-/**
- * Logs what a backend prints on stdout besides messages. Text that it printed without a newline ends up in front of its
- * next message, so each stray line is also searched for one.
- */
+/** The id of a message that is shaped like the answer to some request of ours. */
+function findAnsweredId(message: Message): Id | undefined {
+  if (message.kind === "error") return message.id;
+  if (message.kind !== "result") return undefined;
+  return [...RESULT_KEYS.keys()].some((method) => couldAnswer(method, message.result)) ? message.id : undefined;
+}
+
+interface StrayEvents {
+  /** A message followed other text on its line, as it does when that text was printed without a newline. */
+  salvaged(message: Message): void;
+  /** What seems to be the answer to this request was spread over several lines. */
+  spread(id: Id): void;
+  /** A `Content-Length` header was printed. */
+  header(): void;
+}
+
+/** Logs what a backend prints on stdout besides messages, and searches it for messages that are framed wrongly. */
 export class StrayOutput implements StrayLineSink {
   private readonly reader: LineReader;
   /** The line's text before any message, one byte in each character. */
   private head = "";
   private overlap = "";
   private isInMessage = false;
+  /** Reads the lines from a lone `{` to a lone `}` as one. */
+  private block: LineReader | undefined;
 
   constructor(
     private readonly output: OutputLog,
-    onMessage: (message: Message) => void,
+    private readonly events: StrayEvents,
   ) {
-    this.reader = new LineReader(onMessage);
+    this.reader = new LineReader(events.salvaged);
   }
 
   push(part: Buffer): void {
+    this.block?.push(part);
     if (this.isInMessage) return this.reader.push(part);
     const text = this.overlap + part.toString("latin1");
     const opening = text.search(MESSAGE_OPENING);
@@ -70,7 +89,11 @@ export class StrayOutput implements StrayLineSink {
   }
 
   endLine(): void {
-    this.log(Buffer.from(this.head, "latin1").toString());
+    const line = Buffer.from(this.head, "latin1").toString().trimEnd();
+    this.log(line);
+    if (line === "{") this.openBlock();
+    else if (line === "}") this.closeBlock();
+    else if (LENGTH_HEADER.test(line)) this.events.header();
     this.head = this.overlap = "";
     this.isInMessage = false;
     this.reader.end();
@@ -78,5 +101,19 @@ export class StrayOutput implements StrayLineSink {
 
   log(line: string): void {
     if (line.trim() !== "") this.output.writeLine(`[stdout] ${quoteLine(line)}`);
+  }
+
+  private openBlock(): void {
+    const report = (message: Message): void => {
+      const id = findAnsweredId(message);
+      if (id !== undefined) this.events.spread(id);
+    };
+    this.block = new LineReader(report, MAX_MESSAGE_BYTES, DISCARD);
+    this.block.push(Buffer.from("{"));
+  }
+
+  private closeBlock(): void {
+    this.block?.end();
+    this.block = undefined;
   }
 }

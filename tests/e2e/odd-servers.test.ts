@@ -166,6 +166,48 @@ describe("the first message about a broken backend", () => {
     expect((await space.run(["validate", "--live"])).stdout).toMatch(/"-y" for npx[\s\S]*Ok to proceed\? \(y\)/);
   });
 
+  /** A server that writes each message as the expression `frame` makes it of `m`. */
+  const framing = (frame, before = "") =>
+    withScript(
+      `const send = (m) => process.stdout.write(${frame});
+      require("readline").createInterface({ input: process.stdin }).on("line", (line) => {
+        const { id, method } = JSON.parse(line);
+        if (id === undefined) return;
+        const result = method === "initialize" ? { protocolVersion: "2025-06-18", capabilities: { tools: {} } } : { tools: [] };
+        ${before};
+        send({ jsonrpc: "2.0", id, result });
+      });`,
+      { timeout: 600 },
+    );
+  const PRETTY = 'JSON.stringify(m, null, 2) + "\\n"';
+  const HEADED = '"Content-Length: " + JSON.stringify(m).length + "\\r\\n\\r\\n" + JSON.stringify(m)';
+  const LINE = 'JSON.stringify(m) + "\\n"';
+
+  test.each([
+    ["pretty-prints", "over several lines", PRETTY, ""],
+    ["pretty-prints with CRLF", "over several lines", `(${PRETTY}).replaceAll("\\n", "\\r\\n")`, ""],
+    ["pretty-prints only its list", "over several lines", `m.result.tools ? ${PRETTY} : ${LINE}`, ""],
+    ["sends headers", "Content-Length", HEADED, ""],
+    ["sends headers and logs first", "Content-Length", HEADED, 'send({ jsonrpc: "2.0", method: "log" })'],
+    ["sends headers and logs next", "Content-Length", HEADED, 'setImmediate(send, { jsonrpc: "2.0", method: "log" })'],
+  ])("names the framing of a server that %s", async (_, cause, frame, before) => {
+    const { status, stdout } = await framing(frame, before).run(["validate", "--live"]);
+    expect([status, stdout]).toEqual([1, expect.stringMatching(new RegExp(`${cause}[^]*one line of JSON`))]);
+  });
+
+  test.each([
+    ["ends each body after a header with a newline", `${HEADED} + "\\n"`, ""],
+    ["also logs its answers", `${PRETTY} + ${LINE}`, ""],
+    [
+      "logs a download's header and another service's answer, and is slow",
+      LINE,
+      `console.log("Content-Length: 9\\n" + JSON.stringify({ jsonrpc: "2.0", id, result: { block: 1 } }, null, 2));
+      return setTimeout(send, 1200, { jsonrpc: "2.0", id, result })`,
+    ],
+  ])("is none for a server that %s", async (_, frame, before) => {
+    expect((await framing(frame, before).run(["refresh"])).stdout).toContain("0 tools");
+  });
+
   test("splits a command that holds its arguments", async () => {
     const space = withScript("", { command: 'npx -y "my server"', args: ["--ro"] });
     const { stdout } = await space.run(["validate", "--live"]);
