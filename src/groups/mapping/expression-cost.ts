@@ -1,4 +1,5 @@
 import jsonata from "jsonata";
+import type { ExpressionNode } from "./exact-expression.ts";
 
 // Most mappings only pick, rename and combine members. Their cost is at most the expression's size times the input's, so
 // a short input needs no thread that can be stopped. Any syntax that is not listed here counts as unbounded.
@@ -8,21 +9,16 @@ const QUICK_BUDGET = 100_000;
 
 const LITERALS = new Set(["string", "number", "value"]);
 /** Not `..`, which makes millions of items from two numbers. */
-const OPERATORS = new Set("+ - * / % = != < <= > >= & and or in".split(" "));
+const OPERATORS = new Set<unknown>("+ - * / % = != < <= > >= & and or in".split(" "));
 /** Each reads its argument once, takes no function or regular expression, and gives nothing much longer. */
-const FUNCTIONS = new Set("boolean count exists length lowercase not number string sum trim uppercase".split(" "));
+const FUNCTIONS = new Set<unknown>(
+  "boolean count exists length lowercase not number string sum trim uppercase".split(" "),
+);
 /** Any other key, such as a filter's `stages` or a `group`, evaluates something for each item. */
 const KEYS = new Set(
   `type value position name steps lhs rhs condition then else expressions procedure arguments keepArray
   keepSingletonArray`.split(/\s+/),
 );
-
-/** A node of JSONata's syntax tree. */
-interface ExpressionNode {
-  type: string;
-  value?: string;
-  [key: string]: unknown;
-}
 
 function listChildren(node: ExpressionNode, ...keys: string[]): ExpressionNode[] {
   return keys.flatMap((key) => node[key] ?? []).flat() as ExpressionNode[];
@@ -43,9 +39,9 @@ function isBounded(node: ExpressionNode, isOperand: boolean): boolean {
         (step, index) => (step.type === "name" || (step.type === "variable" && index === 0)) && isBounded(step, true),
       );
     case "binary":
-      return OPERATORS.has(node.value ?? "") && areBounded(true, "lhs", "rhs");
+      return OPERATORS.has(node.value) && areBounded(true, "lhs", "rhs");
     case "function": {
-      const { type, value = "" } = node.procedure as ExpressionNode;
+      const { type, value } = node.procedure as ExpressionNode;
       return type === "variable" && FUNCTIONS.has(value) && areBounded(true, "procedure", "arguments");
     }
     case "condition":
