@@ -21,6 +21,7 @@ import { verifyConfig } from "../../groups/verify-config.ts";
 import type { Catalog } from "../../protocol/catalog.ts";
 import { Runtime } from "../../server/runtime.ts";
 import { asObject, type JsonObject } from "../../system/json.ts";
+import { RowStatus } from "./catalogue/row-status.ts";
 import {
   createDraft,
   type Draft,
@@ -78,7 +79,7 @@ export class AdminSession {
   chosen: string | undefined;
   /** The enabled backends' lists. It stays the same map until one of them changes. */
   catalogs = new Map<string, Catalog | undefined>();
-  private compilation: { inputs: unknown[]; compiled: CompiledGroup } | undefined;
+  private compilation: { inputs: unknown[]; rowStatus: RowStatus } | undefined;
   private shownEvent: DraftEvent | undefined;
 
   static async open(location: ConfigLocation): Promise<AdminSession> {
@@ -130,14 +131,18 @@ export class AdminSession {
   }
 
   get compiled(): CompiledGroup {
-    const { config, group, catalogs } = this;
+    return this.rowStatus.compiled;
+  }
+
+  /** The current group is compiled when it is first asked for after a change. */
+  get rowStatus(): RowStatus {
+    const { config, group, catalogs, compilation } = this;
     const { lockPolicy } = this.runtime;
     const inputs = [group, catalogs, lockPolicy];
-    if (!this.compilation?.inputs.every((input, i) => input === inputs[i])) {
-      const compiled = compileGroup({ config, groups: [group], lockPolicy, catalogOf: (name) => catalogs.get(name) });
-      this.compilation = { inputs, compiled };
-    }
-    return (this.compilation as { compiled: CompiledGroup }).compiled;
+    if (compilation?.inputs.every((input, i) => input === inputs[i])) return compilation.rowStatus;
+    const compiled = compileGroup({ config, groups: [group], lockPolicy, catalogOf: (name) => catalogs.get(name) });
+    this.compilation = { inputs, rowStatus: new RowStatus(compiled, this.written) };
+    return this.compilation.rowStatus;
   }
 
   get isLarge(): boolean {

@@ -6,8 +6,6 @@ import { drawGauge, formatFigure, formatShortFigure } from "../../components/fig
 import { useAdmin } from "../../components/hooks.ts";
 import { Checkbox, type CheckState, findMark, SCRIPT, type ToolMark } from "../../components/marks.tsx";
 import { Cell, Text, type Tone, wrapText } from "../../components/text.tsx";
-import { findBlockingRule } from "../../state/catalogue/picking.ts";
-import { RowStatus } from "../../state/catalogue/row-status.ts";
 import { type CatalogueRow, findMatchIn, getListedRows, isPatternRow } from "../../state/catalogue/rows.ts";
 import { type CatalogueView, isGrouped } from "../../state/catalogue/use-rows.ts";
 import { takesWhole } from "../../state/draft/picks.ts";
@@ -46,17 +44,16 @@ function ServerCells({ row: { server }, view: { topic } }: CatalogueCellsProps):
   const { word, phrase, tone } = backend
     ? summarizeServer(backend)
     : ({ word: "", phrase: "there is no such server", tone: "bad" } as const);
-  const status = RowStatus.of(session.compiled);
+  const status = session.rowStatus;
   const rows = getListedRows(server, catalog, topic);
   const picked =
     topic === "tools"
       ? (status.counts.get(server) ?? 0) + session.countAhead(server)
       : rows.filter((row) => status.isPicked(topic, row)).length;
   const isWhole = session.group.builtIn || takesWhole(session.written, topic, server);
-  const counted = costs.group()?.tools;
   const tokens = rows.reduce((sum, { definition }) => {
     const route = status.routes.get(definition);
-    return route ? sum + (counted?.get(route.name) ?? costs.original(route.original) ?? Number.NaN) : sum;
+    return route ? sum + (costs.route(route) ?? Number.NaN) : sum;
   }, 0);
   return (
     <>
@@ -80,12 +77,11 @@ function ServerCells({ row: { server }, view: { topic } }: CatalogueCellsProps):
 }
 
 function ToolCells({ row, view, width }: CatalogueCellsProps): ReactNode {
-  const admin = useAdmin();
-  const { session, costs } = admin;
+  const { session, costs } = useAdmin();
   const shared = { prefix: formatPrefix({ row, view, width }, "/"), name: row.key, query: view.query, width };
   if (isPatternRow(row, "tools")) return <EntryCells {...shared} check="x" about="a pattern" />;
 
-  const status = RowStatus.of(session.compiled);
+  const status = session.rowStatus;
   const tool = row.definition as Tool | undefined;
   const route = status.routeOf(tool);
   const problem = status.problemOf(row);
@@ -100,7 +96,7 @@ function ToolCells({ row, view, width }: CatalogueCellsProps): ReactNode {
   return (
     <EntryCells
       {...shared}
-      check={isSeen ? "x" : problem || !tool ? "!" : !route && findBlockingRule(admin, row) ? "-" : " "}
+      check={isSeen ? "x" : problem || !tool ? "!" : !route && status.findBlockingRule(row) ? "-" : " "}
       alias={alias === row.key || (ahead && !isSeen) ? undefined : alias}
       isChanged={(description ?? inputSchema ?? argumentMapping ?? resultMapping ?? annotations ?? allow) !== undefined}
       isPinned={pinned}
@@ -116,7 +112,7 @@ function ToolCells({ row, view, width }: CatalogueCellsProps): ReactNode {
 
 function ScriptCells({ row, view, width }: CatalogueCellsProps): ReactNode {
   const { session, costs } = useAdmin();
-  const status = RowStatus.of(session.compiled);
+  const status = session.rowStatus;
   const problem = status.problemOf(row);
   const route = status.isServed(row) ? session.compiled.tools.get(row.key) : undefined;
   return (
@@ -136,7 +132,7 @@ function ScriptCells({ row, view, width }: CatalogueCellsProps): ReactNode {
 
 /** A resource or a prompt. */
 function OfferCells({ row, view, width }: CatalogueCellsProps): ReactNode {
-  const status = RowStatus.of(useAdmin().session.compiled);
+  const status = useAdmin().session.rowStatus;
   const topic = view.topic as "resources" | "prompts";
   const isPicked = status.isPicked(topic, row);
   const isPattern = isPatternRow(row, topic);

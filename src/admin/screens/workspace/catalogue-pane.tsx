@@ -16,7 +16,6 @@ import type { KeyActions } from "../../keymap.ts";
 import type { Admin } from "../../state/admin.ts";
 import { awaitMatch } from "../../state/catalogue/await-match.ts";
 import { listKeysAtRisk, move, toggleWhole } from "../../state/catalogue/picking.ts";
-import { RowStatus } from "../../state/catalogue/row-status.ts";
 import { type CatalogueRow, prepareSearch, toolOf } from "../../state/catalogue/rows.ts";
 import { isPickedNow, toggleAll, toggleRow } from "../../state/catalogue/toggle.ts";
 import { type CatalogueView, useCatalogueRows } from "../../state/catalogue/use-rows.ts";
@@ -58,7 +57,7 @@ export function useCatalogue(): CatalogueState {
     ...list.actions,
     filter: () => {
       list.actions.filter?.();
-      admin.runInBackground(prepareSearch(list.items, RowStatus.of(admin.session.compiled).aliases));
+      admin.runInBackground(prepareSearch(list.items, admin.session.rowStatus.aliases));
     },
     nextTab: () => switchTab(1),
     previousTab: () => switchTab(-1),

@@ -18,8 +18,6 @@ import { findMark } from "../../components/marks.tsx";
 import { Pane } from "../../components/pane.tsx";
 import { PreviewPane, type PreviewProps } from "../../components/preview-pane.tsx";
 import { Cell, Text, toRows } from "../../components/text.tsx";
-import { findBlockingRule } from "../../state/catalogue/picking.ts";
-import { RowStatus } from "../../state/catalogue/row-status.ts";
 import { type CatalogueRow, isPatternRow } from "../../state/catalogue/rows.ts";
 import { type EntryRef, idOf } from "../../state/draft/entries.ts";
 import { findWrittenEntry } from "../../state/draft/picks.ts";
@@ -33,7 +31,7 @@ const MAX_CHANGES = 8;
 /** What the agent sees of the catalogue's current row. */
 export function RowPreview({ row, topic, ...props }: PreviewProps & { row?: CatalogueRow; topic: Topic }): ReactNode {
   const { session } = useAdmin();
-  const { runtime, compiled } = session;
+  const { runtime, rowStatus } = session;
   const backend = row && runtime.backends.get(row.server);
   const showText = (title: string, text: string): ReactNode => (
     <PreviewPane title={title} isFocused={props.isFocused}>
@@ -50,7 +48,7 @@ export function RowPreview({ row, topic, ...props }: PreviewProps & { row?: Cata
   if (row.script) {
     const { description, group, path, place, code } = row.script;
     const parts = [
-      RowStatus.of(compiled).problemOf(row)?.message,
+      rowStatus.problemOf(row)?.message,
       description,
       group && `It calls the tools of ${group}.`,
       `Edit it in ${shortenPath(path ?? place.file)}.`,
@@ -67,7 +65,7 @@ export function RowPreview({ row, topic, ...props }: PreviewProps & { row?: Cata
   if (row.definition) return <ToolRowPreview {...props} row={row} />;
   if (backend && !session.catalogs.get(row.server))
     return showText(name, `The entry is kept while ${row.server} has no list.\n${explainServer(session, backend)}`);
-  return showText(name, `${RowStatus.of(compiled).problemOf(row)?.message ?? ""}\nspace removes the entry.`.trim());
+  return showText(name, `${rowStatus.problemOf(row)?.message ?? ""}\nspace removes the entry.`.trim());
 }
 
 /** What a tool's entry changes, as pairs of what and how. */
@@ -101,15 +99,14 @@ function listChanges(route: ToolRoute, written: JsonObject | undefined): string[
 }
 
 function ToolRowPreview({ row, isFocused, isRoomy }: PreviewProps & { row: CatalogueRow }): ReactNode {
-  const admin = useAdmin();
   const { rows } = useScreenSize();
-  const { session, costs } = admin;
+  const { session, costs } = useAdmin();
   const { exposure } = session.group;
   const { exactNumbers } = session.compiled;
-  const status = RowStatus.of(session.compiled);
+  const status = session.rowStatus;
   const original = row.definition as Tool;
   const route = status.routeOf(original);
-  const warning = status.problemOf(row)?.message ?? (route ? undefined : findBlockingRule(admin, row));
+  const warning = status.problemOf(row)?.message ?? (route ? undefined : status.findBlockingRule(row));
   const isShortened = route !== undefined && exposure !== "full";
   const tool = useMemo(
     () => (isShortened ? shortenTool(route, exposure, locateSummaries().read()) : (route?.definition ?? original)),
@@ -198,8 +195,7 @@ function OfferPreview({
   topic,
   isFocused,
 }: PreviewProps & { row: CatalogueRow; topic: "resources" | "prompts" }): ReactNode {
-  const { compiled, written, group } = useAdmin().session;
-  const status = RowStatus.of(compiled);
+  const { rowStatus: status, written, group } = useAdmin().session;
   const isPicked = status.isPicked(topic, row);
   const chain = status.chainOf(topic, row);
   const {

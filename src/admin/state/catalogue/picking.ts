@@ -30,7 +30,6 @@ import {
   unpickTools,
 } from "../draft/picks.ts";
 import type { AdminSession } from "../session.ts";
-import { RowStatus } from "./row-status.ts";
 import { type CatalogueRow, collectListedKeys } from "./rows.ts";
 
 /** Resource and prompt entries with overrides that were unpicked, by group and topic. */
@@ -58,14 +57,10 @@ function listKeysInCatalog({ config, catalogs }: AdminSession, topic: Topic): Ma
   return collectListedKeys(config.backends.keys(), catalogs, topic);
 }
 
-export function findBlockingRule({ session }: Admin, row: CatalogueRow): string | undefined {
-  return RowStatus.of(session.compiled).findBlockingRule(row, session.written);
-}
-
 /** Picks tools. One whose name is taken gets its server's name in front. */
 export function planToolPicks({ session }: Admin, rows: CatalogueRow[]): { plans: GroupPlan[]; renamed: string[] } {
   const { tools, unavailable } = session.compiled;
-  const status = RowStatus.of(session.compiled);
+  const status = session.rowStatus;
   const patterns = listPatternsIn(session.written);
   const taken = new Set<string>();
   const picks = rows.map(({ server, key }) => {
@@ -84,8 +79,9 @@ export function pick(admin: Admin, topic: Topic, rows: CatalogueRow[], remark?: 
     const plan = pickOffers(topic, rows, setAsideFor(admin, topic));
     return admin.changeGroup(`Picked ${nameRows(rows, topic)}`, [plan], remark);
   }
-  const free = rows.filter((row) => !findBlockingRule(admin, row));
-  if (rows[0] && free.length === 0) throw new Error(`${rows[0].key}: ${findBlockingRule(admin, rows[0])}`);
+  const status = admin.session.rowStatus;
+  const free = rows.filter((row) => !status.findBlockingRule(row));
+  if (rows[0] && free.length === 0) throw new Error(`${rows[0].key}: ${status.findBlockingRule(rows[0])}`);
   const { plans, renamed } = planToolPicks(admin, free);
   const remarks = [
     ...(renamed.length === 1 ? [explainNewName(renamed[0])] : []),
@@ -97,9 +93,7 @@ export function pick(admin: Admin, topic: Topic, rows: CatalogueRow[], remark?: 
 
 /** An exclusion would not silence a faulty entry, and has nothing to hide for one that no server lists. */
 function isRemovedByUnpick({ session }: Admin, topic: Topic, row: CatalogueRow): boolean {
-  return (
-    row.kind === "entry" || (topic === "tools" && RowStatus.of(session.compiled).entryOf(row)?.fault !== undefined)
-  );
+  return row.kind === "entry" || (topic === "tools" && session.rowStatus.entryOf(row)?.fault !== undefined);
 }
 
 /** The keys, such as `description` or `allow`, that unpicking this row would delete with its entry. */
@@ -137,7 +131,7 @@ export async function unpick(admin: Admin, topic: Topic, rows: CatalogueRow[]): 
 /** A saved script is unpicked by excluding its name, so that its code stays in the file. */
 export async function toggleScript(admin: Admin, row: CatalogueRow): Promise<void> {
   const { key } = row;
-  const isPicked = RowStatus.of(admin.session.compiled).isPicked("tools", row);
+  const isPicked = admin.session.rowStatus.isPicked("tools", row);
   const plan: GroupPlan = ({ group, path }) => {
     if (isPicked) return [{ op: "append", path: [...path, "excludeTools"], value: key }];
     const index = listOf(group, "excludeTools").indexOf(key);
@@ -176,9 +170,9 @@ export async function move(
   direction: 1 | -1,
   skipsAhead: boolean,
 ): Promise<void> {
-  const { written, compiled } = admin.session;
+  const { written, rowStatus } = admin.session;
   if (indexIn(written, topic, row) < 0) {
-    const isPicked = RowStatus.of(compiled).isPicked(topic, row);
+    const isPicked = rowStatus.isPicked(topic, row);
     return admin.say(isPicked ? "It comes from a pattern, and has that pattern's place." : "Pick it first.", "warn");
   }
   const answers = (template: string, uri: string): boolean =>

@@ -8,30 +8,30 @@ import type { JsonObject } from "../../../system/json.ts";
 import { type EntryRef, idOf, listOf } from "../draft/entries.ts";
 import type { CatalogueRow } from "./rows.ts";
 
-const statuses = new WeakMap<CompiledGroup, RowStatus>();
-
 /** What a compiled group makes of each row of the catalogue. */
 export class RowStatus {
   /** By the backend's own definition. */
   readonly routes = new Map<unknown, ToolRoute>();
   /** How many tools each backend gives the group. */
   readonly counts = new Map<string, number>();
-  /** The names that the user gave, by row id. */
-  readonly aliases = new Map<string, string>();
   private readonly shadowed: Map<unknown, ToolRoute>;
   private readonly unavailable: Map<string, UnavailableTool>;
+  private givenNames: Map<string, string> | undefined;
   private leftOut: Map<string, LeftOutTool> | undefined;
   private entries: Map<string, ToolEntry> | undefined;
   private exclusions: string[] | undefined;
   private offers: Record<"resources" | "prompts", Map<string, Offer>> | undefined;
 
-  private constructor(readonly compiled: CompiledGroup) {
+  /** `written` is the group as its file has it. */
+  constructor(
+    readonly compiled: CompiledGroup,
+    private readonly written: JsonObject,
+  ) {
     for (const route of compiled.tools.values()) {
-      const { original, server, entry } = route;
+      const { original, server } = route;
       if (this.routes.has(original)) continue;
       this.routes.set(original, route);
       this.counts.set(server, (this.counts.get(server) ?? 0) + 1);
-      if (entry.name !== undefined) this.aliases.set(idOf({ server, key: original.name }), entry.name);
     }
     this.shadowed = new Map(compiled.shadowed.map((route) => [route.original, route]));
     this.unavailable = new Map(
@@ -42,10 +42,14 @@ export class RowStatus {
     );
   }
 
-  static of(compiled: CompiledGroup): RowStatus {
-    const status = statuses.get(compiled) ?? new RowStatus(compiled);
-    statuses.set(compiled, status);
-    return status;
+  /** The names that the user gave, by row id. */
+  get aliases(): Map<string, string> {
+    this.givenNames ??= new Map(
+      [...this.routes.values()].flatMap(({ server, original, entry: { name } }) =>
+        name === undefined ? [] : [[idOf({ server, key: original.name }), name] as const],
+      ),
+    );
+    return this.givenNames;
   }
 
   /** The route of a tool that the group has, even if another took its name. */
@@ -104,7 +108,7 @@ export class RowStatus {
   }
 
   /** The rule of the config that picking this tool would not get past. */
-  findBlockingRule(row: CatalogueRow, written: JsonObject): string | undefined {
+  findBlockingRule(row: CatalogueRow): string | undefined {
     const [group] = this.compiled.groups;
     const { server, key } = row;
     const leftOut = this.leftOutOf(row);
@@ -112,7 +116,7 @@ export class RowStatus {
     if (!group || (group.excludeTools.length === 0 && !group.readOnly)) return undefined;
     const entry = this.entryOf(row);
     // The group's own exclusions come last, and picking a tool lifts the one that names just that tool.
-    const firstOwn = group.excludeTools.length - listOf(written, "excludeTools").length;
+    const firstOwn = group.excludeTools.length - listOf(this.written, "excludeTools").length;
     this.exclusions ??= group.excludeTools.filter((text, i) => i < firstOwn || isPattern(text) || !text.includes("__"));
     const rule = this.exclusions.find((pattern) => isNamedBy([pattern], entry?.name ?? key, server, key));
     if (rule !== undefined) return `"${rule}" in excludeTools keeps it out.`;

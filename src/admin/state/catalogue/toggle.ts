@@ -2,25 +2,14 @@ import type { Topic } from "../../../protocol/catalog.ts";
 import type { Admin } from "../admin.ts";
 import { groupStages, hasOverrides, idOf } from "../draft/entries.ts";
 import { findWrittenEntry, unpickTools } from "../draft/picks.ts";
-import {
-  explainNewName,
-  findBlockingRule,
-  listKeysAtRisk,
-  pick,
-  planToolPicks,
-  RULES_KEPT,
-  toggleScript,
-  unpick,
-} from "./picking.ts";
-import { RowStatus } from "./row-status.ts";
+import { explainNewName, listKeysAtRisk, pick, planToolPicks, RULES_KEPT, toggleScript, unpick } from "./picking.ts";
 import type { CatalogueRow } from "./rows.ts";
 import type { CatalogueView } from "./use-rows.ts";
 
 /** Toggles a tool of a large group without compiling it. Returns false if only compiling can tell what that does. */
 function toggleAhead(admin: Admin, row: CatalogueRow, remark = "u undoes it."): boolean {
-  const { compiled, group, rowsAhead, written } = admin.session;
-  const status = RowStatus.of(compiled);
-  if (!admin.canRunAhead || row.kind !== "listed" || status.problemOf(row)) return false;
+  const { compiled, group, rowsAhead, rowStatus, written } = admin.session;
+  if (!admin.canRunAhead || row.kind !== "listed" || rowStatus.problemOf(row)) return false;
   const { server, key } = row;
   const isPicked = !isPickedNow(admin, "tools", row);
   const holder = compiled.tools.get(key);
@@ -29,7 +18,7 @@ function toggleAhead(admin: Admin, row: CatalogueRow, remark = "u undoes it."): 
   const isContested = [...rowsAhead].some(
     ([id, other]) => id === row.id || id === holderId || (other.name ?? other.key) === key,
   );
-  if (isPicked && (isContested || findBlockingRule(admin, row))) return false;
+  if (isPicked && (isContested || rowStatus.findBlockingRule(row))) return false;
   const { plans, renamed } = isPicked ? planToolPicks(admin, [row]) : { plans: [unpickTools([row])], renamed: [] };
   const entry = findWrittenEntry(written, "tools", row);
   const name = typeof entry?.name === "string" ? entry.name : undefined;
@@ -49,7 +38,7 @@ function toggleAhead(admin: Admin, row: CatalogueRow, remark = "u undoes it."): 
 
 /** Whether a row is picked, counting the changes that are not compiled yet. */
 export function isPickedNow({ session }: Admin, topic: Topic, row: CatalogueRow): boolean {
-  return session.rowsAhead.get(row.id)?.isPicked ?? RowStatus.of(session.compiled).isPicked(topic, row);
+  return session.rowsAhead.get(row.id)?.isPicked ?? session.rowStatus.isPicked(topic, row);
 }
 
 export async function toggleRow(admin: Admin, view: CatalogueView, row: CatalogueRow, remark?: string): Promise<void> {
@@ -65,7 +54,8 @@ export async function toggleRow(admin: Admin, view: CatalogueView, row: Catalogu
 export function toggleAll(admin: Admin, topic: Topic, shown: CatalogueRow[]): Promise<unknown> {
   const rows = shown.filter(({ kind }) => kind === "listed");
   const unpicked = rows.filter((row) => !isPickedNow(admin, topic, row));
-  if (unpicked.some((row) => topic !== "tools" || !findBlockingRule(admin, row))) return pick(admin, topic, unpicked);
+  if (unpicked.some((row) => topic !== "tools" || !admin.session.rowStatus.findBlockingRule(row)))
+    return pick(admin, topic, unpicked);
   const isSafeToUnpick = (row: CatalogueRow): boolean =>
     isPickedNow(admin, topic, row) && listKeysAtRisk(admin, topic, row).length === 0;
   return unpick(admin, topic, rows.filter(isSafeToUnpick));

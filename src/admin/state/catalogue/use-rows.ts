@@ -3,7 +3,7 @@ import type { Catalog, Tool, Topic } from "../../../protocol/catalog.ts";
 import type { JsonObject } from "../../../system/json.ts";
 import type { Admin } from "../admin.ts";
 import { type EntryRef, idOf, listRefsIn } from "../draft/entries.ts";
-import { RowStatus } from "./row-status.ts";
+import type { RowStatus } from "./row-status.ts";
 import {
   type CatalogueRow,
   collectListedKeys,
@@ -62,8 +62,7 @@ function keepPicked(rows: CatalogueRow[], status: RowStatus, written: JsonObject
 
 export function useCatalogueRows({ session, costs }: Admin, view: CatalogueView): CatalogueRow[] {
   const { topic, query, isPickedOnly, isByCost } = view;
-  const { catalogs, compiled, written, group } = session;
-  const status = RowStatus.of(compiled);
+  const { catalogs, written, group, rowStatus: status } = session;
   const listed = useMemo(() => collectListedKeys(catalogs.keys(), catalogs, topic), [catalogs, topic]);
   // As text, so that picking a listed row leaves the rows as they are.
   const unlisted = useMemo(() => JSON.stringify(findUnlisted(written, listed, topic)), [written, listed, topic]);

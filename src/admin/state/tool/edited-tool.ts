@@ -13,8 +13,7 @@ import type { Tool } from "../../../protocol/catalog.ts";
 import type { Members } from "../../../protocol/raw.ts";
 import type { JsonObject } from "../../../system/json.ts";
 import type { Admin } from "../admin.ts";
-import { findBlockingRule, planToolPicks } from "../catalogue/picking.ts";
-import { RowStatus } from "../catalogue/row-status.ts";
+import { planToolPicks } from "../catalogue/picking.ts";
 import type { CatalogueRow } from "../catalogue/rows.ts";
 import { applyStages, type FileTexts, type RowLook } from "../draft/draft.ts";
 import { type GroupPlan, groupStages, listOf } from "../draft/entries.ts";
@@ -68,11 +67,11 @@ export class EditedTool {
   }
 
   get route(): ToolRoute | undefined {
-    return RowStatus.of(this.admin.session.compiled).routeOf(this.original);
+    return this.admin.session.rowStatus.routeOf(this.original);
   }
 
   get isPicked(): boolean {
-    return RowStatus.of(this.admin.session.compiled).isPicked("tools", this.row);
+    return this.admin.session.rowStatus.isPicked("tools", this.row);
   }
 
   get preview(): ToolPreview {
@@ -158,7 +157,7 @@ export class EditedTool {
   }
 
   assertChangeable(): void {
-    const rule = this.isPicked ? undefined : findBlockingRule(this.admin, this.row);
+    const rule = this.isPicked ? undefined : this.admin.session.rowStatus.findBlockingRule(this.row);
     if (rule) throw new Error(`${this.row.key} cannot be changed: ${rule}`);
   }
 
@@ -229,7 +228,7 @@ export class EditedTool {
       groups: [{ ...group, tools, excludeTools: [], readOnly: false }],
       catalogOf: (name) => (name === server ? catalogs.get(name) : undefined),
     });
-    return RowStatus.of(compiled).routeOf(this.original);
+    return [...compiled.tools.values(), ...compiled.shadowed].find(({ original }) => original === this.original);
   }
 
   private entryIn(excerpt: FileTexts): JsonObject | undefined {
@@ -248,13 +247,12 @@ export class EditedTool {
 
   /** The tool as the draft has it. */
   private get applied(): ToolPreview {
-    const { compiled, written } = this.admin.session;
+    const { compiled, rowStatus, written } = this.admin.session;
     if (this.cached?.compiled === compiled) return this.cached.preview;
     const { row } = this;
     const route = this.route ?? this.findUnhinderedRoute();
     const place = { file: "", path: [], locate: () => "" };
-    const entry = RowStatus.of(compiled).entryOf(row) ??
-      route?.entry ?? { serverName: row.server, originalName: row.key, place };
+    const entry = rowStatus.entryOf(row) ?? route?.entry ?? { serverName: row.server, originalName: row.key, place };
     const preview = {
       ...shapeTool(entry, this.original, route?.name ?? entry.name ?? row.key, route?.ruleEntries),
       entry,
