@@ -33,7 +33,7 @@ async function open(tools: object[], options = {}) {
   };
   space.configure({ mcpServers, groups: { g: { tools } } });
   const admin = new Terminal(space, options);
-  await admin.sees("create_issue", "write_file");
+  await admin.sees("list_issues", "create_issue", "write_file");
   return admin;
 }
 
@@ -120,6 +120,16 @@ test("undoes and redoes, also past a save, back to the very bytes", async () => 
   await admin.does("uu", "Undone: Picked read_file", "(unsaved)");
   await admin.does("s", "Saved groups.json");
   expect(space.read("config/groups.json")).toBe(before);
+});
+
+test("an undo or a redo opens the group that it changes", async () => {
+  space.configure({ mcpServers: { files: space.backend("files", { tools: FILES }) }, groups: { g: {}, other: {} } });
+  const admin = new Terminal(space);
+  await admin.sees("write_file");
+  await admin.does(" 1j", "mcp-proxy › other");
+  await admin.does("u", "Undone: Picked read_file", "mcp-proxy › g");
+  await admin.does("j", "mcp-proxy › other");
+  await admin.does(ctrl("r"), "mcp-proxy › g", "[x] read_file");
 });
 
 test("keeps a tool's rules while it is unpicked", async () => {
@@ -241,6 +251,16 @@ describe("the tool editor", () => {
     await admin.does([...edit, "r", enter, "e", enter, "I", enter, "jjr", enter, "e", enter, "s"], "nothing to save");
   });
 
+  test.each([
+    ["an entry of its own", [entry]],
+    ["a pattern's entry", [{ ...entry, originalName: "*" }]],
+    ["no entry", []],
+  ])("a reset of what is not set changes nothing, for a tool with %s", async (_kind, tools) => {
+    const admin = await open(tools);
+    await admin.does(["jjj", enter, "jx"], "Tool tracker/create_issue", "Nothing changed.");
+    expect(admin.screen).not.toContain("(unsaved)");
+  });
+
   test("keeps the name and rules that a pattern gave a tool", async () => {
     const pattern = { serverName: "tracker", originalName: "*", prefix: "t_", annotations: { title: "T" } };
     const admin = await open([pattern]);
@@ -353,6 +373,13 @@ describe("in a large group, where toggles run ahead of compiling", () => {
       { ...entry("tool_0"), name: "first" },
       entry("tool_0", "twin"),
     ]);
+  });
+
+  test("an undo in the groups pane does not show in the next group", async () => {
+    const admin = await openLarge(names.map((name) => entry(name)));
+    await admin.does(" 1", "599 of 601 tools", "Group g");
+    await admin.does("uj", /› all +601 of 601 tools/);
+    expect(admin.output).not.toMatch(/602\S* of 601/);
   });
 
   test("the preview follows once the keys pause", async () => {

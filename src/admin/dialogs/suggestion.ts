@@ -36,6 +36,6 @@ export async function offerSuggestion(admin: Admin): Promise<void> {
   askYesOrNo(admin, `Cut ${name} down to what is used?`, text.join("\n\n"), () => {
     // The edits go by position, so they fit only the text that they were made for.
     if (admin.session.draft.texts[file] !== planned) throw new Error("The file has changed since. S looks again.");
-    return admin.change(label, [{ file, plan: () => edits }]);
+    return admin.change(label, [{ file, group: name, plan: () => edits }]);
   });
 }

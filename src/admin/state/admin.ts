@@ -4,7 +4,7 @@ import { explain } from "../../system/error.ts";
 import { bindingsOf, type KeyAction, type KeyActions, type KeyBinding, type KeyPlace } from "../keymap.ts";
 import type { FoundClient } from "./clients.ts";
 import { Costs } from "./costs/costs.ts";
-import { type DraftEvent, type DraftStage, listUnsavedFiles, type RowChange } from "./draft/draft.ts";
+import { type DraftStage, listUnsavedFiles, type RowChange } from "./draft/draft.ts";
 import { type GroupPlan, groupStages } from "./draft/entries.ts";
 import type { KeyPress } from "./key-presses.ts";
 import type { AdminSession } from "./session.ts";
@@ -52,6 +52,8 @@ const WAIT_POLL_MS = 25;
 const CATCH_UP_MS = 300;
 /** A new token count waits this long to share the frame of a key, which a frame of its own would delay. */
 const COUNT_DELAY_MS = 80;
+
+const UNDO_HINT = "u undoes it.";
 
 /** Actions that do not need the compiled group to be up to date, or that see to it themselves. */
 const RUNS_AHEAD = new Set<KeyAction>([
@@ -166,7 +168,7 @@ export class Admin {
   }
 
   /** Makes one step that can be undone. `label` says what it did, and `remark` anything more. */
-  async change(label: string, stages: DraftStage[], remark = "u undoes it."): Promise<boolean> {
+  async change(label: string, stages: DraftStage[], remark = UNDO_HINT): Promise<boolean> {
     const isChanged = await this.session.dispatch({ type: "change", label, stages });
     if (isChanged) this.say(`${label}. ${remark}`);
     return isChanged;
@@ -182,29 +184,33 @@ export class Admin {
     if (!step) return this.say(`There is nothing to ${type}.`);
     const message = type === "undo" ? `Undone: ${step.label}. ctrl+r redoes it.` : `Redone: ${step.label}.`;
     const { row } = step;
-    if (row?.group === session.group.name && this.canRunAhead) {
-      const shown = type === "undo" ? { ...row, before: row.after, after: row.before } : row;
-      return this.dispatchAhead({ type }, shown, message);
+    if (row && step.group === session.group.name && this.canRunAhead) {
+      session.showAhead({ type }, type === "undo" ? { ...row, before: row.after, after: row.before } : row);
+      return this.say(message);
     }
-    const { groups } = session.config;
+    const earlier = session.config.groups;
     await session.dispatch({ type });
-    // A group that comes back, or gets its old name back, is the one to look at.
-    session.chosen = [...session.config.groups.keys()].find((name) => !groups.has(name)) ?? session.chosen;
+    // The group to look at is one that comes back or gets its old name back, or else the one that the step changed.
+    const names = [...session.config.groups.keys()];
+    session.chosen =
+      names.find((name) => !earlier.has(name)) ?? names.find((name) => name === step.group) ?? session.chosen;
     this.say(message);
   }
 
   /** Only the catalogue can show a row ahead of the compiled group, and only a large group gains by it. */
   get canRunAhead(): boolean {
-    return this.layers.length === 1 && this.session.isLarge;
+    const isInCatalogue = [...this.handlers.keys()].some(({ places }) => places?.includes("catalogue"));
+    return isInCatalogue && this.layers.length === 1 && this.session.isLarge;
   }
 
   /**
-   * Shows the one row that a step changes, then changes the draft, and leaves compiling until the keys pause. For a
-   * group of thousands, resolving and compiling take longer than the gap between two keys.
+   * `changeGroup` for a step that changes one row. It shows that row, then changes the draft, and leaves compiling until
+   * the keys pause. For a group of thousands, resolving and compiling take longer than the gap between two keys.
    */
-  dispatchAhead(event: DraftEvent, row: RowChange, message: string): void {
-    this.session.showAhead(event, row);
-    this.say(message);
+  changeAhead(label: string, plans: GroupPlan[], row: RowChange, remark = UNDO_HINT): void {
+    const { session } = this;
+    session.showAhead({ type: "change", label, stages: groupStages(session.group, plans), row }, row);
+    this.say(`${label}. ${remark}`);
   }
 
   readonly fail = (error: unknown): void => this.say(explain(error), "bad");

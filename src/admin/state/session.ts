@@ -31,7 +31,7 @@ import {
   type RowLook,
   reduce,
 } from "./draft/draft.ts";
-import { idOf } from "./draft/entries.ts";
+import { type EntryRef, idOf } from "./draft/entries.ts";
 import { rootOf } from "./draft/merge.ts";
 
 export interface UnreadableFile {
@@ -66,8 +66,8 @@ function withTexts(sources: Sources, texts: FileTexts): Sources {
 export class AdminSession {
   readonly location: ConfigLocation;
   draft: Draft;
-  /** The rows, by id, that the draft has changed since it was last compiled; see `Admin.dispatchAhead`. */
-  readonly rowsAhead = new Map<string, RowLook & { server: string; key: string; wasPicked: boolean }>();
+  /** The rows, by id, that the draft has changed since it was last compiled; see `Admin.changeAhead`. */
+  readonly rowsAhead = new Map<string, RowLook & { ref: EntryRef; wasPicked: boolean }>();
   readonly runtime: Runtime;
   /** What the user typed for `${header:…}`. It is kept in memory alone, and by backend, so that no other gets it. */
   readonly headerValues = new Map<string, HeaderValues>();
@@ -177,10 +177,10 @@ export class AdminSession {
   }
 
   /** Marks a row as `event` will leave it. `applyShown` then carries the event out. */
-  showAhead(event: DraftEvent, { server, key, before, after }: RowChange): void {
-    const id = idOf({ server, key });
+  showAhead(event: DraftEvent, { ref, before, after }: RowChange): void {
+    const id = idOf(ref);
     this.shownEvent = event;
-    this.rowsAhead.set(id, { ...after, server, key, wasPicked: this.rowsAhead.get(id)?.wasPicked ?? before.isPicked });
+    this.rowsAhead.set(id, { ...after, ref, wasPicked: this.rowsAhead.get(id)?.wasPicked ?? before.isPicked });
   }
 
   applyShown(): void {
@@ -191,7 +191,7 @@ export class AdminSession {
 
   /** How many more tools the draft has than the compiled group, in all or from one server. */
   countAhead(server?: string): number {
-    const rows = [...this.rowsAhead.values()].filter((row) => server === undefined || row.server === server);
+    const rows = [...this.rowsAhead.values()].filter(({ ref }) => server === undefined || ref.server === server);
     return rows.reduce((sum, { isPicked, wasPicked }) => sum + Number(isPicked) - Number(wasPicked), 0);
   }
 

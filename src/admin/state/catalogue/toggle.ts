@@ -1,44 +1,38 @@
 import type { Topic } from "../../../protocol/catalog.ts";
 import type { Admin } from "../admin.ts";
-import { groupStages, hasOverrides, idOf } from "../draft/entries.ts";
+import { hasOverrides, idOf } from "../draft/entries.ts";
 import { findWrittenEntry, unpickTools } from "../draft/picks.ts";
 import { explainNewName, listKeysAtRisk, pick, planToolPicks, RULES_KEPT, toggleScript, unpick } from "./picking.ts";
 import type { CatalogueRow } from "./rows.ts";
 import type { CatalogueView } from "./use-rows.ts";
 
 /** Toggles a tool of a large group without compiling it. Returns false if only compiling can tell what that does. */
-function toggleAhead(admin: Admin, row: CatalogueRow, remark = "u undoes it."): boolean {
-  const { compiled, group, rowsAhead, rowStatus, written } = admin.session;
+function toggleAhead(admin: Admin, row: CatalogueRow, remark?: string): boolean {
+  const { compiled, rowsAhead, rowStatus, written } = admin.session;
   if (!admin.canRunAhead || row.kind !== "listed" || rowStatus.problemOf(row)) return false;
-  const { server, key } = row;
+  const { key } = row;
   const isPicked = !isPickedNow(admin, "tools", row);
   const holder = compiled.tools.get(key);
   const holderId = holder && idOf({ server: holder.server, key: holder.original.name });
   // Whether its name is free would depend on a change that is not compiled yet.
   const isContested = [...rowsAhead].some(
-    ([id, other]) => id === row.id || id === holderId || (other.name ?? other.key) === key,
+    ([id, other]) => id === row.id || id === holderId || (other.name ?? other.ref.key) === key,
   );
   if (isPicked && (isContested || rowStatus.findBlockingRule(row))) return false;
   const { plans, renamed } = isPicked ? planToolPicks(admin, [row]) : { plans: [unpickTools([row])], renamed: [] };
   const entry = findWrittenEntry(written, "tools", row);
   const name = typeof entry?.name === "string" ? entry.name : undefined;
-  const change = {
-    group: group.name,
-    server,
-    key,
-    before: { isPicked: !isPicked, name },
-    after: { isPicked, name: renamed[0] ?? name },
-  };
-  const label = `${isPicked ? "Picked" : "Unpicked"} ${key}`;
+  const change = { ref: row, before: { isPicked: !isPicked, name }, after: { isPicked, name: renamed[0] ?? name } };
   const usual = !isPicked && hasOverrides(entry) ? RULES_KEPT : remark;
-  const message = `${label}. ${renamed[0] ? explainNewName(renamed[0]) : usual}`;
-  admin.dispatchAhead({ type: "change", label, stages: groupStages(group, plans), row: change }, change, message);
+  const label = `${isPicked ? "Picked" : "Unpicked"} ${key}`;
+  admin.changeAhead(label, plans, change, renamed[0] ? explainNewName(renamed[0]) : usual);
   return true;
 }
 
 /** Whether a row is picked, counting the changes that are not compiled yet. */
 export function isPickedNow({ session }: Admin, topic: Topic, row: CatalogueRow): boolean {
-  return session.rowsAhead.get(row.id)?.isPicked ?? session.rowStatus.isPicked(topic, row);
+  const ahead = topic === "tools" ? session.rowsAhead.get(row.id) : undefined;
+  return ahead?.isPicked ?? session.rowStatus.isPicked(topic, row);
 }
 
 export async function toggleRow(admin: Admin, view: CatalogueView, row: CatalogueRow, remark?: string): Promise<void> {

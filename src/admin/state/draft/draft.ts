@@ -2,6 +2,7 @@ import { applyEditsToValid, type Edit } from "../../../config/edits.ts";
 import { findWrittenGroup } from "../../../config/group-edits.ts";
 import { locateGroupsFile } from "../../../config/sources.ts";
 import type { JsonObject } from "../../../system/json.ts";
+import type { EntryRef } from "./entries.ts";
 import { type MergeSide, merge, rootOf } from "./merge.ts";
 
 /** The config files' texts, by path. */
@@ -10,6 +11,8 @@ export type FileTexts = Record<string, string>;
 /** Part of a change. It is planned on the file as the parts before it left it. */
 export interface DraftStage {
   file: string;
+  /** Set if it edits one group. */
+  group?: string;
   plan(root: JsonObject, text: string): Edit[];
 }
 
@@ -21,9 +24,7 @@ export interface RowLook {
 
 /** The one row that a step changes, where that is known without compiling the group. */
 export interface RowChange {
-  group: string;
-  server: string;
-  key: string;
+  ref: EntryRef;
   before: RowLook;
   after: RowLook;
 }
@@ -37,6 +38,8 @@ export interface GroupRename {
 
 interface UndoStep {
   label: string;
+  /** Set if it changed one group. */
+  group?: string;
   before: FileTexts;
   after: FileTexts;
   row?: RowChange;
@@ -110,10 +113,11 @@ export function reduce(draft: Draft, event: DraftEvent): Draft {
   const { saved, texts, past, future, renames } = draft;
   switch (event.type) {
     case "change": {
-      const after = applyStages(texts, event.stages);
+      const { label, stages, row, rename } = event;
+      const after = applyStages(texts, stages);
       if (after === texts) return draft;
-      const step = { label: event.label, before: texts, after, row: event.row, rename: event.rename };
-      return { saved, texts: after, past: [...past, step], future: [], renames: addRename(renames, step.rename) };
+      const step = { label, group: stages[0]?.group, before: texts, after, row, rename };
+      return { saved, texts: after, past: [...past, step], future: [], renames: addRename(renames, rename) };
     }
     case "undo": {
       const step = past.at(-1);

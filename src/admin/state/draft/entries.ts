@@ -35,6 +35,7 @@ export function groupStages(
   const writeOut: GroupPlan[] = builtIn ? [({ root }) => addTools(root, name, []).edits] : [];
   return [...writeOut, ...plans].map((plan) => ({
     file: locateGroupsFile(dir),
+    group: name,
     plan: (root, text) => plan({ name, path: ["groups", name], group: findWrittenGroup(root, name) ?? {}, root, text }),
   }));
 }

@@ -1,8 +1,6 @@
 import { join } from "node:path";
-import { listTextsAt, readTextAt } from "../../../config/edits.ts";
-import { coversTool, findWrittenGroup } from "../../../config/group-edits.ts";
+import { coversTool } from "../../../config/group-edits.ts";
 import type { AllowRule, MappingRule, ToolEntry } from "../../../config/model.ts";
-import { locateGroupsFile } from "../../../config/sources.ts";
 import { findAgentName } from "../../../groups/allow/shown.ts";
 import { compileGroup } from "../../../groups/compile/compile.ts";
 import { type ShapedTool, shapeTool } from "../../../groups/compile/shape-tool.ts";
@@ -11,15 +9,14 @@ import { findShownName } from "../../../groups/mapping/parameters.ts";
 import { listAllowRules } from "../../../groups/rules.ts";
 import type { Tool } from "../../../protocol/catalog.ts";
 import type { Members } from "../../../protocol/raw.ts";
-import type { JsonObject } from "../../../system/json.ts";
+import { asString, type JsonObject } from "../../../system/json.ts";
 import type { Admin } from "../admin.ts";
 import { planToolPicks } from "../catalogue/picking.ts";
 import type { CatalogueRow } from "../catalogue/rows.ts";
-import { applyStages, type FileTexts, type RowLook } from "../draft/draft.ts";
-import { type GroupPlan, groupStages, listOf } from "../draft/entries.ts";
-import { rootOf } from "../draft/merge.ts";
-import { findWrittenEntry } from "../draft/picks.ts";
+import type { RowLook } from "../draft/draft.ts";
+import { type GroupPlan, indexIn, listOf } from "../draft/entries.ts";
 import { detach, type EntryPlan, onEntry } from "../draft/rules.ts";
+import { ToolExcerpt } from "./excerpt.ts";
 import { formatExact, sampleArguments } from "./parameters.ts";
 
 /** A tool as the agent would see it, with the entry that makes it so. */
@@ -150,10 +147,7 @@ export class EditedTool {
 
   /** The text at a path inside the tool's entry, or inside the one that a change would give it. */
   textAt(...path: (string | number)[]): string | undefined {
-    const { name, dir } = this.admin.session.group;
-    const text = this.excerpt()[locateGroupsFile(dir)] ?? "";
-    const last = listOf(findWrittenGroup(rootOf(text), name) ?? {}, "tools").length - 1;
-    return readTextAt(text, ["groups", name, "tools", last, ...path]);
+    return this.excerpt().textAt(path);
   }
 
   assertChangeable(): void {
@@ -162,56 +156,45 @@ export class EditedTool {
   }
 
   async change(label: string, plan: EntryPlan, remark?: string): Promise<void> {
-    const { admin, row, isPicked } = this;
     this.assertChangeable();
-    // A change that changes nothing must not pick the tool, or give it an entry.
-    const excerpt = this.excerpt();
-    const changed = this.applyTo(excerpt, plan);
-    if (changed === excerpt) return admin.say("Nothing changed.");
-    const picking = isPicked ? [] : planToolPicks(admin, [row]).plans;
-    const plans = [...picking, this.planDetach(), onEntry(row, plan)];
-    if (this.route && admin.canRunAhead) {
-      const { group } = admin.session;
-      const [before, after] = [excerpt, changed].map((texts) => ({ isPicked, name: this.entryIn(texts)?.name })) as [
-        RowLook,
-        RowLook,
-      ];
-      const change = { group: group.name, server: row.server, key: row.key, before, after };
-      const event = { type: "change", label, stages: groupStages(group, plans), row: change } as const;
-      return admin.dispatchAhead(event, change, `${label}. ${remark ?? "u undoes it."}`);
-    }
-    await admin.changeGroup(`${label}${isPicked ? "" : ", and picked the tool"}`, plans, remark);
+    if (!(await this.tryChange(label, onEntry(this.row, plan), remark))) this.admin.say("Nothing changed.");
   }
 
-  /**
-   * The draft with no group but this one, and in it only the entries that apply to this tool, its own last. Previews
-   * are made from it, so that their speed does not depend on the size of the group.
-   */
-  excerpt(): FileTexts {
+  /** The draft cut down to this tool, which has an entry of its own there. */
+  excerpt(): ToolExcerpt {
     const { draft, group } = this.admin.session;
-    const file = locateGroupsFile(group.dir);
     const { entry, ruleEntries = [] } = this.applied;
-    const paths = [...new Set([entry, ...ruleEntries])].flatMap(({ place }) =>
-      place.file === file ? [place.path] : [],
-    );
-    const entries = listTextsAt(draft.texts[file] ?? "", paths).join(",");
-    const text = `{"groups":{${JSON.stringify(group.name)}:{"tools":[${entries}]}}}`;
-    return applyStages(
-      { ...draft.texts, [file]: text },
-      groupStages({ ...group, builtIn: false }, [this.planDetach()]),
-    );
+    return ToolExcerpt.cut(draft.texts, group, [entry, ...ruleEntries]).apply(this.planDetach());
   }
 
   /** The tool after a change. Throws if the change would make its entry faulty. */
-  async previewChange(excerpt: FileTexts, plan: EntryPlan): Promise<ToolPreview> {
+  async previewChange(excerpt: ToolExcerpt, plan: EntryPlan): Promise<ToolPreview> {
     const { session } = this.admin;
-    const texts = this.applyTo(excerpt, plan);
+    const { texts, entry: written } = excerpt.apply(onEntry(this.row, plan));
     const entry = (await session.resolve(texts)).groups.get(session.group.name)?.tools.at(-1);
     if (!entry) throw new Error("The group cannot take this tool now.");
     const shaped = { ...shapeTool(entry, this.original, entry.name ?? this.row.key), entry };
     const fault = findFault(shaped);
     if (fault && fault !== findFault(this.applied)) throw new Error(fault);
-    return { ...shaped, written: this.entryIn(texts) };
+    return { ...shaped, written };
+  }
+
+  /** Returns false if the plan changes nothing. */
+  private async tryChange(label: string, plan: GroupPlan, remark?: string): Promise<boolean> {
+    const { admin, row, isPicked } = this;
+    const runsAhead = this.route !== undefined && admin.canRunAhead;
+    const hasOwnEntry = indexIn(admin.session.written, "tools", row) >= 0;
+    if (isPicked && hasOwnEntry && !runsAhead) return admin.changeGroup(label, [plan], remark);
+
+    // The plan is tried on the excerpt first, since one that changes nothing must not pick the tool or give it an entry.
+    const before = this.excerpt();
+    const after = before.apply(plan);
+    if (after === before) return false;
+    const plans = [...(isPicked ? [] : planToolPicks(admin, [row]).plans), this.planDetach(), plan];
+    if (!runsAhead) return admin.changeGroup(isPicked ? label : `${label}, and picked the tool`, plans, remark);
+    const lookIn = ({ entry }: ToolExcerpt): RowLook => ({ isPicked, name: asString(entry?.name) || undefined });
+    admin.changeAhead(label, plans, { ref: row, before: lookIn(before), after: lookIn(after) }, remark);
+    return true;
   }
 
   private planDetach(): GroupPlan {
@@ -219,7 +202,7 @@ export class EditedTool {
   }
 
   /** The route that the group's entries would give the tool if no exclusion, `readOnly` or lock kept it out. */
-  private findUnhinderedRoute(): ToolRoute | undefined {
+  private findRouteIfPicked(): ToolRoute | undefined {
     const { config, group, catalogs } = this.admin.session;
     const { server, key } = this.row;
     const tools = group.tools.filter((entry) => coversTool(entry, { serverName: server, originalName: key }));
@@ -231,26 +214,12 @@ export class EditedTool {
     return [...compiled.tools.values(), ...compiled.shadowed].find(({ original }) => original === this.original);
   }
 
-  private entryIn(excerpt: FileTexts): JsonObject | undefined {
-    const { name, dir } = this.admin.session.group;
-    return findWrittenEntry(
-      findWrittenGroup(rootOf(excerpt[locateGroupsFile(dir)] ?? ""), name) ?? {},
-      "tools",
-      this.row,
-    );
-  }
-
-  private applyTo(excerpt: FileTexts, plan: EntryPlan): FileTexts {
-    const group = { ...this.admin.session.group, builtIn: false };
-    return applyStages(excerpt, groupStages(group, [onEntry(this.row, plan)]));
-  }
-
   /** The tool as the draft has it. */
   private get applied(): ToolPreview {
     const { compiled, rowStatus, written } = this.admin.session;
     if (this.cached?.compiled === compiled) return this.cached.preview;
     const { row } = this;
-    const route = this.route ?? this.findUnhinderedRoute();
+    const route = this.route ?? this.findRouteIfPicked();
     const place = { file: "", path: [], locate: () => "" };
     const entry = rowStatus.entryOf(row) ?? route?.entry ?? { serverName: row.server, originalName: row.key, place };
     const preview = {
