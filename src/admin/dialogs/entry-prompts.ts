@@ -2,8 +2,7 @@ import type { Topic } from "../../protocol/catalog.ts";
 import type { Admin } from "../state/admin.ts";
 import { readTypedEntry } from "../state/catalogue/picking.ts";
 import type { CatalogueRow } from "../state/catalogue/rows.ts";
-import { type EntryRef, setKey } from "../state/draft/entries.ts";
-import { findWrittenEntry, pickOffers } from "../state/draft/picks.ts";
+import { addEntries, type EntryRef, findWrittenEntry, setEntryKey } from "../state/draft/entries.ts";
 import { prompt } from "./prompt.tsx";
 
 /** Asks for an entry that no list has: a pattern of tools, or a resource's URI or template. */
@@ -13,7 +12,7 @@ export function addEntry(admin: Admin, topic: Topic, server: string, then: (ref:
     placeholder: topic === "tools" ? "list_*, or other-server/list_*" : "file:///docs/{path}",
     read: (text) => readTypedEntry(admin, topic, server, text),
     apply: async (ref) => {
-      await admin.changeGroup(`Added ${ref.key} from ${ref.server}`, [pickOffers(topic, [ref])]);
+      await admin.changeGroup(`Added ${ref.key} from ${ref.server}`, [addEntries(topic, [ref])]);
       then(ref);
     },
   });
@@ -26,6 +25,6 @@ export function editEntryDescription(admin: Admin, topic: Topic, row: CatalogueR
     label: `Description of ${row.key}`,
     text: String(findWrittenEntry(admin.session.written, topic, row)?.description ?? own ?? ""),
     read: (text) => (text.trim() && text !== own ? text : undefined),
-    apply: (text) => admin.changeGroup(`Described ${row.key}`, [setKey(topic, row, "description", text)]),
+    apply: (text) => admin.changeGroup(`Described ${row.key}`, [setEntryKey(topic, row, "description", text)]),
   });
 }

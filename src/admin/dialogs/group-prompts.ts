@@ -5,7 +5,7 @@ import { locateGroupsFile } from "../../config/sources.ts";
 import { asObject, type JsonObject } from "../../system/json.ts";
 import type { Admin } from "../state/admin.ts";
 import type { DraftStage } from "../state/draft/draft.ts";
-import { assign, type GroupPlan, groupStages, listOf } from "../state/draft/entries.ts";
+import { assign, type GroupPlan, groupStages, listOf, setGroupKey } from "../state/draft/entries.ts";
 import { prompt, readFreeName } from "./prompt.tsx";
 
 /** `own` is the name that the group has now, if any. */
@@ -78,7 +78,7 @@ export function editGroupDescription(admin: Admin): void {
     label: `Description of ${name}`,
     text: description,
     read: (text) => text.trim() || undefined,
-    apply: (text) => admin.changeGroup(`Described ${name}`, [({ path }) => [assign([...path, "description"], text)]]),
+    apply: (text) => admin.changeGroup(`Described ${name}`, [setGroupKey("description", text)]),
   });
 }
 

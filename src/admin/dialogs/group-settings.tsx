@@ -5,7 +5,7 @@ import { withCommas } from "../../system/printable.ts";
 import { useAdmin, useCloseWhen, useIsOtherGroup } from "../components/hooks.ts";
 import type { Admin } from "../state/admin.ts";
 import { applyStages, type DraftStage } from "../state/draft/draft.ts";
-import { assign, groupStages } from "../state/draft/entries.ts";
+import { assign, groupStages, setGroupKey } from "../state/draft/entries.ts";
 import { ModesDialog } from "./modes.tsx";
 import { prompt } from "./prompt.tsx";
 import { askYesOrNo } from "./question.tsx";
@@ -124,9 +124,7 @@ function toRow(admin: Admin, { key, label, about, unset, isRoot, edit, format }:
   const file = locateGroupsFile(isRoot ? session.location.dir : group.dir);
   const value = (isRoot ? session.root(file) : session.written)[key];
   const stagesFor = (next: Json | undefined): DraftStage[] =>
-    isRoot
-      ? [{ file, plan: () => [assign([key], next)] }]
-      : groupStages(group, [({ path }) => [assign([...path, key], next)]]);
+    isRoot ? [{ file, plan: () => [assign([key], next)] }] : groupStages(group, [setGroupKey(key, next)]);
   const write = (next: Json | undefined): unknown =>
     admin.change(`${next === undefined ? "Reset" : "Set"} ${key}`, stagesFor(next));
   // The config's own schema judges a value, here in a file that holds nothing else.

@@ -7,7 +7,7 @@ import { useAdmin, useClose, useCloseWhen, useIsOtherGroup, useModeCosts } from 
 import { List } from "../components/list.tsx";
 import { Cell } from "../components/text.tsx";
 import { useList } from "../components/use-list.ts";
-import { assign } from "../state/draft/entries.ts";
+import { setGroupKey } from "../state/draft/entries.ts";
 
 const MODES: Exposure[] = [...EXPOSURES];
 const ABOUT: Record<Exposure, string> = {
@@ -52,7 +52,7 @@ export function ModesDialog(): ReactNode {
     close();
     if (chosen === exposure) return;
     await admin.changeGroup(`Switched ${name} to ${chosen}`, [
-      ({ path }) => [assign([...path, "exposure"], chosen === "full" ? undefined : chosen)],
+      setGroupKey("exposure", chosen === "full" ? undefined : chosen),
     ]);
   };
   return (

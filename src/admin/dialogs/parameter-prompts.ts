@@ -1,7 +1,7 @@
 import type { KeyActions } from "../keymap.ts";
-import { changeRule, readWrittenRules } from "../state/draft/rules.ts";
+import { changeRule } from "../state/draft/rules.ts";
 import type { EditedTool } from "../state/tool/edited-tool.ts";
-import { findMisfit, formatType, formatValue, readValue, type ToolParameter } from "../state/tool/parameters.ts";
+import { findMisfit, formatRuleValue, formatType, readValue, type ToolParameter } from "../state/tool/parameters.ts";
 import { askAboutTool, checkName } from "./tool-prompts.ts";
 
 /** The rules that hidden parameters had, as text, so that showing one again brings its rule back. */
@@ -16,7 +16,7 @@ export function listParameterActions(tool: EditedTool, parameter: ToolParameter)
   const memoryKey = `${tool.id}\0${name}`;
 
   const askValue = (kind: "default" | "constant", label: string): void => {
-    const suggestion = rule && formatValue(rule, readWrittenRules(written).get(name));
+    const suggestion = rule && formatRuleValue(rule, written, name);
     const text = rule?.type === kind ? suggestion : undefined;
     const placeholder = Array.isArray(schema.enum) ? schema.enum.join(", ") : undefined;
     askAboutTool(tool, { label: `${label} (${formatType(parameter)})`, text, suggestion, placeholder }, (typed) => {

@@ -18,8 +18,8 @@ import { readWrittenRules } from "../../state/draft/rules.ts";
 import type { EditedTool, ToolPreview } from "../../state/tool/edited-tool.ts";
 import {
   formatExact,
+  formatRuleValue,
   formatType,
-  formatValue,
   parametersOf,
   summarizeAllowRule,
   type ToolParameter,
@@ -241,7 +241,7 @@ function ParameterCells({ tool, parameter, tokens, nameWidth, hasType }: Paramet
       <Cell grow>
         {allowed && `${allowed}  `}
         {isRenamed && `→ ${shown}  `}
-        {rule && "json" in rule && `${formatValue(rule, readWrittenRules(written).get(name))}  `}
+        {rule && "json" in rule && `${formatRuleValue(rule, written, name)}  `}
         <Text tone={ownDescription === undefined ? "dim" : "plain"}>{about}</Text>
       </Cell>
       <Cell tone="dim">{formatFigure(isInSchema ? tokens?.get(shown) : 0).padStart(5)}</Cell>

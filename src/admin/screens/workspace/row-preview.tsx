@@ -19,11 +19,9 @@ import { Pane } from "../../components/pane.tsx";
 import { PreviewPane, type PreviewProps } from "../../components/preview-pane.tsx";
 import { Cell, Text, toRows } from "../../components/text.tsx";
 import { type CatalogueRow, isPatternRow } from "../../state/catalogue/rows.ts";
-import { type EntryRef, idOf } from "../../state/draft/entries.ts";
-import { findWrittenEntry } from "../../state/draft/picks.ts";
-import { readWrittenRules } from "../../state/draft/rules.ts";
+import { type EntryRef, findWrittenEntry, idOf } from "../../state/draft/entries.ts";
 import { explainServer } from "../../state/servers.ts";
-import { formatExact, formatValue, summarizeAllowRule } from "../../state/tool/parameters.ts";
+import { formatExact, formatRuleValue, summarizeAllowRule } from "../../state/tool/parameters.ts";
 import { ServerPreview } from "./servers-pane.tsx";
 
 const MAX_CHANGES = 8;
@@ -73,7 +71,7 @@ function listChanges(route: ToolRoute, written: JsonObject | undefined): string[
   const { entry, name, original } = route;
   const { argumentMapping: mapping } = entry;
   const describeRule = (parameter: string, rule: MappingRule): string => {
-    const value = formatValue(rule, readWrittenRules(written).get(parameter));
+    const value = formatRuleValue(rule, written, parameter);
     if (!("source" in rule)) return rule.type === "omit" ? "hidden" : `fixed ${value}`;
     const shown = rule.name ?? rule.source;
     const parts = [

@@ -6,24 +6,23 @@ import type { Json } from "../../../system/json.ts";
 import { plural } from "../../../system/printable.ts";
 import type { Admin } from "../admin.ts";
 import {
-  assign,
+  addEntries,
   covers,
   createEntry,
   type EntryRef,
+  findOverridden,
+  findWrittenEntry,
   type GroupPlan,
-  hasOverrides,
-  idOf,
   indexIn,
-  listOf,
   listPatternsIn,
-  listRefsIn,
   moveEntry,
+  removeEntry,
 } from "../draft/entries.ts";
 import {
   dropEmptyExclusions,
-  findWrittenEntry,
-  pickOffers,
+  dropWholeTools,
   pickTools,
+  setScriptPicked,
   takesWhole,
   takeWhole,
   unpickOffers,
@@ -76,7 +75,7 @@ export function planToolPicks({ session }: Admin, rows: CatalogueRow[]): { plans
 
 export function pick(admin: Admin, topic: Topic, rows: CatalogueRow[], remark?: string): Promise<unknown> {
   if (topic !== "tools") {
-    const plan = pickOffers(topic, rows, setAsideFor(admin, topic));
+    const plan = addEntries(topic, rows, setAsideFor(admin, topic));
     return admin.changeGroup(`Picked ${nameRows(rows, topic)}`, [plan], remark);
   }
   const status = admin.session.rowStatus;
@@ -104,23 +103,12 @@ export function listKeysAtRisk(admin: Admin, topic: Topic, row: CatalogueRow): s
 }
 
 export async function unpick(admin: Admin, topic: Topic, rows: CatalogueRow[]): Promise<void> {
-  const { written } = admin.session;
   if (rows.length === 0) return admin.say("There is nothing here to pick.");
-  const entries = listOf(written, topic);
-  const overridden = new Map(
-    listRefsIn(written, topic).flatMap((ref, i) => (hasOverrides(entries[i]) ? [[idOf(ref), entries[i] as Json]] : [])),
-  );
+  const overridden = findOverridden(admin.session.written, topic);
   const isRemoved = (row: CatalogueRow): boolean => isRemovedByUnpick(admin, topic, row);
   const kept = rows.filter((row) => !isRemoved(row) && overridden.has(row.id));
   const listed = rows.filter(({ kind }) => kind === "listed");
-  const unlisted = rows.filter(isRemoved);
-  const removal = unlisted.map(
-    (row): GroupPlan =>
-      ({ group, path }) => {
-        const index = indexIn(group, topic, row);
-        return index < 0 ? [] : [assign([...path, topic, index], undefined)];
-      },
-  );
+  const removal = rows.filter(isRemoved).map((row) => removeEntry(topic, row));
   if (topic !== "tools") for (const { id } of kept) setAsideFor(admin, topic).set(id, overridden.get(id) as Json);
   const plan =
     topic === "tools" ? unpickTools(listed) : unpickOffers(topic, listed, listKeysInCatalog(admin.session, topic));
@@ -128,38 +116,23 @@ export async function unpick(admin: Admin, topic: Topic, rows: CatalogueRow[]): 
   await admin.changeGroup(`Unpicked ${nameRows(rows, topic)}`, [...removal, plan], remark);
 }
 
-/** A saved script is unpicked by excluding its name, so that its code stays in the file. */
 export async function toggleScript(admin: Admin, row: CatalogueRow): Promise<void> {
-  const { key } = row;
-  const isPicked = admin.session.rowStatus.isPicked("tools", row);
-  const plan: GroupPlan = ({ group, path }) => {
-    if (isPicked) return [{ op: "append", path: [...path, "excludeTools"], value: key }];
-    const index = listOf(group, "excludeTools").indexOf(key);
-    if (index < 0) throw new Error(`${key} is kept out by readOnly or by a pattern in excludeTools.`);
-    return [assign([...path, "excludeTools", index], undefined)];
-  };
-  await admin.changeGroup(`${isPicked ? "Unpicked" : "Picked"} ${key}`, [plan, dropEmptyExclusions]);
+  const isPicked = !admin.session.rowStatus.isPicked("tools", row);
+  const plans = [setScriptPicked(row.key, isPicked), dropEmptyExclusions];
+  await admin.changeGroup(`${isPicked ? "Picked" : "Unpicked"} ${row.key}`, plans);
 }
 
 /** Takes all of a server as a pattern, which also brings in what it adds later; or stops doing so. */
 export function toggleWhole(admin: Admin, topic: Topic, server: string): Promise<boolean> {
-  const { written, group } = admin.session;
-  const whole = { server, key: "*" };
-  if (!group.builtIn && !takesWhole(written, topic, server))
-    return admin.changeGroup(`Took all ${topic} of ${server}, later ones too`, [
-      takeWhole(topic, server),
-      dropEmptyExclusions,
-    ]);
-  const dropTools: GroupPlan = ({ group: now, path }) => {
-    const index = indexIn(now, topic, whole);
-    const others = { ...now, tools: listOf(now, topic).toSpliced(index, 1) };
-    if (index >= 0 && !hasOverrides(findWrittenEntry(now, topic, whole)) && !takesWhole(others, topic, server))
-      return [assign([...path, topic, index], undefined)];
-    const value = prefixName({ serverName: server, originalName: "*" });
-    return [{ op: "append", path: [...path, "excludeTools"], value }];
-  };
-  const plan = topic === "tools" ? dropTools : unpickOffers(topic, [whole], listKeysInCatalog(admin.session, topic));
-  return admin.changeGroup(`No longer taking all ${topic} of ${server}`, [plan]);
+  const { session } = admin;
+  const what = `all ${topic} of ${server}`;
+  if (!session.group.builtIn && !takesWhole(session.written, topic, server))
+    return admin.changeGroup(`Took ${what}, later ones too`, [takeWhole(topic, server), dropEmptyExclusions]);
+  const plan =
+    topic === "tools"
+      ? dropWholeTools(server)
+      : unpickOffers(topic, [{ server, key: "*" }], listKeysInCatalog(session, topic));
+  return admin.changeGroup(`No longer taking ${what}`, [plan]);
 }
 
 /** With `skipsAhead`, a resource or prompt moves straight past the next one that answers the same requests. */

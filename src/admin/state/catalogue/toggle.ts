@@ -1,7 +1,7 @@
 import type { Topic } from "../../../protocol/catalog.ts";
 import type { Admin } from "../admin.ts";
-import { hasOverrides, idOf } from "../draft/entries.ts";
-import { findWrittenEntry, unpickTools } from "../draft/picks.ts";
+import { findWrittenEntry, hasOverrides, idOf } from "../draft/entries.ts";
+import { unpickTools } from "../draft/picks.ts";
 import { explainNewName, listKeysAtRisk, pick, planToolPicks, RULES_KEPT, toggleScript, unpick } from "./picking.ts";
 import type { CatalogueRow } from "./rows.ts";
 import type { CatalogueView } from "./use-rows.ts";

@@ -75,6 +75,11 @@ export function indexIn(group: JsonObject, topic: Topic, ref: EntryRef): number 
   return listRefsIn(group, topic).findIndex(({ server, key }) => server === ref.server && key === ref.key);
 }
 
+export function findWrittenEntry(group: JsonObject, topic: Topic, ref: EntryRef): JsonObject | undefined {
+  const entry = listOf(group, topic)[indexIn(group, topic, ref)];
+  return entry === undefined ? undefined : asObject(entry);
+}
+
 export function covers(pattern: EntryRef, ref: EntryRef): boolean {
   return matchesPattern(pattern.server, ref.server) && matchesPattern(pattern.key, ref.key);
 }
@@ -84,13 +89,42 @@ export function hasOverrides(entry: Json | undefined): boolean {
   return Object.keys(asObject(entry)).length > 2;
 }
 
+/** The entries that have overrides, by id. */
+export function findOverridden(group: JsonObject, topic: Topic): Map<string, Json> {
+  const entries = listOf(group, topic);
+  return new Map(
+    listRefsIn(group, topic).flatMap((ref, i) => (hasOverrides(entries[i]) ? [[idOf(ref), entries[i] as Json]] : [])),
+  );
+}
+
 /** Sets a value, or with none removes it. */
 export function assign(path: JsonPath, value: Json | undefined): Edit {
   return value === undefined ? { op: "remove", path } : { op: "set", path, value };
 }
 
+export function setGroupKey(key: string, value: Json | undefined): GroupPlan {
+  return ({ path }) => [assign([...path, key], value)];
+}
+
+/** Adds entries that the group lacks. `kept` has entries to use in place of bare ones, by id. */
+export function addEntries(topic: Topic, refs: EntryRef[], kept?: Map<string, Json>): GroupPlan {
+  return ({ group, path }) => {
+    const present = new Set(listRefsIn(group, topic).map(idOf));
+    return refs
+      .filter((ref) => !present.has(idOf(ref)))
+      .map((ref) => ({ op: "append", path: [...path, topic], value: kept?.get(idOf(ref)) ?? createEntry(topic, ref) }));
+  };
+}
+
+export function removeEntry(topic: Topic, ref: EntryRef): GroupPlan {
+  return ({ group, path }) => {
+    const index = indexIn(group, topic, ref);
+    return index < 0 ? [] : [{ op: "remove", path: [...path, topic, index] }];
+  };
+}
+
 /** Sets one key of an entry. Throws if the entry is gone, as it may be after a prompt has been open. */
-export function setKey(topic: Topic, ref: EntryRef, key: string, value: Json | undefined): GroupPlan {
+export function setEntryKey(topic: Topic, ref: EntryRef, key: string, value: Json | undefined): GroupPlan {
   return ({ name, group, path }) => {
     const index = indexIn(group, topic, ref);
     if (index < 0) throw new Error(`${name} no longer has an entry for ${ref.server}/${ref.key}. Pick it again first.`);

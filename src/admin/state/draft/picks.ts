@@ -1,23 +1,35 @@
 import type { Edit } from "../../../config/edits.ts";
 import { addTools, prefixName, removeTools, type ToolRef } from "../../../config/group-edits.ts";
+import type { JsonPath } from "../../../config/jsonc.ts";
 import { matchesPattern } from "../../../config/patterns.ts";
 import type { Topic } from "../../../protocol/catalog.ts";
-import { asObject, type Json, type JsonObject } from "../../../system/json.ts";
+import { asObject, type JsonObject } from "../../../system/json.ts";
 import {
   covers,
   createEntry,
   type EntryRef,
+  findOverridden,
+  findWrittenEntry,
   type GroupPlan,
   hasOverrides,
   idOf,
-  indexIn,
   listOf,
   listPatternsIn,
   listRefsIn,
+  removeEntry,
 } from "./entries.ts";
 
 function toToolRef({ server, key }: EntryRef): ToolRef {
   return { serverName: server, originalName: key };
+}
+
+/** How `excludeTools` names a tool, or with the key `*` all of a server's. */
+function exclusionOf(ref: EntryRef): string {
+  return prefixName(toToolRef(ref));
+}
+
+function exclude(groupPath: JsonPath, name: string): Edit {
+  return { op: "append", path: [...groupPath, "excludeTools"], value: name };
 }
 
 /** Picks tools, each under its `name` if it has one. What a pattern brings in only has its exclusion lifted. */
@@ -38,13 +50,8 @@ export function pickTools(picks: (EntryRef & { name?: string })[]): GroupPlan {
 /** An entry with overrides stays in the file and is excluded, so that picking it again brings them back. */
 export function unpickTools(refs: EntryRef[]): GroupPlan {
   return ({ root, name, group, path }) => {
-    const entries = listOf(group, "tools");
-    const overridden = new Set(
-      listRefsIn(group, "tools").flatMap((ref, i) => (hasOverrides(entries[i]) ? idOf(ref) : [])),
-    );
-    const exclusions = refs
-      .filter((ref) => overridden.has(idOf(ref)))
-      .map((ref): Edit => ({ op: "append", path: [...path, "excludeTools"], value: prefixName(toToolRef(ref)) }));
+    const overridden = findOverridden(group, "tools");
+    const exclusions = refs.filter((ref) => overridden.has(idOf(ref))).map((ref) => exclude(path, exclusionOf(ref)));
     const plain = refs.filter((ref) => !overridden.has(idOf(ref)));
     return [...removeTools(root, name, plain.map(toToolRef)).edits, ...exclusions];
   };
@@ -56,8 +63,18 @@ export const dropEmptyExclusions: GroupPlan = ({ group, path }) =>
     ? [{ op: "remove", path: [...path, "excludeTools"] }]
     : [];
 
+/** A saved script is unpicked by excluding its name, so that its code stays in the file. */
+export function setScriptPicked(name: string, isPicked: boolean): GroupPlan {
+  return ({ group, path }) => {
+    if (!isPicked) return [exclude(path, name)];
+    const index = listOf(group, "excludeTools").indexOf(name);
+    if (index < 0) throw new Error(`${name} is kept out by readOnly or by a pattern in excludeTools.`);
+    return [{ op: "remove", path: [...path, "excludeTools", index] }];
+  };
+}
+
 function findWholeExclusion(group: JsonObject, server: string): number {
-  return listOf(group, "excludeTools").indexOf(prefixName(toToolRef({ server, key: "*" })));
+  return listOf(group, "excludeTools").indexOf(exclusionOf({ server, key: "*" }));
 }
 
 /** Whether a pattern takes all that a backend has, now and later. */
@@ -75,13 +92,15 @@ export function takeWhole(topic: Topic, server: string): GroupPlan {
   };
 }
 
-/** Adds resources or prompts. `kept` has the entries that were unpicked earlier, with their overrides. */
-export function pickOffers(topic: Topic, refs: EntryRef[], kept?: Map<string, Json>): GroupPlan {
-  return ({ group, path }) => {
-    const present = new Set(listRefsIn(group, topic).map(idOf));
-    return refs
-      .filter((ref) => !present.has(idOf(ref)))
-      .map((ref) => ({ op: "append", path: [...path, topic], value: kept?.get(idOf(ref)) ?? createEntry(topic, ref) }));
+/** Removes a server's `*` entry. Where that would lose overrides, or another pattern takes the tools too, it excludes them. */
+export function dropWholeTools(server: string): GroupPlan {
+  return (written) => {
+    const { group, path } = written;
+    const whole = { server, key: "*" };
+    const entry = findWrittenEntry(group, "tools", whole);
+    const others = { ...group, tools: listOf(group, "tools").filter((each) => each !== entry) };
+    const canRemove = entry && !hasOverrides(entry) && !takesWhole(others, "tools", server);
+    return canRemove ? removeEntry("tools", whole)(written) : [exclude(path, exclusionOf(whole))];
   };
 }
 
@@ -116,9 +135,4 @@ export function unpickOffers(topic: Topic, refs: EntryRef[], listed: Map<string,
       return [{ op: "remove", path: [...list, at] }, ...replacements];
     });
   };
-}
-
-export function findWrittenEntry(group: JsonObject, topic: Topic, ref: EntryRef): JsonObject | undefined {
-  const entry = listOf(group, topic)[indexIn(group, topic, ref)];
-  return entry === undefined ? undefined : asObject(entry);
 }

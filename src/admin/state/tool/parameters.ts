@@ -2,6 +2,7 @@ import type { AllowRule, MappingRule } from "../../../config/model.ts";
 import { Outline } from "../../../groups/shorten/outline.ts";
 import { findInexactNumbers, restoreNumbers } from "../../../protocol/exact.ts";
 import { asObject, type Json, type JsonObject, typeOf } from "../../../system/json.ts";
+import { readWrittenRules } from "../draft/rules.ts";
 
 export interface ToolParameter {
   name: string;
@@ -31,8 +32,9 @@ export function formatExact(value: unknown, exactNumbers: Record<string, string>
 }
 
 /** A rule's value as JSON text. One with a variable or an escape in it shows as it was written, never as it expands. */
-export function formatValue(rule: MappingRule, written: JsonObject | undefined): string {
+export function formatRuleValue(rule: MappingRule, entry: JsonObject | undefined, parameter: string): string {
   if (!("json" in rule)) return "";
+  const written = readWrittenRules(entry).get(parameter);
   const text = JSON.stringify(
     rule.type === "constant" ? rule.written : (written?.default ?? (rule.shown === undefined ? "${…}" : rule.shown)),
   );

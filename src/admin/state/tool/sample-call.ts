@@ -1,9 +1,8 @@
 import { createValidator } from "../../../groups/mapping/validate.ts";
 import { decode, fromText, toText } from "../../../protocol/raw.ts";
 import { membersOf } from "../../../protocol/split.ts";
-import { readWrittenRules } from "../draft/rules.ts";
 import type { EditedTool } from "./edited-tool.ts";
-import { formatValue } from "./parameters.ts";
+import { formatRuleValue } from "./parameters.ts";
 import { previewArguments } from "./trial-call.ts";
 
 export interface SampleCall {
@@ -33,7 +32,7 @@ export async function mapSample({
     if (!isSupplied) return { name, json: toText(value) };
     return {
       name,
-      json: formatValue(rule, readWrittenRules(written).get(name)),
+      json: formatRuleValue(rule, written, name),
       from: rule.type === "constant" ? "fixed" : "default",
     };
   });
