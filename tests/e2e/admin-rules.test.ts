@@ -171,7 +171,7 @@ test("says so when the prompt that is being described has left the group on disk
   await admin.does("eMine", "Description of one");
   space.write("config/groups.json", { groups: { g: { prompts: [] } } });
   await admin.sees("[ ] one");
-  await admin.does(enter, "g no longer has an entry for a/one");
+  await admin.does(enter, "g no longer has an entry for a/one", "Description of one: Mine");
 });
 
 test("asks before it removes a pattern that has rules", async () => {

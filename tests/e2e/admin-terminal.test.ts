@@ -99,6 +99,13 @@ test("adds and edits a backend without ever showing its secrets", async () => {
   expect(stripVTControlCharacters(admin.output)).not.toMatch(/first-secret|second-secret/);
 });
 
+test("keeps a mistyped path in its prompt, to be corrected", async () => {
+  space.write("servers.json", { mcpServers: { found: space.backend("found") } });
+  const admin = await open({});
+  await admin.does(["f", "servers.jso", enter], "neither a client nor a file", "File to import from: servers.jso");
+  await admin.does(["n", enter], "[x] found");
+});
+
 test("removes a backend with its entries, as one step to undo", async () => {
   const admin = await open({ a: space.backend("a", { tools: ["echo"] }) });
   await admin.does(["/", "echo", tab, esc, "2x"], "Removed a, and its entries in g", "None yet");

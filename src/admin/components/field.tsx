@@ -1,7 +1,7 @@
 import { Box } from "ink";
 import { type ReactNode, useState } from "react";
 import type { KeyActions } from "../keymap.ts";
-import { type FieldValue, type FindSecrets, foldField, listEdits, selectAll, typeInto } from "../state/field.ts";
+import { type FieldValue, type FindSecrets, foldField, listEdits, typeInto } from "../state/field.ts";
 import { useBoxSize, useScreenSize } from "./hooks.ts";
 import { Text } from "./text.tsx";
 
@@ -13,9 +13,9 @@ export interface FieldState {
   set(value: FieldValue): unknown;
 }
 
-/** A text field's state. It starts with its text selected. Later keys wait for a promise that `onChange` returns. */
-export function useField(text: string, onChange?: (text: string) => unknown, isMultiline = false): FieldState {
-  const [value, setValue] = useState(() => selectAll(text));
+/** A text field's state. Later keys wait for a promise that `onChange` returns. */
+export function useField(initial: FieldValue, onChange?: (text: string) => unknown, isMultiline = false): FieldState {
+  const [value, setValue] = useState(initial);
   const set = (next: FieldValue): unknown => {
     setValue(next);
     return next.text === value.text || onChange?.(next.text);

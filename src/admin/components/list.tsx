@@ -89,7 +89,7 @@ function ListRow({ isCurrent, children }: { isCurrent: boolean; children: ReactN
 /** The field that filters a list as its query is typed. */
 function Filter<Item>({ list, onPick, onOpen }: FilterProps<Item>): ReactNode {
   const admin = useAdmin();
-  const field = useField(list.query, list.search);
+  const field = useField(selectAll(list.query), list.search);
   const latestOnOpen = useLatest(onOpen);
   const pickAndSearch = async (): Promise<void> => {
     await onPick?.();

@@ -7,7 +7,7 @@ import { Pane } from "../components/pane.tsx";
 import { Cell } from "../components/text.tsx";
 import type { Admin } from "../state/admin.ts";
 import { editText } from "../state/external-editor.ts";
-import type { FindSecrets } from "../state/field.ts";
+import { type FieldValue, type FindSecrets, selectAll } from "../state/field.ts";
 
 export interface PromptOptions<Value> {
   label: string;
@@ -22,31 +22,29 @@ export interface PromptOptions<Value> {
   findSecrets?: FindSecrets;
   /** Runs after each key, and throws to say what is wrong with the text. */
   read(text: string): Value | Promise<Value>;
+  /** Runs once the prompt has closed. If it throws, the prompt comes back with its text. */
   apply(value: Value): unknown;
   onClose?(): void;
+}
+
+interface FailedAttempt {
+  typed: FieldValue;
+  problem: string;
 }
 
 const MAX_ROWS = 8;
 
 /** Asks for a text at the bottom of the screen. */
-export function prompt<Value>(admin: Admin, options: PromptOptions<Value>): void {
-  admin.open("prompt", <Prompt {...options} />, options.onClose);
+export function prompt<Value>(admin: Admin, options: PromptOptions<Value>, failed?: FailedAttempt): void {
+  admin.open("prompt", <Prompt options={options} failed={failed} />, options.onClose);
 }
 
-function Prompt<Value>({
-  label,
-  text,
-  suggestion = "",
-  placeholder,
-  extension,
-  findSecrets,
-  read,
-  apply,
-}: PromptOptions<Value>): ReactNode {
+function Prompt<Value>({ options, failed }: { options: PromptOptions<Value>; failed?: FailedAttempt }): ReactNode {
+  const { label, text, suggestion = "", placeholder, extension, findSecrets, read, apply } = options;
   const admin = useAdmin();
   const close = useClose();
   const { columns, rows } = useScreenSize();
-  const [problem, setProblem] = useState<string>();
+  const [problem, setProblem] = useState(failed?.problem);
   const isOtherGroup = useIsOtherGroup();
   // The prompt refuses and stays open, because closing it would turn the rest of the typing into commands.
   const readForGroup = (typed: string): Value | Promise<Value> => {
@@ -61,8 +59,8 @@ function Prompt<Value>({
       setProblem(typed === "" ? undefined : explain(error));
     }
   };
-  const field = useField(text ?? suggestion, check, extension !== undefined);
-  const submit = async (): Promise<unknown> => {
+  const field = useField(failed?.typed ?? selectAll(text ?? suggestion), check, extension !== undefined);
+  const submit = async (): Promise<void> => {
     if (field.value.text === text) {
       close();
       return admin.say("Nothing changed.");
@@ -74,7 +72,11 @@ function Prompt<Value>({
       return setProblem(explain(error));
     }
     close();
-    return apply(value);
+    try {
+      await apply(value);
+    } catch (error) {
+      prompt(admin, options, { typed: field.value, problem: explain(error) });
+    }
   };
   const editExternally = async (): Promise<unknown> => {
     const edited = await editText(admin, field.value.text, extension ?? "txt");

@@ -67,7 +67,7 @@ function SignInScreen({ backend }: { backend: Backend }): ReactNode {
   const admin = useAdmin();
   const close = useClose();
   const { url, problem, submit } = useSignIn(backend);
-  const field = useField("");
+  const field = useField(selectAll(""));
   const copy = (): void => {
     admin.terminal.copy(url ?? "");
     admin.say("Asked the terminal to copy the address.");
