@@ -132,6 +132,16 @@ test("an undo or a redo opens the group that it changes", async () => {
   await admin.does(ctrl("r"), "mcp-proxy › g", "[x] read_file");
 });
 
+test("offers u only where it undoes, and not where it types a letter", async () => {
+  space.write("home/.cursor/mcp.json", { mcpServers: { files: space.backend("files", { tools: FILES }) } });
+  const admin = new Terminal(space);
+  await admin.does(enter, "Imported 1 server.", "Name of the new group");
+  await admin.does(["g", enter, "/", "read_file", tab], "Picked read_file.");
+  expect(admin.output).not.toContain("u undoes it");
+  await admin.does(esc, "? keys");
+  await admin.does(" ", "Unpicked read_file. u undoes it.");
+});
+
 test("keeps a tool's rules while it is unpicked", async () => {
   const entry = { serverName: "tracker", originalName: "get_issue_comments", name: "comments" };
   const admin = await open([entry]);

@@ -46,11 +46,12 @@ export function Notice({ tone, children }: { tone: Tone; children: ReactNode }):
 }
 
 export function StatusLine(): ReactNode {
-  const { status, layers } = useAdmin();
+  const { status, layers, bindings } = useAdmin();
   if (!status) return layers.at(-1)?.kind !== "prompt" && <Box height={1} flexShrink={0} />;
+  const canUndo = status.offersUndo && bindings.some(({ action }) => action === "undo");
   return (
     <Cell paddingX={1} maxHeight={MAX_STATUS_ROWS} overflowY="hidden" tone={status.tone} wrap="wrap">
-      {status.text}
+      {canUndo ? `${status.text} u undoes it.` : status.text}
     </Cell>
   );
 }

@@ -20,9 +20,9 @@ const HINTS = [
 function toRow(tool: EditedTool, [key, label, about]: (typeof HINTS)[number]): SettingRow {
   const { entry, definition } = tool.preview;
   const [own, declared] = [entry.annotations?.[key], asObject(tool.original.annotations)[key]];
-  const reset = (): Promise<void> =>
+  const reset = (): Promise<unknown> =>
     tool.change(`Reset ${key} of ${definition.name}`, removeMember("annotations", key));
-  const set = (hint: boolean): Promise<void> =>
+  const set = (hint: boolean): Promise<unknown> =>
     tool.change(`Set ${key} of ${definition.name}`, (_entry, path) => [assign([...path, "annotations", key], hint)]);
   const inWords = (hint: unknown): string => (hint === undefined ? "nothing" : hint ? "yes" : "no");
   const next = !(own ?? declared);

@@ -56,7 +56,7 @@ async function importServers(admin: Admin, plan: ImportPlan, chosen: ImportCandi
     { file: locateGroupsFile(folder), plan: () => groups },
   ];
   const also = groupNames.length > 0 ? ` and ${plural(groupNames.length, "group")}` : "";
-  await admin.change(`Imported ${plural(chosen.length, "server")}${also}`, stages, notes.join(" ") || undefined);
+  await admin.change(`Imported ${plural(chosen.length, "server")}${also}`, stages, notes.join(" "));
   admin.importedFrom = chosen[0]?.origin.id;
   admin.runInBackground(admin.findClients());
 }

@@ -53,7 +53,7 @@ function LockDialog({
       if (changes?.length) return changes.flatMap((change) => toChangeRows(change, width)).slice(0, -1);
       const text = changes
         ? `Nothing has changed since ${group} was locked.`
-        : `${group} is not locked. A lock records its tools as they are now, and withholds any that a server changes later, until you accept the change here.`;
+        : `${group} is not locked. A lock records its tools as they are now, and withholds any that a server changes later, until you accept the change here.\n\na saves the draft, and locks the group.`;
       return toRows(`\n${text}\n`, width);
     },
     [group, changes],

@@ -134,7 +134,7 @@ function listRows(admin: Admin, server: string): ServerRow[] {
     label,
     value,
     isDefault: entry[key] === undefined,
-    remove: () => changeServer(admin, server, `Removed ${key} from`, { [key]: undefined }),
+    remove: key in entry ? () => changeServer(admin, server, `Removed ${key} from`, { [key]: undefined }) : undefined,
     edit: () =>
       prompt(admin, {
         label: question,

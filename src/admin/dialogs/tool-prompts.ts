@@ -66,10 +66,11 @@ export function editToolDescription(tool: EditedTool): void {
   );
 }
 
-export function pinTool(tool: EditedTool): Promise<void> {
+export function pinTool(tool: EditedTool): Promise<unknown> {
   const { entry, definition } = tool.preview;
   const isSearch = tool.admin.session.group.exposure === "search";
-  const remark = isSearch || entry.pinned ? undefined : "That counts in search mode, which m switches to.";
+  const remark =
+    isSearch || entry.pinned ? undefined : "That counts in search mode, which m in the workspace switches to.";
   return tool.change(
     `${entry.pinned ? "Unpinned" : "Pinned"} ${definition.name}`,
     setField("pinned", entry.pinned ? undefined : true),
@@ -78,7 +79,7 @@ export function pinTool(tool: EditedTool): Promise<void> {
 }
 
 /** The entry gets a `confirm` of its own only where it differs from the group's. */
-export function toggleConfirm(tool: EditedTool): Promise<void> {
+export function toggleConfirm(tool: EditedTool): Promise<unknown> {
   const route = tool.previewRoute;
   const asksWith = (confirm: boolean | undefined): boolean =>
     needsConfirmation({ ...route, ruleEntries: undefined, entry: { ...route.entry, confirm } });

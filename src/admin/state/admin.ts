@@ -53,8 +53,6 @@ const CATCH_UP_MS = 300;
 /** A new token count waits this long to share the frame of a key, which a frame of its own would delay. */
 const COUNT_DELAY_MS = 80;
 
-const UNDO_HINT = "u undoes it.";
-
 /** Actions that do not need the compiled group to be up to date, or that see to it themselves. */
 const RUNS_AHEAD = new Set<KeyAction>([
   "up",
@@ -76,7 +74,8 @@ export class Admin {
   layers: AdminLayer[] = [];
   readonly handlers = new Map<KeyHandler, AdminLayer>();
   readonly costs: Costs;
-  status: { text: string; tone: StatusTone } | undefined;
+  /** With `offersUndo`, the status line adds the key for that, wherever the key works. */
+  status: { text: string; tone: StatusTone; offersUndo?: boolean } | undefined;
   /** Undefined until they have been looked for. */
   clients: FoundClient[] | undefined;
   /** The client that servers last came from, which is then the likeliest to install in. */
@@ -167,10 +166,11 @@ export class Admin {
     this.redraw();
   }
 
-  /** Makes one step that can be undone. `label` says what it did, and `remark` anything more. */
-  async change(label: string, stages: DraftStage[], remark = UNDO_HINT): Promise<boolean> {
+  /** Makes one step that can be undone. `label` says what it did, and `remark` takes the place of the offer to undo it. */
+  async change(label: string, stages: DraftStage[], remark?: string): Promise<boolean> {
     const isChanged = await this.session.dispatch({ type: "change", label, stages });
-    if (isChanged) this.say(`${label}. ${remark}`);
+    if (isChanged) this.reportStep(label, remark);
+    else this.say("Nothing changed.");
     return isChanged;
   }
 
@@ -207,10 +207,10 @@ export class Admin {
    * `changeGroup` for a step that changes one row. It shows that row, then changes the draft, and leaves compiling until
    * the keys pause. For a group of thousands, resolving and compiling take longer than the gap between two keys.
    */
-  changeAhead(label: string, plans: GroupPlan[], row: RowChange, remark = UNDO_HINT): void {
+  changeAhead(label: string, plans: GroupPlan[], row: RowChange, remark?: string): void {
     const { session } = this;
     session.showAhead({ type: "change", label, stages: groupStages(session.group, plans), row }, row);
-    this.say(`${label}. ${remark}`);
+    this.reportStep(label, remark);
   }
 
   readonly fail = (error: unknown): void => this.say(explain(error), "bad");
@@ -243,6 +243,11 @@ export class Admin {
       actions: Object.assign({}, this.commonActions, ...active.map((handler) => handler.actions)),
       type: field?.type,
     };
+  }
+
+  private reportStep(label: string, remark?: string): void {
+    this.status = { text: remark ? `${label}. ${remark}` : `${label}.`, tone: "plain", offersUndo: !remark };
+    this.redraw();
   }
 
   private push(work: QueueItem): void {

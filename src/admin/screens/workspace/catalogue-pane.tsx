@@ -151,7 +151,7 @@ export function CataloguePane({ isFocused, catalogue }: { isFocused: boolean; ca
     }
     select();
     if (isPickedNow(admin, topic, row)) admin.say(`${row.key} is picked already.`);
-    else await toggleRow(admin, view, row, "");
+    else await toggleRow(admin, view, row);
     return true;
   };
   const notes = [list.filterNote, view.isPickedOnly && "picked only", view.isByCost && !query && "by cost"];

@@ -43,8 +43,10 @@ function setAsideFor({ session }: Admin, topic: Topic): Map<string, Json> {
 
 export const RULES_KEPT = "The rules are kept for when you pick it again.";
 
-export function explainNewName(name: string | undefined): string {
-  return `The name was taken, so it is ${name}.`;
+/** What to say of the names that `planToolPicks` gave. */
+export function explainNewNames(names: string[]): string | undefined {
+  if (names.length > 1) return `${names.length} names were taken, and got their server's in front.`;
+  return names[0] && `The name was taken, so it is ${names[0]}.`;
 }
 
 function nameRows(rows: CatalogueRow[], topic: Topic): string {
@@ -73,21 +75,18 @@ export function planToolPicks({ session }: Admin, rows: CatalogueRow[]): { plans
   return { plans: [pickTools(picks), dropEmptyExclusions], renamed: picks.flatMap(({ name }) => name ?? []) };
 }
 
-export function pick(admin: Admin, topic: Topic, rows: CatalogueRow[], remark?: string): Promise<unknown> {
+export function pick(admin: Admin, topic: Topic, rows: CatalogueRow[]): Promise<unknown> {
   if (topic !== "tools") {
     const plan = addEntries(topic, rows, setAsideFor(admin, topic));
-    return admin.changeGroup(`Picked ${nameRows(rows, topic)}`, [plan], remark);
+    return admin.changeGroup(`Picked ${nameRows(rows, topic)}`, [plan]);
   }
   const status = admin.session.rowStatus;
   const free = rows.filter((row) => !status.findBlockingRule(row));
   if (rows[0] && free.length === 0) throw new Error(`${rows[0].key}: ${status.findBlockingRule(rows[0])}`);
   const { plans, renamed } = planToolPicks(admin, free);
-  const remarks = [
-    ...(renamed.length === 1 ? [explainNewName(renamed[0])] : []),
-    ...(renamed.length > 1 ? [`${renamed.length} names were taken, and got their server's in front.`] : []),
-    ...(free.length < rows.length ? [`Rules in the config keep ${rows.length - free.length} out.`] : []),
-  ];
-  return admin.changeGroup(`Picked ${nameRows(free, topic)}`, plans, remarks.join(" ") || remark);
+  const blocked = rows.length - free.length;
+  const remarks = [explainNewNames(renamed), blocked > 0 && `Rules in the config keep ${blocked} out.`];
+  return admin.changeGroup(`Picked ${nameRows(free, topic)}`, plans, remarks.filter(Boolean).join(" "));
 }
 
 /** An exclusion would not silence a faulty entry, and has nothing to hide for one that no server lists. */

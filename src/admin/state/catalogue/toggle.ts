@@ -2,12 +2,12 @@ import type { Topic } from "../../../protocol/catalog.ts";
 import type { Admin } from "../admin.ts";
 import { findWrittenEntry, hasOverrides, idOf } from "../draft/entries.ts";
 import { unpickTools } from "../draft/picks.ts";
-import { explainNewName, listKeysAtRisk, pick, planToolPicks, RULES_KEPT, toggleScript, unpick } from "./picking.ts";
+import { explainNewNames, listKeysAtRisk, pick, planToolPicks, RULES_KEPT, toggleScript, unpick } from "./picking.ts";
 import type { CatalogueRow } from "./rows.ts";
 import type { CatalogueView } from "./use-rows.ts";
 
 /** Toggles a tool of a large group without compiling it. Returns false if only compiling can tell what that does. */
-function toggleAhead(admin: Admin, row: CatalogueRow, remark?: string): boolean {
+function toggleAhead(admin: Admin, row: CatalogueRow): boolean {
   const { compiled, rowsAhead, rowStatus, written } = admin.session;
   if (!admin.canRunAhead || row.kind !== "listed" || rowStatus.problemOf(row)) return false;
   const { key } = row;
@@ -23,9 +23,8 @@ function toggleAhead(admin: Admin, row: CatalogueRow, remark?: string): boolean 
   const entry = findWrittenEntry(written, "tools", row);
   const name = typeof entry?.name === "string" ? entry.name : undefined;
   const change = { ref: row, before: { isPicked: !isPicked, name }, after: { isPicked, name: renamed[0] ?? name } };
-  const usual = !isPicked && hasOverrides(entry) ? RULES_KEPT : remark;
-  const label = `${isPicked ? "Picked" : "Unpicked"} ${key}`;
-  admin.changeAhead(label, plans, change, renamed[0] ? explainNewName(renamed[0]) : usual);
+  const remark = isPicked ? explainNewNames(renamed) : hasOverrides(entry) ? RULES_KEPT : undefined;
+  admin.changeAhead(`${isPicked ? "Picked" : "Unpicked"} ${key}`, plans, change, remark);
   return true;
 }
 
@@ -35,13 +34,13 @@ export function isPickedNow({ session }: Admin, topic: Topic, row: CatalogueRow)
   return ahead?.isPicked ?? session.rowStatus.isPicked(topic, row);
 }
 
-export async function toggleRow(admin: Admin, view: CatalogueView, row: CatalogueRow, remark?: string): Promise<void> {
+export async function toggleRow(admin: Admin, view: CatalogueView, row: CatalogueRow): Promise<void> {
   const { topic, isPickedOnly } = view;
   // Where only picked rows show, an unpicked one has to leave the list at once.
-  if (topic === "tools" && !isPickedOnly && toggleAhead(admin, row, remark)) return;
+  if (topic === "tools" && !isPickedOnly && toggleAhead(admin, row)) return;
   await admin.session.catchUp();
   if (row.script) return toggleScript(admin, row);
-  await (isPickedNow(admin, topic, row) ? unpick(admin, topic, [row]) : pick(admin, topic, [row], remark));
+  await (isPickedNow(admin, topic, row) ? unpick(admin, topic, [row]) : pick(admin, topic, [row]));
 }
 
 /** Picks every row that can be picked. If none is left to pick, it unpicks them all. */

@@ -155,9 +155,22 @@ export class EditedTool {
     if (rule) throw new Error(`${this.row.key} cannot be changed: ${rule}`);
   }
 
-  async change(label: string, plan: EntryPlan, remark?: string): Promise<void> {
+  async change(label: string, entryPlan: EntryPlan, remark?: string): Promise<unknown> {
     this.assertChangeable();
-    if (!(await this.tryChange(label, onEntry(this.row, plan), remark))) this.admin.say("Nothing changed.");
+    const { admin, row, isPicked } = this;
+    const plan = onEntry(row, entryPlan);
+    const runsAhead = this.route !== undefined && admin.canRunAhead;
+    const hasOwnEntry = indexIn(admin.session.written, "tools", row) >= 0;
+    if (isPicked && hasOwnEntry && !runsAhead) return admin.changeGroup(label, [plan], remark);
+
+    // The plan is tried on the excerpt first, since one that changes nothing must not pick the tool or give it an entry.
+    const before = this.excerpt();
+    const after = before.apply(plan);
+    if (after === before) return admin.say("Nothing changed.");
+    const plans = [...(isPicked ? [] : planToolPicks(admin, [row]).plans), this.planDetach(), plan];
+    if (!runsAhead) return admin.changeGroup(isPicked ? label : `${label}, and picked the tool`, plans, remark);
+    const lookIn = ({ entry }: ToolExcerpt): RowLook => ({ isPicked, name: asString(entry?.name) || undefined });
+    return admin.changeAhead(label, plans, { ref: row, before: lookIn(before), after: lookIn(after) }, remark);
   }
 
   /** The draft cut down to this tool, which has an entry of its own there. */
@@ -177,24 +190,6 @@ export class EditedTool {
     const fault = findFault(shaped);
     if (fault && fault !== findFault(this.applied)) throw new Error(fault);
     return { ...shaped, written };
-  }
-
-  /** Returns false if the plan changes nothing. */
-  private async tryChange(label: string, plan: GroupPlan, remark?: string): Promise<boolean> {
-    const { admin, row, isPicked } = this;
-    const runsAhead = this.route !== undefined && admin.canRunAhead;
-    const hasOwnEntry = indexIn(admin.session.written, "tools", row) >= 0;
-    if (isPicked && hasOwnEntry && !runsAhead) return admin.changeGroup(label, [plan], remark);
-
-    // The plan is tried on the excerpt first, since one that changes nothing must not pick the tool or give it an entry.
-    const before = this.excerpt();
-    const after = before.apply(plan);
-    if (after === before) return false;
-    const plans = [...(isPicked ? [] : planToolPicks(admin, [row]).plans), this.planDetach(), plan];
-    if (!runsAhead) return admin.changeGroup(isPicked ? label : `${label}, and picked the tool`, plans, remark);
-    const lookIn = ({ entry }: ToolExcerpt): RowLook => ({ isPicked, name: asString(entry?.name) || undefined });
-    admin.changeAhead(label, plans, { ref: row, before: lookIn(before), after: lookIn(after) }, remark);
-    return true;
   }
 
   private planDetach(): GroupPlan {
