@@ -178,3 +178,21 @@ test("leaves a setting as it is when its field is not changed", async () => {
   const admin = await open({ instructions: "" });
   await admin.does([",jjj", enter, enter, "qs"], "nothing to save");
 });
+
+test("counts a pattern's prefix among the user's changes only if the user wrote it", async () => {
+  const wide = { cols: 120, rows: 30 };
+  const plain = await open({ tools: [{ serverName: "files", originalName: "*" }] }, wide);
+  await plain.sees('"name": "files__look"');
+  expect(plain.screen).not.toContain("Your changes");
+  const prefixed = await open({ tools: [{ ...EVERYTHING, prefix: "f_" }] }, wide);
+  await prefixed.sees("Your changes", "was look");
+});
+
+test("says how many problems its list leaves out", async () => {
+  const gone = Array.from({ length: 203 }, (_, i) => ({ serverName: "github", originalName: `gone_${i}` }));
+  space.configure({ mcpServers: { github: space.backend("github") }, groups: { g: { tools: gone } } });
+  const admin = new Terminal(space);
+  await admin.sees("203 problems");
+  await admin.does("!", "Problems", "gone_0");
+  await admin.does("G", "and 3 more");
+});

@@ -19,6 +19,11 @@ export function formatSaving(now: number | undefined, before: number | undefined
   return percent > 0 ? `-${percent}%` : "";
 }
 
+/** What a list that stops at `shown` items leaves out, or nothing. */
+export function formatRest(total: number, shown: number): string {
+  return total > shown ? `and ${withCommas(total - shown)} more` : "";
+}
+
 /** A bar of exactly `width` cells, in steps of half a cell. */
 export function drawGauge(value: number, most: number, width: number): string {
   const halves = value > 0 ? Math.max(1, Math.round(Math.min(1, value / most) * width * 2)) : 0;

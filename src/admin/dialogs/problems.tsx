@@ -2,6 +2,7 @@ import type { ReactNode } from "react";
 import { describeDiagnostic } from "../../config/document.ts";
 import type { Diagnostic } from "../../config/model.ts";
 import { Dialog } from "../components/dialog.tsx";
+import { formatRest } from "../components/figures.ts";
 import { useAdmin } from "../components/hooks.ts";
 import { ScrollView } from "../components/scroll-view.tsx";
 import { Cell, Text, toRows, wrapText } from "../components/text.tsx";
@@ -26,10 +27,11 @@ export function listProblems({ config, compiled, unreadable, runtime }: AdminSes
 
 export function ProblemsDialog(): ReactNode {
   const { session } = useAdmin();
-  const withheld = [...session.compiled.unavailable.values()]
-    .filter(({ cause }) => cause === "withheld")
-    .map(({ name }): Diagnostic => ({ severity: "warning", message: `The lock withholds ${name}. L shows why.` }));
-  const problems = [...listProblems(session), ...withheld].slice(0, MAX_LISTED);
+  const withheld = session.rowStatus.withheld.map(
+    ({ name }): Diagnostic => ({ severity: "warning", message: `The lock withholds ${name}. L shows why.` }),
+  );
+  const problems = [...listProblems(session), ...withheld];
+  const rest = formatRest(problems.length, MAX_LISTED);
   const toProblemRows = (problem: Diagnostic, width: number): ReactNode[] =>
     wrapText(describeDiagnostic(problem), width - 2).map((row, y) => (
       <>
@@ -44,7 +46,10 @@ export function ProblemsDialog(): ReactNode {
       <ScrollView>
         {(width) =>
           problems.length > 0
-            ? problems.flatMap((problem) => toProblemRows(problem, width))
+            ? [
+                ...problems.slice(0, MAX_LISTED).flatMap((problem) => toProblemRows(problem, width)),
+                ...(rest ? toRows(rest, width, "dim") : []),
+              ]
             : toRows("The config, the servers and this group have no problems.", width, "dim")
         }
       </ScrollView>

@@ -3,7 +3,7 @@ import { type ReactNode, useState } from "react";
 import type { GroupConfig } from "../../../config/model.ts";
 import { EXPOSURES } from "../../../config/schema.ts";
 import { countByTopic, describeCounts } from "../../../protocol/catalog.ts";
-import { formatFigure, formatShortFigure } from "../../components/figures.ts";
+import { formatFigure, formatRest, formatShortFigure } from "../../components/figures.ts";
 import { useAdmin, useKeys, useModeCosts } from "../../components/hooks.ts";
 import { List } from "../../components/list.tsx";
 import { Pane } from "../../components/pane.tsx";
@@ -12,6 +12,7 @@ import { Cell, toRows } from "../../components/text.tsx";
 import { findMatches, useList } from "../../components/use-list.ts";
 import { addGroup, editGroupDescription, removeGroup, renameOrCopyGroup } from "../../dialogs/group-prompts.ts";
 import { ModeCells } from "../../dialogs/modes.tsx";
+import type { FoundClient } from "../../state/clients.ts";
 
 const MAX_CLIENTS = 6;
 
@@ -75,17 +76,19 @@ export function GroupsPane({ isFocused, onOpen }: { isFocused: boolean; onOpen()
 
 export function InstalledPane(): ReactNode {
   const { clients, session } = useAdmin();
+  const hasGroup = ({ groups }: FoundClient): boolean => groups.includes(session.group.name);
+  const sorted = (clients ?? []).toSorted((a, b) => Number(hasGroup(b)) - Number(hasGroup(a)));
   return (
-    <Pane title="Installed in" flexShrink={0}>
-      {!clients?.length && (
+    <Pane title="Installed in" note={formatRest(sorted.length, MAX_CLIENTS)} flexShrink={0}>
+      {sorted.length === 0 && (
         <Cell paddingX={1} tone="dim">
           {clients ? "no client found" : "…"}
         </Cell>
       )}
-      {clients?.slice(0, MAX_CLIENTS).map(({ id, title, groups }) => (
-        <Box key={id} paddingX={1} gap={1}>
-          <Cell grow>{title}</Cell>
-          {groups.includes(session.group.name) ? <Cell tone="good">yes</Cell> : <Cell tone="dim">no</Cell>}
+      {sorted.slice(0, MAX_CLIENTS).map((client) => (
+        <Box key={client.id} paddingX={1} gap={1}>
+          <Cell grow>{client.title}</Cell>
+          {hasGroup(client) ? <Cell tone="good">yes</Cell> : <Cell tone="dim">no</Cell>}
         </Box>
       ))}
     </Pane>

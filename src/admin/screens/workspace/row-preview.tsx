@@ -11,7 +11,7 @@ import { parseExact } from "../../../protocol/exact.ts";
 import { findPromptOverlaps, findResourceOverlaps } from "../../../reports/overlaps.ts";
 import { asObject, type JsonObject } from "../../../system/json.ts";
 import { plural, toOneLine } from "../../../system/printable.ts";
-import { formatFigure, shortenPath } from "../../components/figures.ts";
+import { formatFigure, formatRest, shortenPath } from "../../components/figures.ts";
 import { useAdmin, useScreenSize, useTokens } from "../../components/hooks.ts";
 import { toJsonRows } from "../../components/json.tsx";
 import { findMark } from "../../components/marks.tsx";
@@ -82,7 +82,8 @@ function listChanges(route: ToolRoute, written: JsonObject | undefined): string[
     return parts.filter(Boolean).join(", ") || "as is";
   };
   const changes = [
-    name !== original.name && ["name", `was ${original.name}`],
+    // The prefix that a pattern gives by itself is no change of the user's.
+    name !== original.name && (entry.name ?? entry.prefix) !== undefined && ["name", `was ${original.name}`],
     ...listAllowRules(route).map((rule) => [rule.parameter, summarizeAllowRule(rule)]),
     needsConfirmation(route) && ["calls", "a person approves each"],
     entry.rateLimit && ["rate", `${plural(entry.rateLimit.calls, "call")} in ${entry.rateLimit.seconds} s`],
@@ -155,7 +156,7 @@ function ToolRowPreview({ row, isFocused, isRoomy }: PreviewProps & { row: Catal
         {makeRows}
       </PreviewPane>
       {isRoomy && rows >= 24 && changes.length > 0 && (
-        <Pane title="Your changes" flexShrink={0}>
+        <Pane title="Your changes" note={formatRest(changes.length, MAX_CHANGES)} flexShrink={0}>
           {changes.slice(0, MAX_CHANGES).map(([what, how]) => (
             <Box key={`${what} ${how}`} paddingX={1}>
               <Cell width={labelWidth} paddingRight={1} tone="dim">

@@ -172,8 +172,8 @@ function WorkspaceHeader(): ReactNode {
 
 function WorkspaceNotice(): ReactNode {
   const { session } = useAdmin();
-  const { compiled, config, group } = session;
-  const withheld = [...compiled.unavailable.values()].filter(({ cause }) => cause === "withheld").length;
+  const { config, group } = session;
+  const withheld = session.rowStatus.withheld.length;
   const { length } = listProblems(session);
   if (group.faults.length > 0)
     return <Notice tone="bad">✗ This group has a fault, and cannot be served. ! shows it.</Notice>;

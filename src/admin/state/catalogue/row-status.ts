@@ -52,6 +52,11 @@ export class RowStatus {
     return this.givenNames;
   }
 
+  /** The tools that the group's lock keeps from the agent. */
+  get withheld(): UnavailableTool[] {
+    return [...this.compiled.unavailable.values()].filter(({ cause }) => cause === "withheld");
+  }
+
   /** The route of a tool that the group has, even if another took its name. */
   routeOf(tool: unknown): ToolRoute | undefined {
     return this.routes.get(tool) ?? this.shadowed.get(tool);
