@@ -106,6 +106,13 @@ test("keeps a mistyped path in its prompt, to be corrected", async () => {
   await admin.does(["n", enter], "[x] found");
 });
 
+test("puts the cursor on a server that was just imported or added", async () => {
+  space.write("home/.cursor/mcp.json", { mcpServers: { second: space.backend("second") } });
+  const admin = await open({ first: space.backend("first") });
+  await admin.does(["2n", enter], "Imported 1 server", />\S+ +second/);
+  await admin.does(["nn", "no-such-program", enter, "third", enter, "qx"], "Removed third");
+});
+
 test("removes a backend with its entries, as one step to undo", async () => {
   const admin = await open({ a: space.backend("a", { tools: ["echo"] }) });
   await admin.does(["/", "echo", tab, esc, "2x"], "Removed a, and its entries in g", "None yet");

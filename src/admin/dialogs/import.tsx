@@ -16,11 +16,13 @@ import { addGroup } from "./group-prompts.ts";
 import { prompt } from "./prompt.tsx";
 import { addServer } from "./server.tsx";
 
-/** Looks for servers in the named files, or in every client. */
-export async function openImport(admin: Admin, sources: string[] = []): Promise<void> {
+type OnAdded = (server: string) => void;
+
+/** Looks for servers in the named files, or in every client. `onAdded` gets the name of the first one that comes in. */
+export async function openImport(admin: Admin, onAdded?: OnAdded, sources: string[] = []): Promise<void> {
   const { ENVIRONMENT_NOTE, findImports } = await import("../../config/clients/import.ts");
   const plan = findImports(sources, admin.session.location, readRoots(admin));
-  admin.open("dialog", <ImportDialog plan={plan} defaultNote={ENVIRONMENT_NOTE} />);
+  admin.open("dialog", <ImportDialog plan={plan} defaultNote={ENVIRONMENT_NOTE} onAdded={onAdded} />);
 }
 
 function readRoots({ session }: Admin): ImportRoots {
@@ -36,14 +38,14 @@ function askForFirstGroup(admin: Admin): void {
   if (backends.size > 0 && [...groups.values()].every((group) => group.builtIn)) addGroup(admin);
 }
 
-function askForFile(admin: Admin, then: () => void): void {
+function askForFile(admin: Admin, apply: (path: string) => unknown): void {
   prompt(admin, {
     label: "File to import from",
     read: (text) => {
       if (!text.trim()) throw new Error("Type a file's path, or a client's name.");
       return text.trim().replace(/^~(?=\/)/, homedir());
     },
-    apply: (path) => openImport(admin, [path]).then(then),
+    apply,
   });
 }
 
@@ -65,8 +67,14 @@ function canImport({ status }: ImportCandidate): boolean {
   return status === "new" || status === "taken";
 }
 
+interface ImportDialogProps {
+  plan: ImportPlan;
+  defaultNote: string;
+  onAdded?: OnAdded;
+}
+
 /** The servers that clients have. None is started until it is imported. */
-function ImportDialog({ plan, defaultNote }: { plan: ImportPlan; defaultNote: string }): ReactNode {
+function ImportDialog({ plan, defaultNote, onAdded }: ImportDialogProps): ReactNode {
   const admin = useAdmin();
   const close = useClose();
   const { rows } = useScreenSize();
@@ -82,11 +90,15 @@ function ImportDialog({ plan, defaultNote }: { plan: ImportPlan; defaultNote: st
     const isTicking = wanted.some((each) => !ticked.includes(each));
     setTicked(candidates.filter((each) => (wanted.includes(each) ? isTicking : ticked.includes(each))));
   };
+  const finish = (server: string): void => {
+    onAdded?.(server);
+    askForFirstGroup(admin);
+  };
   const apply = async (): Promise<void> => {
-    if (ticked.length === 0) return admin.say("Nothing is ticked. space ticks a server.", "warn");
+    if (!ticked[0]) return admin.say("Nothing is ticked. space ticks a server.", "warn");
     await importServers(admin, plan, ticked);
     close();
-    askForFirstGroup(admin);
+    finish(ticked[0].name);
   };
   const actions = {
     ...(candidates.length > 0 && list.actions),
@@ -100,9 +112,9 @@ function ImportDialog({ plan, defaultNote }: { plan: ImportPlan; defaultNote: st
     }),
     add: () => {
       close();
-      addServer(admin, () => askForFirstGroup(admin));
+      addServer(admin, finish);
     },
-    fromFile: () => askForFile(admin, close),
+    fromFile: () => askForFile(admin, (path) => openImport(admin, onAdded, [path]).then(close)),
   };
 
   const nothingFound =

@@ -41,7 +41,8 @@ async function changeBackends(
     admin.say(`${label}. That puts a secret in the project's file: use a \${VARIABLE} before you commit it.`, "warn");
 }
 
-export function addServer(admin: Admin, onClose?: () => void): void {
+/** `then` runs when the new server's dialog closes. */
+export function addServer(admin: Admin, then: (name: string) => void): void {
   const { session } = admin;
   const askName = (entry: JsonObject): void =>
     prompt(admin, {
@@ -54,7 +55,7 @@ export function addServer(admin: Admin, onClose?: () => void): void {
       apply: async (name) => {
         const edits = [assign(["mcpServers", name], entry)];
         await changeBackends(admin, `Added ${name}`, locateBackendsFile(session.folder), edits, "esc goes on.");
-        admin.open("dialog", <ServerDialog name={name} />, onClose);
+        admin.open("dialog", <ServerDialog name={name} />, () => then(name));
       },
     });
   prompt(admin, {

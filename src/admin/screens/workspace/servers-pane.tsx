@@ -59,7 +59,11 @@ export function ServersPane({ isFocused, list }: { isFocused: boolean; list: Lis
   useKeys(
     isFocused && {
       places: ["servers"],
-      actions: { ...list.actions, add: () => openImport(admin), ...(current && listActions(admin, current)) },
+      actions: {
+        ...list.actions,
+        add: () => openImport(admin, list.select),
+        ...(current && listActions(admin, current)),
+      },
     },
   );
   return (
