@@ -14,9 +14,9 @@ const MIN_ROWS = 12;
 export function App({ admin }: { admin: Admin }): ReactNode {
   const { columns, rows } = useWindowSize();
   useInput((input, key) => {
-    for (const press of splitPresses(input, key)) admin.press(press);
+    for (const press of splitPresses(input, key)) admin.keys.press(press);
   });
-  usePaste((text) => admin.press({ text }));
+  usePaste((text) => admin.keys.press({ text }));
 
   const { layers } = admin;
   const isTooSmall = columns < MIN_COLUMNS || rows < MIN_ROWS;

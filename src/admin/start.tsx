@@ -116,17 +116,17 @@ function delayOptimizer(): void {
 export async function createAdmin(location: ConfigLocation, terminal: AdminTerminal): Promise<Admin> {
   delayOptimizer();
   const admin = new Admin(await AdminSession.open(location), terminal);
-  admin.commonActions = {
+  admin.keys.commonActions = {
     undo: () => admin.undoOrRedo("undo"),
     redo: () => admin.undoOrRedo("redo"),
     save: () => save(admin),
     install: () => save(admin, async () => (await import("./dialogs/install.tsx")).openInstall(admin)),
-    help: () => admin.open("dialog", <HelpDialog bindings={admin.bindings} />),
+    help: () => admin.open("dialog", <HelpDialog bindings={admin.keys.bindings} />),
     quit: () => quit(admin),
     interrupt: () => quit(admin),
   };
   admin.open("screen", <Workspace />);
-  const start = (): void => admin.enqueue(() => new Promise(setImmediate).then(() => begin(admin)));
+  const start = (): void => admin.keys.enqueue(() => new Promise(setImmediate).then(() => begin(admin)));
   if (admin.session.isLoaded) start();
   else admin.open("screen", <UnreadableFileScreen />, start);
   followDisk(admin);

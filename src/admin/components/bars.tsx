@@ -46,9 +46,9 @@ export function Notice({ tone, children }: { tone: Tone; children: ReactNode }):
 }
 
 export function StatusLine(): ReactNode {
-  const { status, layers, bindings } = useAdmin();
+  const { status, layers, keys } = useAdmin();
   if (!status) return layers.at(-1)?.kind !== "prompt" && <Box height={1} flexShrink={0} />;
-  const canUndo = status.offersUndo && bindings.some(({ action }) => action === "undo");
+  const canUndo = status.offersUndo && keys.bindings.some(({ action }) => action === "undo");
   return (
     <Cell paddingX={1} maxHeight={MAX_STATUS_ROWS} overflowY="hidden" tone={status.tone} wrap="wrap">
       {canUndo ? `${status.text} u undoes it.` : status.text}
@@ -70,7 +70,7 @@ export function Footer(): ReactNode {
   const [bindings, setBindings] = useState<KeyBinding[]>([]);
   // Components register their keys in layout effects, and those of the footer's earlier siblings have run by now.
   useLayoutEffect(() => {
-    const hinted = admin.bindings.filter(({ hint }) => hint);
+    const hinted = admin.keys.bindings.filter(({ hint }) => hint);
     if (JSON.stringify(hinted) !== JSON.stringify(bindings)) setBindings(hinted);
   });
   const isFixed = ({ action }: KeyBinding): boolean => ["help", "quit", "back"].includes(action);

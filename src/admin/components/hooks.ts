@@ -2,7 +2,8 @@ import { type DOMElement, measureElement } from "ink";
 import { createContext, type RefObject, use, useCallback, useEffect, useLayoutEffect, useRef, useState } from "react";
 import type { Exposure } from "../../config/model.ts";
 import type { Tool } from "../../protocol/catalog.ts";
-import type { Admin, AdminLayer, KeyHandler } from "../state/admin.ts";
+import type { Admin, AdminLayer } from "../state/admin.ts";
+import type { KeyHandler } from "../state/key-queue.ts";
 
 /** Its value is new for each frame, so every component that reads the admin is drawn again when the admin changes. */
 export const AdminContext = createContext<{ admin: Admin; columns: number; rows: number } | undefined>(undefined);
@@ -25,8 +26,8 @@ export function useKeys(handler: KeyHandler | false): void {
   const layer = use(LayerContext) as AdminLayer;
   useLayoutEffect(() => {
     if (!handler) return;
-    admin.handlers.set(handler, layer);
-    return () => void admin.handlers.delete(handler);
+    admin.keys.handlers.set(handler, layer);
+    return () => void admin.keys.handlers.delete(handler);
   });
 }
 

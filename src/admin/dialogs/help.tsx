@@ -5,7 +5,7 @@ import { List } from "../components/list.tsx";
 import { Cell } from "../components/text.tsx";
 import { findMatches, useList } from "../components/use-list.ts";
 import { KEYMAP } from "../keymap.ts";
-import type { ActiveBinding } from "../state/admin.ts";
+import type { ActiveBinding } from "../state/key-queue.ts";
 
 function textOf({ keys, does, hint = "" }: ActiveBinding): string {
   return `${does} ${hint} ${keys.join(" ")}`;

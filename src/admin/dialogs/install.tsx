@@ -42,7 +42,7 @@ export async function openInstall(admin: Admin): Promise<void> {
     compiled.servers.filter(
       (server) => runtime.backends.has(server) && isListing(runtime.backends.get(server) as Backend),
     );
-  await admin.waitUntil(
+  await admin.keys.waitUntil(
     () => findAwaited().length === 0,
     () => `Waiting for the tools of ${findAwaited().join(", ")}.`,
   );

@@ -38,7 +38,7 @@ export function followDisk(admin: Admin): void {
   const { session } = admin;
   const stop = watchFiles(
     () => session.config.files,
-    () => admin.enqueue(() => readDisk(admin)),
+    () => admin.keys.enqueue(() => readDisk(admin)),
   );
   session.runtime.onClose.add(stop);
 }

@@ -17,7 +17,7 @@ export function awaitMatch(
   getBest: () => CatalogueRow | undefined,
 ): Promise<void> {
   const query = typed.trim().toLowerCase();
-  const isSeen = !admin.isTypedAhead;
+  const isSeen = !admin.keys.isTypedAhead;
   const awaited = (): string[] => {
     const best = getBest();
     const name = best?.kind === "listed" ? best.key.toLowerCase() : undefined;
@@ -30,7 +30,7 @@ export function awaitMatch(
       .filter((backend) => isListing(backend) && "since" in backend.state && Date.now() - backend.state.since < waitMs)
       .map(({ config }) => config.name);
   };
-  return admin.waitUntil(
+  return admin.keys.waitUntil(
     () => awaited().length === 0,
     () => `Waiting for the ${topic} of ${awaited().join(", ")}.`,
   );
