@@ -65,6 +65,21 @@ test("overrides an annotation, and leaves nothing behind when it is reset", asyn
   expect(group().tools).toEqual([entry]);
 });
 
+const TOUCH = { serverName: "files", originalName: "touch" };
+
+test.each([
+  ["a pattern", [EVERYTHING], [EVERYTHING]],
+  ["an entry", [TOUCH], []],
+  ["no entry", [], []],
+])("lets a tool with %s into a read-only group by marking it, and by no other change", async (_kind, tools, others) => {
+  const admin = await open({ readOnly: true, tools });
+  await admin.sees("wipe");
+  await admin.does(["gjjj", enter], "Tool files/touch", "is not marked so. A changes its mark.");
+  await admin.does(["Aj", enter], "touch cannot be changed");
+  await admin.does(["k", enter, "qs"], "Saved");
+  expect(group().tools).toEqual([...others, { ...TOUCH, annotations: { readOnlyHint: true } }]);
+});
+
 test("maps the last trial's result as the expression is typed, without another call", async () => {
   const admin = await open();
   await admin.does(["/look", enter, "p", '{"keep": "wheat", "drop": "chaff"}', enter, "t"], "✓ ok");

@@ -10,11 +10,11 @@ const HINTS = [
   [
     "readOnlyHint",
     "Read-only",
-    "It changes nothing. A read-only group has only such tools, and clients may call it without asking.",
+    "Yes means that it changes nothing. A read-only group has only such tools, and clients may call them without asking.",
   ],
-  ["destructiveHint", "Destructive", "It may delete or overwrite something. Clients may ask before they call it."],
-  ["idempotentHint", "Idempotent", "A second call with the same arguments changes nothing more."],
-  ["openWorldHint", "Open world", "It reaches outside its own system, as a web search does."],
+  ["destructiveHint", "Destructive", "Yes means that it may delete or overwrite. Clients may then ask first."],
+  ["idempotentHint", "Idempotent", "Yes means that repeating a call changes nothing more."],
+  ["openWorldHint", "Open world", "Yes means that it reaches outside its system, as a web search does."],
 ] as const;
 
 function toRow(tool: EditedTool, [key, label, about]: (typeof HINTS)[number]): SettingRow {
@@ -37,7 +37,8 @@ function toRow(tool: EditedTool, [key, label, about]: (typeof HINTS)[number]): S
 }
 
 export function editAnnotations(tool: EditedTool): void {
-  tool.assertChangeable();
+  // Marking a tool read-only is how it gets into a read-only group.
+  tool.assertChangeable({ readOnlyHint: true });
   tool.admin.open("dialog", <AnnotationsDialog tool={tool} />);
 }
 

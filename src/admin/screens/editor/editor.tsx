@@ -62,11 +62,6 @@ export function ToolEditor({ tool }: { tool: EditedTool }): ReactNode {
   const parameter = current?.parameter?.name;
   const { entry, problems } = tool.preview;
   const problem = entry.fault ?? problems[0]?.message;
-  const hint = !tool.isPicked
-    ? "This tool is not picked. Changing it picks it; esc goes back."
-    : tool.lastResult
-      ? "4 shows the last result, and M maps it. esc goes back."
-      : "esc goes back.";
   return (
     <>
       <EditorHeader tool={tool} />
@@ -85,9 +80,16 @@ export function ToolEditor({ tool }: { tool: EditedTool }): ReactNode {
           <ResultPreview tool={tool} isFocused={focus === "result"} hasBefore={isOnResult && columns >= 80} />
         )}
       </Box>
-      {problem ? <Notice tone="bad">{`✗ ${problem}`}</Notice> : <Notice tone="dim">{hint}</Notice>}
+      {problem ? <Notice tone="bad">{`✗ ${problem}`}</Notice> : <Notice tone="dim">{chooseHint(tool)}</Notice>}
     </>
   );
+}
+
+function chooseHint(tool: EditedTool): string {
+  const rule = tool.findBlockingRule();
+  if (rule) return tool.findBlockingRule({ readOnlyHint: true }) ? rule : `${rule} A changes its mark.`;
+  if (!tool.isPicked) return "This tool is not picked. Changing it picks it; esc goes back.";
+  return tool.lastResult ? "4 shows the last result, and M maps it. esc goes back." : "esc goes back.";
 }
 
 /** The previews that there is room for, given the pane that the user is working in. */

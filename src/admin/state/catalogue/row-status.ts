@@ -112,8 +112,8 @@ export class RowStatus {
     return this.leftOut.get(row.id);
   }
 
-  /** The rule of the config that picking this tool would not get past. */
-  findBlockingRule(row: CatalogueRow): string | undefined {
+  /** The rule of the config that picking this tool would not get past. `annotations` stand in for those of its entry. */
+  findBlockingRule(row: CatalogueRow, annotations?: JsonObject): string | undefined {
     const [group] = this.compiled.groups;
     const { server, key } = row;
     const leftOut = this.leftOutOf(row);
@@ -125,8 +125,8 @@ export class RowStatus {
     this.exclusions ??= group.excludeTools.filter((text, i) => i < firstOwn || isPattern(text) || !text.includes("__"));
     const rule = this.exclusions.find((pattern) => isNamedBy([pattern], entry?.name ?? key, server, key));
     if (rule !== undefined) return `"${rule}" in excludeTools keeps it out.`;
-    const isReadOnly =
-      (entry?.annotations?.readOnlyHint ?? (row.definition as Tool).annotations?.readOnlyHint) === true;
+    const own = annotations ?? entry?.annotations;
+    const isReadOnly = (own?.readOnlyHint ?? (row.definition as Tool).annotations?.readOnlyHint) === true;
     return group.readOnly && !isReadOnly ? "The group is read-only, and this tool is not marked so." : undefined;
   }
 

@@ -9,7 +9,7 @@ import { findShownName } from "../../../groups/mapping/parameters.ts";
 import { listAllowRules } from "../../../groups/rules.ts";
 import type { Tool } from "../../../protocol/catalog.ts";
 import type { Members } from "../../../protocol/raw.ts";
-import { asString, type JsonObject } from "../../../system/json.ts";
+import { asObject, asString, type JsonObject } from "../../../system/json.ts";
 import type { Admin } from "../admin.ts";
 import { planToolPicks } from "../catalogue/picking.ts";
 import type { CatalogueRow } from "../catalogue/rows.ts";
@@ -150,13 +150,17 @@ export class EditedTool {
     return this.excerpt().textAt(path);
   }
 
-  assertChangeable(): void {
-    const rule = this.isPicked ? undefined : this.admin.session.rowStatus.findBlockingRule(this.row);
+  /** Why the tool cannot be picked, as it is or with these annotations. */
+  findBlockingRule(annotations?: JsonObject): string | undefined {
+    return this.isPicked ? undefined : this.admin.session.rowStatus.findBlockingRule(this.row, annotations);
+  }
+
+  assertChangeable(annotations?: JsonObject): void {
+    const rule = this.findBlockingRule(annotations);
     if (rule) throw new Error(`${this.row.key} cannot be changed: ${rule}`);
   }
 
   async change(label: string, entryPlan: EntryPlan, remark?: string): Promise<unknown> {
-    this.assertChangeable();
     const { admin, row, isPicked } = this;
     const plan = onEntry(row, entryPlan);
     const runsAhead = this.route !== undefined && admin.canRunAhead;
@@ -166,6 +170,7 @@ export class EditedTool {
     // The plan is tried on the excerpt first, since one that changes nothing must not pick the tool or give it an entry.
     const before = this.excerpt();
     const after = before.apply(plan);
+    this.assertChangeable(asObject(after.entry?.annotations));
     if (after === before) return admin.say("Nothing changed.");
     const plans = [...(isPicked ? [] : planToolPicks(admin, [row]).plans), this.planDetach(), plan];
     if (!runsAhead) return admin.changeGroup(isPicked ? label : `${label}, and picked the tool`, plans, remark);
