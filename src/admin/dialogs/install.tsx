@@ -1,6 +1,5 @@
 import { type ReactNode, useMemo, useState } from "react";
 import { quote } from "shlex";
-import type { Backend } from "../../backend/backend.ts";
 import { applyInstall } from "../../config/clients/apply-install.ts";
 import type { ClientScope } from "../../config/clients/files.ts";
 import type { InstallPlan } from "../../config/clients/install.ts";
@@ -18,7 +17,7 @@ import { Checkbox } from "../components/marks.tsx";
 import { ScrollView } from "../components/scroll-view.tsx";
 import { Cell, Text, type Tone, toRows, wrapText } from "../components/text.tsx";
 import type { Admin, StatusTone } from "../state/admin.ts";
-import { isListing, listStaying } from "../state/servers.ts";
+import { listStaying } from "../state/servers.ts";
 
 /** The dialog's keys, for the command's flags that a review names. */
 const KEYS_FOR_FLAGS: [RegExp, string][] = [
@@ -35,17 +34,10 @@ function nameKeys(text: string): string {
 
 /** Opens the dialog with the likeliest client first. Throws if the group cannot be served. */
 export async function openInstall(admin: Admin): Promise<void> {
-  const { config, group, compiled, runtime } = admin.session;
+  const { config, group, compiled } = admin.session;
   selectGroups(config, [group.name]);
   // What the agent would lose is known only once the servers have listed their tools.
-  const findAwaited = (): string[] =>
-    compiled.servers.filter(
-      (server) => runtime.backends.has(server) && isListing(runtime.backends.get(server) as Backend),
-    );
-  await admin.keys.waitUntil(
-    () => findAwaited().length === 0,
-    () => `Waiting for the tools of ${findAwaited().join(", ")}.`,
-  );
+  await admin.keys.waitForLists("tools", ({ config: { name } }) => compiled.servers.includes(name));
   await admin.findClients();
   const rank = ({ id }: ClientApp): number => {
     const found = admin.clients?.find((client) => client.id === id);

@@ -44,7 +44,7 @@ export function editSample(tool: EditedTool, then?: () => unknown): void {
 export function tryTool(tool: EditedTool): void {
   const { admin, preview, sample, row } = tool;
   const { name, annotations } = preview.definition;
-  const start = (): void => void admin.open("dialog", <TrialDialog tool={tool} />);
+  const start = (): void => admin.open("dialog", <TrialDialog tool={tool} />);
   if (annotations?.readOnlyHint === true) return start();
   const text = `${name} is not marked read-only, so it may change something. The arguments:\n\n${sample}`;
   askYesOrNo(admin, `Call ${row.server} for real?`, text, start);

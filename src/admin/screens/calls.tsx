@@ -53,7 +53,7 @@ export function openCalls(admin: Admin): Promise<void> {
       resolve();
     };
     followCalls(admin.session.location.dir, { count: MAX_CALLS }, abort.signal, show).catch(reject);
-  }).then(() => void admin.open("screen", <CallsScreen feed={feed} />, () => abort.abort()));
+  }).then(() => admin.open("screen", <CallsScreen feed={feed} />, () => abort.abort()));
 }
 
 function nameOutcome({ outcome, isRunning }: LoggedCall): string {
@@ -72,7 +72,7 @@ function filterCalls(calls: LoggedCall[], query: string): LoggedCall[] {
 }
 
 /** Opens the editor of a call's tool, in the group that served it. */
-function editTool(admin: Admin, { group, tool, method }: LoggedCall): unknown {
+function editTool(admin: Admin, { group, tool, method }: LoggedCall): void {
   const { session } = admin;
   if (method) return admin.say("Only a tool has an editor.", "warn");
   const before = session.chosen;
@@ -161,18 +161,19 @@ function CallsScreen({ feed: { calls } }: { feed: CallFeed }): ReactNode {
   );
 }
 
-/** The local time of day, or for another day its date. */
-function formatTime(time: string): string {
+/** In local time, such as "Jan 02" and "14:14:21". */
+function splitTime(time: string): { day: string; clock: string; isToday: boolean } {
   const date = new Date(time);
   const isToday = date.toDateString() === new Date().toDateString();
-  return isToday ? date.toTimeString().slice(0, 8) : date.toDateString().slice(4, 10);
+  return { day: date.toDateString().slice(4, 10), clock: date.toTimeString().slice(0, 8), isToday };
 }
 
 function CallCells({ call, width, toolWidth }: { call: LoggedCall; width: number; toolWidth: number }): ReactNode {
+  const { day, clock, isToday } = splitTime(call.time);
   return (
     <>
       <Cell width={10} paddingLeft={1} tone="dim">
-        {formatTime(call.time)}
+        {isToday ? clock : day}
       </Cell>
       <Cell width={10} tone={TONES[call.outcome]}>
         {nameOutcome(call)}
@@ -196,7 +197,8 @@ function CallCells({ call, width, toolWidth }: { call: LoggedCall; width: number
 function CallDetails({ call, isFocused }: { call: LoggedCall; isFocused: boolean }): ReactNode {
   const { caller, group, server, tool, via, reason, outcome, time, ms } = call;
   const route = [caller, group, via, server].filter(Boolean).join(" → ");
-  const note = `${new Date(time).toDateString().slice(4, 10)} ${new Date(time).toTimeString().slice(0, 8)}`;
+  const { day, clock } = splitTime(time);
+  const note = `${day} ${clock}`;
   return (
     <PreviewPane title={tool} note={ms === undefined ? note : `${note} · ${withCommas(ms)} ms`} isFocused={isFocused}>
       {(width) => [

@@ -64,11 +64,9 @@ export class Admin {
     this.clients = await this.costs.findClients();
   }
 
-  open(kind: AdminLayer["kind"], element: ReactNode, onClose?: () => void): AdminLayer {
-    const layer = { id: this.nextLayerId++, kind, element, onClose };
-    this.layers = [...this.layers, layer];
+  open(kind: AdminLayer["kind"], element: ReactNode, onClose?: () => void): void {
+    this.layers = [...this.layers, { id: this.nextLayerId++, kind, element, onClose }];
     this.redraw();
-    return layer;
   }
 
   close(layer: AdminLayer): void {

@@ -1,8 +1,11 @@
+import type { Backend } from "../../backend/backend.ts";
+import type { Topic } from "../../protocol/catalog.ts";
 import { delay } from "../../system/clock.ts";
 import { bindingsOf, type KeyAction, type KeyActions, type KeyBinding, type KeyPlace } from "../keymap.ts";
 import type { Admin, AdminLayer } from "./admin.ts";
 import { listUnsavedFiles } from "./draft/draft.ts";
 import type { KeyPress } from "./key-presses.ts";
+import { isListing } from "./servers.ts";
 
 /** The keys of one component; see `useKeys`. */
 export interface KeyHandler {
@@ -79,11 +82,13 @@ export class KeyQueue {
     this.push(() => this.admin.session.catchUp().then(work));
   }
 
-  /** Holds later keys back until `isReady`, or until the user presses Esc. No key is lost either way. */
-  async waitUntil(isReady: () => boolean, why: () => string): Promise<void> {
+  /** Holds later keys back while a backend that `isAwaited` is listing, or until the user presses Esc. No key is lost. */
+  async waitForLists(topic: Topic, isAwaited: (backend: Backend) => boolean): Promise<void> {
     this.waitingSince = Date.now();
-    while (!this.isWaitCancelled && !isReady()) {
-      const text = `${why()} esc stops waiting.`;
+    while (!this.isWaitCancelled) {
+      const awaited = [...this.admin.session.runtime.backends.values()].filter(isListing).filter(isAwaited);
+      if (awaited.length === 0) break;
+      const text = `Waiting for the ${topic} of ${awaited.map(({ config }) => config.name).join(", ")}. esc stops waiting.`;
       if (text !== this.admin.status?.text) this.admin.say(text, "warn");
       await delay(WAIT_POLL_MS);
       this.admin.drawIfDue();

@@ -78,7 +78,7 @@ function listRowActions(admin: Admin, { view, list }: CatalogueState, row: Catal
       topic !== "prompts" && { add: () => addEntry(admin, topic, row.server, (ref) => list.select(idOf(ref))) }),
   };
   if (row.kind === "server") {
-    const log = (): unknown => admin.open("dialog", <LogDialog server={row.server} />);
+    const log = (): void => admin.open("dialog", <LogDialog server={row.server} />);
     return { ...shared, ...(hasServer && { takeWhole: () => toggleWhole(admin, topic, row.server), log }) };
   }
 

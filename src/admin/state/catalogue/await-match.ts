@@ -1,6 +1,5 @@
 import type { Topic } from "../../../protocol/catalog.ts";
 import type { Admin } from "../admin.ts";
-import { isListing } from "../servers.ts";
 import type { CatalogueRow } from "./rows.ts";
 
 /** For how long after its start a backend is waited for, by how good the best match is without it. */
@@ -18,20 +17,14 @@ export function awaitMatch(
 ): Promise<void> {
   const query = typed.trim().toLowerCase();
   const isSeen = !admin.keys.isTypedAhead;
-  const awaited = (): string[] => {
+  return admin.keys.waitForLists(topic, ({ state }) => {
     const best = getBest();
     const name = best?.kind === "listed" ? best.key.toLowerCase() : undefined;
     const [first = "", rest] = query.split(/[\s/]+/);
     // Other backends cannot improve a search within one server.
     const isWithin = rest !== undefined && name !== undefined && best?.server.toLowerCase() === first;
-    if (name === query || isWithin || (isSeen && name?.includes(query))) return [];
+    if (name === query || isWithin || (isSeen && name?.includes(query))) return false;
     const waitMs = WAIT_MS[name === undefined ? "none" : name.includes(query) ? "partOfName" : "loose"];
-    return [...admin.session.runtime.backends.values()]
-      .filter((backend) => isListing(backend) && "since" in backend.state && Date.now() - backend.state.since < waitMs)
-      .map(({ config }) => config.name);
-  };
-  return admin.keys.waitUntil(
-    () => awaited().length === 0,
-    () => `Waiting for the ${topic} of ${awaited().join(", ")}.`,
-  );
+    return "since" in state && Date.now() - state.since < waitMs;
+  });
 }
