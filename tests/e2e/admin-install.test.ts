@@ -120,6 +120,16 @@ describe("renaming a group", () => {
     expect(readJson(CURSOR).mcpServers).toEqual(mcpServers);
   });
 
+  test("counts it as installed until the save, under the name that the client has", async () => {
+    space.write(CURSOR, { mcpServers });
+    await space.run(["install", "g", "--client", "cursor"]);
+    const admin = new Terminal(space, { cols: 120, rows: 30 });
+    await admin.sees(/Cursor +yes/);
+    await admin.does(["1r", "work", enter], "Renamed g to work", /Cursor +yes/);
+    await admin.does("S", "The usage record follows a rename when you save");
+    await admin.does("x", "mcp-proxy uninstall g --client cursor");
+  });
+
   test("leaves the lock and the install with a group that a merge keeps under its old name", async () => {
     space.write(CURSOR, { mcpServers });
     await space.run(["install", "g", "--client", "cursor"]);

@@ -87,9 +87,10 @@ export function removeGroup(admin: Admin): unknown {
   if (builtIn) return admin.say(`"${name}" is built in, and cannot be removed.`, "warn");
   // An undo then brings the cursor back to it.
   admin.session.chosen = name;
-  const client = admin.clients?.find(({ groups }) => groups.includes(name));
+  const [client] = admin.installedIn;
+  const { savedName = name } = admin.session;
   const remark =
     client &&
-    `${client.title} still starts it, until you run: mcp-proxy uninstall ${quote(name)} --client ${client.id}`;
+    `${client.title} still starts it, until you run: mcp-proxy uninstall ${quote(savedName)} --client ${client.id}`;
   return admin.changeGroup(`Removed the group ${name}`, [({ path }) => [assign(path, undefined)]], remark);
 }

@@ -1,7 +1,8 @@
 import { type ReactNode, useCallback } from "react";
 import stringWidth from "string-width";
+import type { UnavailableTool } from "../../groups/group.ts";
 import { acceptLock, type LockChange, reviewLock } from "../../reports/lock-diff.ts";
-import { plural, toPlainText } from "../../system/printable.ts";
+import { listSome, plural, toPlainText } from "../../system/printable.ts";
 import { Dialog } from "../components/dialog.tsx";
 import { useAdmin, useClose } from "../components/hooks.ts";
 import { ScrollView } from "../components/scroll-view.tsx";
@@ -18,9 +19,9 @@ const WORD_STYLES = {
 
 /** Shows what changed since the group was locked. Accepting locks exactly the definitions that were shown. */
 export function openLock(admin: Admin): void {
-  const { config, catalogs, group, compiled, runtime } = admin.session;
+  const { config, catalogs, group, compiled, runtime, savedName } = admin.session;
   const listings = { config, catalogOf: (server: string) => catalogs.get(server) };
-  const changes = reviewLock(listings, group);
+  const changes = savedName === undefined ? undefined : reviewLock(listings, { ...group, name: savedName });
   const unlisted = compiled.servers.filter((server) => !catalogs.get(server));
   const accept = async (): Promise<void> => {
     if (!changes && unlisted.length > 0)
@@ -30,6 +31,15 @@ export function openLock(admin: Admin): void {
     admin.say(`Locked ${plural(count, "tool")} of ${group.name}.`, "good");
   };
   admin.open("dialog", <LockDialog group={group.name} changes={changes} accept={accept} />);
+}
+
+/** A group with no lock of its own may still be under another's, such as that of its old name after a rename by hand. */
+function explainUnlocked(group: string, withheld: UnavailableTool[]): string {
+  const state =
+    withheld.length > 0
+      ? `${group} has no lock of its own, but another lock withholds ${listSome(withheld.map(({ name }) => name))}. Locking it accepts that change unseen.\n\n${withheld[0]?.message}`
+      : `${group} is not locked. A lock records its tools as they are now, and withholds any that a server changes later, until you accept the change here.`;
+  return `${state}\n\na saves the draft, and locks the group.`;
 }
 
 /** `changes` is undefined for a group that has no lock. */
@@ -44,6 +54,7 @@ function LockDialog({
 }): ReactNode {
   const admin = useAdmin();
   const close = useClose();
+  const { rowStatus } = admin.session;
   const apply = (): Promise<void> => {
     close();
     return save(admin, accept);
@@ -53,10 +64,10 @@ function LockDialog({
       if (changes?.length) return changes.flatMap((change) => toChangeRows(change, width)).slice(0, -1);
       const text = changes
         ? `Nothing has changed since ${group} was locked.`
-        : `${group} is not locked. A lock records its tools as they are now, and withholds any that a server changes later, until you accept the change here.\n\na saves the draft, and locks the group.`;
+        : explainUnlocked(group, rowStatus.withheld);
       return toRows(`\n${text}\n`, width);
     },
-    [group, changes],
+    [group, changes, rowStatus],
   );
   return (
     <Dialog

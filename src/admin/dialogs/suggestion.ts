@@ -8,6 +8,8 @@ import { askYesOrNo } from "./question.tsx";
 /** Shows what the usage record says that the group can do without, and drops it if the user agrees. */
 export async function offerSuggestion(admin: Admin): Promise<void> {
   const { name, dir, tools } = admin.session.group;
+  if (admin.session.savedName !== name)
+    return admin.say("The usage record follows a rename when you save. s saves.", "warn");
   admin.say("Reading the usage record…");
   const found = await admin.costs.suggest();
   admin.status = undefined;

@@ -54,6 +54,12 @@ export class Admin {
     session.runtime.watchers.add(this.redraw);
   }
 
+  /** The clients that the current group is installed in. */
+  get installedIn(): FoundClient[] {
+    const { savedName } = this.session;
+    return this.clients?.filter(({ groups }) => groups.some((name) => name === savedName)) ?? [];
+  }
+
   /** Runs work that keys do not wait for. */
   runInBackground(work: Promise<unknown>): void {
     work.catch(this.fail).finally(this.redraw);

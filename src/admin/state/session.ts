@@ -124,6 +124,17 @@ export class AdminSession {
     return (this.chosen !== undefined && groups.get(this.chosen)) || (groups.values().next().value as GroupConfig);
   }
 
+  /**
+   * The name that the current group's lock, usage and installs are under, which a rename changes only at the save.
+   * Undefined for a group that has taken the old name of a renamed one.
+   */
+  get savedName(): string | undefined {
+    return this.draft.renames.reduceRight<string | undefined>(
+      (name, { from, to }) => (name === to ? from : name === from ? undefined : name),
+      this.group.name,
+    );
+  }
+
   /** The current group as its file has it. */
   get written(): JsonObject {
     const { dir, name } = this.group;

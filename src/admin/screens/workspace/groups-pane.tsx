@@ -12,7 +12,6 @@ import { Cell, toRows } from "../../components/text.tsx";
 import { findMatches, useList } from "../../components/use-list.ts";
 import { addGroup, editGroupDescription, removeGroup, renameOrCopyGroup } from "../../dialogs/group-prompts.ts";
 import { ModeCells } from "../../dialogs/modes.tsx";
-import type { FoundClient } from "../../state/clients.ts";
 
 const MAX_CLIENTS = 6;
 
@@ -75,9 +74,8 @@ export function GroupsPane({ isFocused, onOpen }: { isFocused: boolean; onOpen()
 }
 
 export function InstalledPane(): ReactNode {
-  const { clients, session } = useAdmin();
-  const hasGroup = ({ groups }: FoundClient): boolean => groups.includes(session.group.name);
-  const sorted = (clients ?? []).toSorted((a, b) => Number(hasGroup(b)) - Number(hasGroup(a)));
+  const { clients, installedIn } = useAdmin();
+  const sorted = [...new Set([...installedIn, ...(clients ?? [])])];
   return (
     <Pane title="Installed in" note={formatRest(sorted.length, MAX_CLIENTS)} flexShrink={0}>
       {sorted.length === 0 && (
@@ -88,7 +86,7 @@ export function InstalledPane(): ReactNode {
       {sorted.slice(0, MAX_CLIENTS).map((client) => (
         <Box key={client.id} paddingX={1} gap={1}>
           <Cell grow>{client.title}</Cell>
-          {hasGroup(client) ? <Cell tone="good">yes</Cell> : <Cell tone="dim">no</Cell>}
+          {installedIn.includes(client) ? <Cell tone="good">yes</Cell> : <Cell tone="dim">no</Cell>}
         </Box>
       ))}
     </Pane>

@@ -120,12 +120,16 @@ export function Workspace(): ReactNode {
  * The tokens of the servers that an agent gets beside the group, because its client starts them too. Before an install
  * they are those that it would leave in place. Of several clients, the one with the most counts.
  */
-function countDirectTokens({ clients, costs, session: { group, compiled, catalogs } }: Admin): number | undefined {
+function countDirectTokens({
+  clients,
+  installedIn,
+  costs,
+  session: { compiled, catalogs },
+}: Admin): number | undefined {
   if (!clients) return undefined;
-  const installed = clients.filter(({ groups }) => groups.includes(group.name));
   const staying =
-    installed.length > 0
-      ? installed.map(({ direct }) => direct)
+    installedIn.length > 0
+      ? installedIn.map(({ direct }) => direct)
       : clients.map((client) => listStaying(client, compiled.servers));
   const sumTokens = (servers: string[]): number =>
     servers.reduce((sum, server) => sum + (costs.catalog(catalogs.get(server)) ?? 0), 0);
