@@ -266,6 +266,21 @@ describe("calls", () => {
     },
   );
 
+  test("whose questions a modern client has left unanswered hold up no new script, and can still go on", async () => {
+    const { client, run } = await serveScripts(
+      {},
+      { era: "modern", answers: { elicitation: () => ({}) } },
+      { era: "modern" },
+    );
+    const params = { name: "run_script", arguments: { code: "return (await tools.elicit()).action" } };
+    const rounds = [];
+    for (let i = 0; i < 10; i++) rounds.push((await client.send("tools/call", params).reply).result);
+    expect(await run("return 1")).toBe("1");
+    const { inputRequests, requestState } = rounds[0];
+    const inputResponses = { [Object.keys(inputRequests)[0]]: { action: "decline" } };
+    expect(textOf(await client.result("tools/call", { ...params, requestState, inputResponses }))).toBe("decline");
+  });
+
   test("are not made again by a retry whose script is gone", async () => {
     const { client, sent } = await serveScripts({}, { era: "modern", answers: { elicitation: () => ({}) } });
     const params = { name: "run_script", arguments: { code: "await tools.elicit()" } };

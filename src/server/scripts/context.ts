@@ -10,7 +10,10 @@ export class ScriptContext {
   private steps = 0;
   private reportedAt = elapsedMs();
 
-  constructor(private readonly request: RequestContext) {}
+  constructor(
+    private readonly request: RequestContext,
+    private readonly onAsked?: (isAsked: boolean) => void,
+  ) {}
 
   /**
    * The context of one call. It has no `relayRound`, because a client's retry of a round could run the script again, so
@@ -26,14 +29,16 @@ export class ScriptContext {
         return questions.size > 0;
       },
       ask: (question, answer) => {
+        const close = (): unknown => questions.delete(question) && this.onAsked?.(request.isAsked);
         questions.add(question);
         const withdraw = request.ask(question, (outcome) => {
-          questions.delete(question);
+          close();
           answer(outcome);
         });
+        this.onAsked?.(request.isAsked);
         return () => {
-          questions.delete(question);
           withdraw();
+          close();
         };
       },
       // A script may catch the failure of a call that could not ask, so that must not decide how the request ends.

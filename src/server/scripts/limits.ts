@@ -6,8 +6,12 @@ export const MAX_RESULT_BYTES = MAX_MEMORY_BYTES / 2;
 export const MAX_CALLS_AT_ONCE = 16;
 /** Counts the outermost script too. */
 export const MAX_SCRIPT_DEPTH = 4;
-export const MAX_THREADS_PER_CALLER = 8;
+export const MAX_ACTIVE_PER_CALLER = 8;
+/** Counts the scripts that wait for a modern client to come back with an answer too. */
+export const MAX_THREADS_PER_CALLER = 16;
 export const MAX_THREADS = 32;
+/** How long such a script is sure to keep its thread. */
+export const ANSWER_PATIENCE_MS = 30_000;
 export const MAX_CODE_CHARS = 2 ** 20;
 export const MAX_LOG_CHARS = 2 ** 20;
 export const MAX_VALUE_CHARS = 2 ** 24;

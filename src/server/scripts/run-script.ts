@@ -9,7 +9,12 @@ import { asObject } from "../../system/json.ts";
 import { type HelperHost, readHelperArguments, refused } from "../helpers/helper.ts";
 import { MAX_CODE_CHARS, MAX_SCRIPT_DEPTH } from "./limits.ts";
 import { findCallingScript, type ScriptJob, ScriptRun } from "./script-run.ts";
-import { acquireThread } from "./thread.ts";
+import { Slots } from "./slots.ts";
+import { acquireThread, type ScriptThread } from "./thread.ts";
+
+const EVICTED = "Its question had no answer yet, and it was stopped to make room for a newer script.";
+
+const slots = new Slots();
 
 function limitsOf({ runScript }: GroupConfig): ScriptLimits {
   return typeof runScript === "object" ? runScript : DEFAULT_SCRIPT_LIMITS;
@@ -37,16 +42,22 @@ async function runOnThread(task: Omit<ScriptJob, "limits" | "depth">): Promise<O
     return new ScriptRun({ ...task, limits, depth: depth + 1 }, outer.thread).run();
   }
   const limits = limitsOf(route.group);
-  const thread = await acquireThread(context.session.caller);
+  const slot = await slots.claim(context.session.caller, cancel);
+  if (!slot) return undefined;
+  let thread: ScriptThread | undefined;
   let isFinished = true;
   try {
+    thread = await acquireThread();
     if (cancel.isCancelled) return undefined;
     thread.limitTo(limits.seconds);
-    const outcome = await new ScriptRun({ ...task, limits, depth: 1 }, thread).run();
+    slot.evict = () => thread?.failAll({ message: EVICTED });
+    const onAsked = context.era === "modern" ? (isAsked: boolean) => slots.park(slot, isAsked) : undefined;
+    const outcome = await new ScriptRun({ ...task, limits, depth: 1, onAsked }, thread).run();
     isFinished = outcome !== undefined;
     return outcome;
   } finally {
-    thread.release(context.session.caller, isFinished);
+    thread?.release(isFinished);
+    slots.release(slot);
   }
 }
 

@@ -32,6 +32,8 @@ export interface ScriptJob {
   isOffered(tool: ToolIdentity): boolean;
   limits: ScriptLimits;
   depth: number;
+  /** Called as each question of the script's calls is asked or ends, with whether any is open. */
+  onAsked?(isAsked: boolean): void;
 }
 
 /** A call gives `structuredContent` if there is any, and else its text. `.raw` also gives a tool's own error whole. */
@@ -76,7 +78,7 @@ export class ScriptRun {
     readonly job: ScriptJob,
     readonly thread: ScriptThread,
   ) {
-    this.context = new ScriptContext(job.call.context);
+    this.context = new ScriptContext(job.call.context, job.onAsked);
     const routes = [...job.host.plan.compiled.tools.values()];
     this.names = routes.filter(this.isOffered).map((route) => route.name);
   }

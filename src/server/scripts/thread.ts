@@ -1,10 +1,9 @@
 import { readFile } from "node:fs/promises";
 import { Worker } from "node:worker_threads";
 import engineFile from "quickjs-wasi/quickjs.wasm" with { type: "file" };
-import type { Caller } from "../../protocol/call.ts";
 import { toTimerMs } from "../../system/clock.ts";
 import { errnoOf, explain } from "../../system/error.ts";
-import { describeTimeout, MAX_THREADS, MAX_THREADS_PER_CALLER, OUT_OF_MEMORY } from "./limits.ts";
+import { describeTimeout, OUT_OF_MEMORY } from "./limits.ts";
 import type { MessageFromWorker, MessageToWorker, ScriptEvent, ScriptFailure } from "./messages.ts";
 import { RunningTime } from "./running-time.ts";
 
@@ -20,9 +19,6 @@ const RESOURCE_LIMITS = { maxOldGenerationSizeMb: 512, maxYoungGenerationSizeMb:
 declare const WebAssembly: { compile(bytes: Uint8Array): Promise<unknown> };
 
 const idle: ScriptThread[] = [];
-const waiting: { caller: Caller; proceed(): void }[] = [];
-/** The caller of each thread that is in use. */
-const running: Caller[] = [];
 let engine: Promise<unknown> | undefined;
 
 export class ScriptThread {
@@ -63,14 +59,13 @@ export class ScriptThread {
   }
 
   /** Gives the thread back. One that may still be running a script is ended. */
-  release(caller: Caller, isFinished: boolean): void {
+  release(isFinished: boolean): void {
     clearTimeout(this.timer);
     if (isFinished && this.isReusable) {
       idle.push(this);
       this.worker.unref();
       this.timer = setTimeout(() => this.terminate(), KEEP_IDLE_MS).unref();
     } else this.terminate();
-    releaseSlot(caller);
   }
 
   private receive(message: MessageFromWorker): void {
@@ -83,7 +78,7 @@ export class ScriptThread {
    * Ends the thread and fails the outermost script, which cancels the others. The line number is kept only if it is
    * that script's own.
    */
-  private failAll(failure: ScriptFailure, culprit?: number): void {
+  failAll(failure: ScriptFailure, culprit?: number): void {
     this.terminate();
     const [[script, listener] = []] = this.listeners;
     if (script === undefined) return;
@@ -97,35 +92,17 @@ export class ScriptThread {
   }
 }
 
-/** Takes one of the threads that may be in use. Each caller has a limit too, because a script keeps its thread while it waits for a person. */
-function claimSlot(caller: Caller): boolean {
-  const hasRoom =
-    running.length < MAX_THREADS && running.filter((each) => each === caller).length < MAX_THREADS_PER_CALLER;
-  if (hasRoom) running.push(caller);
-  return hasRoom;
-}
-
-function releaseSlot(caller: Caller): void {
-  running.splice(running.indexOf(caller), 1);
-  const next = waiting.findIndex((each) => claimSlot(each.caller));
-  if (next >= 0) waiting.splice(next, 1)[0]?.proceed();
-}
-
 /** Compiles QuickJS once for all threads. Every file of the bundle lies in one folder. */
 async function compileEngine(): Promise<unknown> {
   return WebAssembly.compile(await readFile(new URL(engineFile, import.meta.url)));
 }
 
-/** Waits for a free thread. The caller must release it. */
-export async function acquireThread(caller: Caller): Promise<ScriptThread> {
-  if (!claimSlot(caller)) await new Promise<void>((proceed) => waiting.push({ caller, proceed }));
-  try {
-    engine ??= compileEngine();
-    const wasm = await engine;
-    return idle.pop() ?? new ScriptThread(wasm);
-  } catch (error) {
+/** Gives an idle thread or a new one. The caller must hold a slot, and release the thread. */
+export async function acquireThread(): Promise<ScriptThread> {
+  engine ??= compileEngine().catch((error) => {
     engine = undefined;
-    releaseSlot(caller);
     throw error;
-  }
+  });
+  const wasm = await engine;
+  return idle.pop() ?? new ScriptThread(wasm);
 }
