@@ -1,5 +1,6 @@
 import type { Command } from "commander";
 import { quote } from "shlex";
+import { SnapshotFile } from "../backend/snapshot.ts";
 import type { InstalledEntry } from "../config/clients/recognise.ts";
 import type { Edit } from "../config/edits.ts";
 import type { GroupEditPlan, OfferRef, ToolRef } from "../config/group-edits.ts";
@@ -10,6 +11,7 @@ import { createUnknownNameError } from "../config/select-groups.ts";
 import { layersOf, readSources } from "../config/sources.ts";
 import { toSafeName } from "../groups/compile/tool-names.ts";
 import { readLock } from "../groups/lock/lock-file.ts";
+import type { Catalog } from "../protocol/catalog.ts";
 import { ProxyError } from "../system/error.ts";
 import type { JsonObject } from "../system/json.ts";
 import { toOneLine } from "../system/printable.ts";
@@ -63,6 +65,30 @@ export function warnOfLostLock({ groups, location: { dir, projectDir } }: Config
     printWarning(
       `Your lock on "${name}" does not hold for the project's group. To lock it: mcp-proxy lock ${quote(name)} --project`,
     );
+}
+
+/** Reads each backend's snapshot once. */
+export function createSnapshotReader({ backends }: Config): (server: string) => Catalog | undefined {
+  const catalogs = new Map<string, Catalog | undefined>();
+  return (server) => {
+    const backend = backends.get(server);
+    if (backend && !catalogs.has(server)) catalogs.set(server, new SnapshotFile(backend).read()?.catalog);
+    return catalogs.get(server);
+  };
+}
+
+/** Warns of what an edit of these groups has done to the rules of the clients that have them installed. */
+export async function warnOfClientRules(config: Config, groups: string[]): Promise<void> {
+  const { reviewClientRules } = await import("../reports/installed.ts");
+  const lists = { catalogOf: createSnapshotReader(config) };
+  for (const warning of reviewClientRules(config, lists, ...groups)) printWarning(warning);
+}
+
+/** The groups that a new backend can join through a pattern, as it does `all`. */
+export function listOpenGroups({ groups }: Config): string[] {
+  return [...groups.values()].flatMap(({ name, tools }) =>
+    tools.some(({ serverName }) => isPattern(serverName)) ? name : [],
+  );
 }
 
 /** Warns of the clients' entries that a removal has broken, each with the `command` that mends it. */

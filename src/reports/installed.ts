@@ -1,7 +1,7 @@
 import { existsSync, realpathSync } from "node:fs";
 import { isAbsolute } from "node:path";
-import { compareRules, isGain, isOnlyFuture } from "../config/clients/carry-rules.ts";
-import { findLapsedRules } from "../config/clients/lapsed-rules.ts";
+import { compareRules, type EntryListing, isGain, isOnlyFuture } from "../config/clients/carry-rules.ts";
+import { findInheritedApprovals, findLapsedRules } from "../config/clients/lapsed-rules.ts";
 import { readSections } from "../config/clients/listing.ts";
 import { findOwnScript, type OwnCommand, parseOwnCommand, readListingFlags } from "../config/clients/own-entry.ts";
 import { readPermissions } from "../config/clients/permissions.ts";
@@ -33,6 +33,12 @@ function findProblem({ written, groups, backend }: InstalledEntry, config: Confi
   return isOtherCopy ? `runs another copy of mcp-proxy, ${script}. Install it again to use this one.` : undefined;
 }
 
+/** Adds a tool named `*` for each of these backends, so that one which has never been started is checked too. */
+function addPlaceholders({ tools, helpers }: EntryListing, backends: string[]): EntryListing {
+  const added = backends.map((backend) => ({ backend, tool: "*", name: `${backend}__*`, isListed: true }));
+  return { tools: [...tools, ...added], helpers };
+}
+
 /** Finds what edits of the groups have done to the client's rules: tools that slip past them, and helpers that they block. */
 function* findRuleProblems(installed: InstalledEntry, config: Config, lists: BackendLists): Generator<string> {
   const own = parseOwnCommand(installed.written);
@@ -42,15 +48,20 @@ function* findRuleProblems(installed: InstalledEntry, config: Config, lists: Bac
   if (installed.backend !== undefined) return;
   const { exposure, maxNameLength } = readListingFlags(own);
   const input = { config, catalogOf: lists.catalogOf, lockPolicy: lists.lockPolicy };
-  const listing = listEntry(compileGroup({ ...input, groups, maxNameLength }), { exposure }, input);
+  const compiled = compileGroup({ ...input, groups, maxNameLength });
+  const listing = listEntry(compiled, { exposure }, input);
   const helpers = listing.helpers.map(({ name }) => name);
   const { client, recorded } = installed;
   const { sites } = readPermissions(client, config.location);
   if (recorded) {
-    const backends = [...new Set(listing.tools.map(({ backend }) => backend))];
+    const backends = [...compiled.serversByTopic.tools];
     const displaced = findDisplaced(readSections(client, config.location), config, backends, readInstallations());
     for (const { before, tools, site } of findLapsedRules(sites, installed, listing, recorded, displaced))
       yield `serves ${listSome(tools)} without the "${before}" rule set by ${site}, which goes by an earlier name. Write the rule for the new name, take the tool out of the group, or accept this with install --replace --force.`;
+    const unlisted = backends.filter((backend) => !lists.catalogOf(backend));
+    const expected = addPlaceholders(listing, unlisted);
+    for (const { tools, site } of findInheritedApprovals(sites, installed, expected, recorded, displaced))
+      yield `lets the agent call ${listSome(tools)} without asking, by ${site}, which now covers a backend that joined the group after the install. Narrow that approval, give the backend a group of its own, or accept this with install --replace --force.`;
   }
   const { differences, blocked } = compareRules(sites, [], installed, listing);
   for (const { helper, before, tools, site } of differences.filter((each) => isGain(each) && !isOnlyFuture(each)))
@@ -78,10 +89,10 @@ export function reviewInstalled(config: Config, lists: BackendLists): Diagnostic
   });
 }
 
-/** The warnings about clients' rules, for the entries that serve one group. */
-export function reviewClientRules(config: Config, lists: BackendLists, group: string): string[] {
+/** The warnings about clients' rules, for the entries that serve any of these groups. */
+export function reviewClientRules(config: Config, lists: BackendLists, ...edited: string[]): string[] {
   return findInstalled(config.location)
-    .filter(({ groups }) => groups.includes(group))
+    .filter(({ groups }) => groups.some((group) => edited.includes(group)))
     .flatMap((entry) =>
       Array.from(findRuleProblems(entry, config, lists), (problem) => describeProblem(entry, problem)),
     );

@@ -267,6 +267,17 @@ test("add, validate and uninstall warn of a client's rule that a tool's new name
   expect((await run("uninstall g --client claude-code")).stderr).toContain('a/crash would go from "deny"');
 });
 
+test("add-backend and import warn of a backend that a pattern brings into a trusted entry", async () => {
+  const space = new Workspace();
+  space.write("home/.gemini/settings.json", { mcpServers: { a: { ...space.backend("a"), trust: true } } });
+  const run = (line: string) => space.run(line.split(" "));
+  expect((await run("import")).stderr).toBe("");
+  await run("install all --client gemini --replace");
+  expect((await run("add-backend b -- never-started")).stderr).toMatch(/call b\/\* without asking, by .*"trust"/);
+  space.write(CURSOR, { mcpServers: { c: space.backend("c") } });
+  expect((await run("import")).stderr).toContain("c/*");
+});
+
 test("add and remove take resources and prompts", async () => {
   const space = new Workspace();
   space.configure({ mcpServers: { a: space.backend("a") } });

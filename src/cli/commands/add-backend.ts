@@ -11,7 +11,7 @@ import { ProxyError } from "../../system/error.ts";
 import { asObject, toCanonicalJson } from "../../system/json.ts";
 import { collectRepeated, formatExamples, toAction } from "../action.ts";
 import { DASHES_HINT, parseHeaders, splitCommand } from "../backend-arguments.ts";
-import { findEditedFolder, saveEditPlan } from "../editing.ts";
+import { findEditedFolder, listOpenGroups, saveEditPlan, warnOfClientRules } from "../editing.ts";
 import { type GlobalOptions, resolveLocation } from "../location.ts";
 import { printWarning } from "../output.ts";
 
@@ -134,10 +134,12 @@ async function run(name: string, target: string[], options: AddBackendFlags): Pr
     throw new ProxyError("config", `There is a different backend named "${name}" already.`, { hint });
   });
 
-  const { launch, perCaller } = loadConfig(location).backends.get(name) ?? {};
+  const config = loadConfig(location);
+  const { launch, perCaller } = config.backends.get(name) ?? {};
   if (launch?.type === "broken" && !perCaller) printWarning(`It cannot start yet. ${launch.reason}`);
   if (location.projectDir && listWrittenSecrets(entry).length > 0)
     printWarning(
       "The project's file now holds what looks like a secret. Put a ${VARIABLE} in its place before you commit it.",
     );
+  await warnOfClientRules(config, listOpenGroups(config));
 }

@@ -1,5 +1,4 @@
 import type { Command } from "commander";
-import { SnapshotFile } from "../../backend/snapshot.ts";
 import { isExact } from "../../config/entries.ts";
 import { addTools, findWrittenGroup, formatRef, type ToolRef } from "../../config/group-edits.ts";
 import { loadConfig } from "../../config/load.ts";
@@ -8,18 +7,19 @@ import { matchesPattern, matchesTool } from "../../config/patterns.ts";
 import { locateGroupsFile } from "../../config/sources.ts";
 import { isNamedBy } from "../../groups/compile/patterns.ts";
 import { listParameters } from "../../groups/mapping/parameters.ts";
-import type { Catalog } from "../../protocol/catalog.ts";
 import { ProxyError } from "../../system/error.ts";
 import { didYouMean } from "../../system/nearest.ts";
 import { formatExamples, toAction } from "../action.ts";
 import {
   addOfferOptions,
+  createSnapshotReader,
   findEditedFolder,
   loadForEditing,
   type OfferFlags,
   parseOfferRefs,
   parseToolRef,
   saveEditPlan,
+  warnOfClientRules,
   warnOfLostLock,
 } from "../editing.ts";
 import { resolveLocation } from "../location.ts";
@@ -43,16 +43,6 @@ export function declareAdd(program: Command): void {
       ),
     )
     .action(toAction(run));
-}
-
-/** Reads each backend's snapshot once. */
-function createSnapshotReader({ backends }: Config): (server: string) => Catalog | undefined {
-  const catalogs = new Map<string, Catalog | undefined>();
-  return (server) => {
-    const backend = backends.get(server);
-    if (backend && !catalogs.has(server)) catalogs.set(server, new SnapshotFile(backend).read()?.catalog);
-    return catalogs.get(server);
-  };
 }
 
 /** An unlisted tool is only a warning, because the backend may have gained it since the snapshot. */
@@ -129,6 +119,5 @@ async function run(name: string, tools: string[], options: OfferFlags): Promise<
   }
   for (const { kind, serverName, key } of offers)
     if (kind === "prompt") warnIfUnlisted(serverName, kind, key, readSnapshot(serverName)?.prompts);
-  const { reviewClientRules } = await import("../../reports/installed.ts");
-  for (const warning of reviewClientRules(edited, { catalogOf: readSnapshot }, name)) printWarning(warning);
+  await warnOfClientRules(edited, [name]);
 }

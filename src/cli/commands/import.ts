@@ -2,11 +2,12 @@ import type { Command } from "commander";
 import type { ImportCandidate, ImportPlan } from "../../config/clients/import.ts";
 import type { ImportEdits } from "../../config/clients/import-edits.ts";
 import { CLIENT_IDS } from "../../config/clients/table.ts";
+import { loadConfig } from "../../config/load.ts";
 import type { ConfigLocation } from "../../config/model.ts";
 import { locateBackendsFile, locateGroupsFile } from "../../config/sources.ts";
 import { plural, printable, toOneLine } from "../../system/printable.ts";
 import { formatExamples, toAction } from "../action.ts";
-import { findEditedFolder, saveEdits } from "../editing.ts";
+import { findEditedFolder, listOpenGroups, saveEdits, warnOfClientRules } from "../editing.ts";
 import { resolveLocation } from "../location.ts";
 import { paint, print, printJson, type ReportOptions } from "../output.ts";
 
@@ -103,6 +104,10 @@ async function run(sources: string[], options: ImportFlags): Promise<void> {
     const summary =
       origins.length > 0 || faults.length === 0 ? [summarize(result, findEditedFolder(location), dryRun)] : [];
     for (const line of [...notes, ...summary]) print(toOneLine(line));
+  }
+  if (!dryRun && chosen.length > 0) {
+    const config = loadConfig(location);
+    await warnOfClientRules(config, listOpenGroups(config));
   }
   for (const fault of faults) process.stderr.write(`error: ${printable(fault)}\n`);
   if (faults.length > 0) process.exitCode = 1;

@@ -67,6 +67,10 @@ export function isRestriction(verdict: RuleVerdict): boolean {
   return rank(verdict) < rank(undefined);
 }
 
+export function isApproval(verdict: RuleVerdict): boolean {
+  return rank(verdict) > rank(undefined);
+}
+
 /** The verdict that all share, in a list of one, or else an empty list. */
 function findAgreed(verdicts: RuleVerdict[]): RuleVerdict[] {
   return new Set(verdicts).size === 1 ? verdicts.slice(0, 1) : [];

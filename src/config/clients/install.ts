@@ -7,7 +7,7 @@ import { dropRefusedBom, FileChanges } from "./change.ts";
 import type { DirectEntry } from "./direct.ts";
 import { buildEntry, chooseListing, locateEndpoint } from "./entries.ts";
 import type { ClientFile } from "./files.ts";
-import { findLapsedRules } from "./lapsed-rules.ts";
+import { findInheritedApprovals, findLapsedRules } from "./lapsed-rules.ts";
 import type { ServerSection } from "./listing.ts";
 import { type ClientPermissions, isSwitchedOff, type RuleSite, readPermissions } from "./permissions.ts";
 import { type EntrySlot, type Placement, placeEntries } from "./placement.ts";
@@ -112,7 +112,12 @@ function planEntry(
       : compareRules(permissions.sites, displaced, planned, listing).differences;
   const record = predecessor && !isInPlace ? findInstallation(installations, slot.section, groups) : undefined;
   const recorded = findRecordedTools(record, name);
-  const lapsed = recorded ? findLapsedRules(permissions.sites, planned, listing, recorded, displaced) : [];
+  const lapsed = recorded
+    ? [
+        ...findLapsedRules(permissions.sites, planned, listing, recorded, displaced),
+        ...findInheritedApprovals(permissions.sites, planned, listing, [...recorded, ...before], displaced),
+      ]
+    : [];
   for (const difference of [...carried.differences, ...bypassed.filter(isGain), ...lapsed]) {
     const isMinor = isOnlyFuture(difference) && difference.before !== "deny";
     // A change of exposure can bypass the rules of an installed entry, since helper tools hide the names of the tools.

@@ -347,6 +347,41 @@ describe.each<[string, Record<string, unknown>]>([
   });
 });
 
+describe.each<[string, Record<string, unknown>]>([
+  ["gemini", { [GEMINI]: { mcpServers: { a: { ...a, trust: true } } } }],
+  ["opencode", { [OPENCODE]: { permission: { "g_*": "allow", "a_*": "allow" }, mcp: { a: local.a } } }],
+  [
+    "claude-code",
+    { [CLAUDE]: { mcpServers: { a } }, [CLAUDE_SETTINGS]: { permissions: { allow: ["mcp__a", "mcp__g"] } } },
+  ],
+])("a backend that joins a group which %s approves as a whole", (id, files) => {
+  test.each([{}, { exposure: "search" }])("is reported until it is forced, with %j", async (settings) => {
+    const space = setUp(files, ["a/read"], settings);
+    const warnings = () => reviewClientRules(loadConfig(space.location), space, "g");
+    await space.install(id, replace);
+    space.group(["a/read", "a/write"], settings);
+    expect(warnings()).toEqual([]);
+    space.group(["a/read", "b/drop"], settings);
+    expect(space.plan(id, replace).obstacles).toEqual([
+      expect.stringContaining('b/drop would go from no rule to "allow"'),
+    ]);
+    await space.install(id);
+    expect(warnings()).toEqual([expect.stringContaining("call b/drop without asking")]);
+    await space.install(id, { ...replace, force: true });
+    expect([warnings(), space.plan(id, replace).obstacles]).toEqual([[], []]);
+  });
+});
+
+test.each<[string, Record<string, unknown>]>([
+  ["gemini", { [GEMINI]: { mcpServers: { a: { ...a, trust: true }, b: { ...b, trust: true } } } }],
+  ["opencode", { [OPENCODE]: { permission: { "*": "allow" }, mcp: { a: local.a } } }],
+])("a backend that %s would approve anyway joins a group freely", async (id, files) => {
+  const space = setUp(files, ["a/read"]);
+  await space.install(id, replace);
+  space.group(["a/read", "b/drop"]);
+  expect(space.plan(id, replace).obstacles).toEqual([]);
+});
+
 test("a rule that the user lifts after the install has not lapsed", async () => {
   const space = setUp({ [GEMINI]: { mcpServers: { a: { ...a, includeTools: ["read"], excludeTools: ["write"] } } } });
   space.group(["a/read", "a/write"]);
