@@ -18,10 +18,27 @@ const EXIT_ADVICE: [RegExp, string][] = [
     /KeyError: '[A-Z\d_]+'|[Ee]nvironment [Vv]ariable|_(?:KEY|TOKEN)\b.*(?:required|missing|not set)/,
     'Set the variable in its "env". A backend gets only basic variables from your shell.',
   ],
+  [/input device is not a TTY/, "Run the container with -i and without -t."],
+];
+
+/** Advice for a backend that was not ready in time, by the first pattern that its output matches. */
+const TIMEOUT_ADVICE: [RegExp, string][] = [
+  [
+    /(?:listening|running) (?:on|at) (?:port|http)/i,
+    'It seems to serve HTTP. Start it in its stdio mode, or run it yourself and give its "url". If it is only slow, raise its "timeout".',
+  ],
+  [
+    /^\[stdout\] \W*\{.*jsonrpc.*\bresult\b/m,
+    "It printed an answer that cannot be read. Each must be one line of JSON, in UTF-8, with its request's id.",
+  ],
+  [
+    /^$/,
+    'Raise its "timeout" if it needs longer. If not, check its "args" or "url": a program that waits for a script or a Content-Length header, or does not flush its output, is silent too.',
+  ],
+  [/^/, 'Raise its "timeout" if it needs longer.'],
 ];
 
 const PROMPT = /(?:[([]y(?:es)?(?:\/no?)?[)\]]:?|(?:password|passphrase|token|key)[^\n:]*:)$/i;
-const LISTENING = /(?:listening|running) (?:on|at) (?:port|http)/i;
 
 /** The line of the output that names the error, or else the last one with words. */
 function findErrorLine(output: string): string | undefined {
@@ -36,13 +53,8 @@ function findErrorLine(output: string): string | undefined {
 export function findAdvice(output: string, isTimeout: boolean): string | undefined {
   if (PROMPT.test(output))
     return 'It seems to wait for an answer. Run it once in a terminal, or add a flag that skips the question, such as "-y" for npx.';
-  if (!isTimeout) {
-    const line = findErrorLine(output) ?? "";
-    return EXIT_ADVICE.find(([pattern]) => pattern.test(line))?.[1];
-  }
-  return LISTENING.test(output)
-    ? 'It seems to serve HTTP. Start it in its stdio mode, or run it yourself and give its "url". If it is only slow, raise its "timeout".'
-    : 'Raise its "timeout" if it needs longer.';
+  const text = isTimeout ? output : (findErrorLine(output) ?? "");
+  return (isTimeout ? TIMEOUT_ADVICE : EXIT_ADVICE).find(([pattern]) => pattern.test(text))?.[1];
 }
 
 /** "It exited with code 1" helps nobody, so the cause is the line of the backend's own output that names the error. */

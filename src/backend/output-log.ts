@@ -93,15 +93,15 @@ export class OutputLog {
   }
 
   /** The hint for a failure of the current process: the end of its output, its error lines, and what to do. */
-  explain(isTimeout = false): string | undefined {
+  explain(isTimeout: boolean, fallbackAdvice?: string): string | undefined {
     this.flush(this.unwritten.length);
     const isCut = this.recent.length === TAIL_CHARACTERS;
     const tail = (isCut ? this.recent.replace(/^.*\n(?=.)/, "") : this.recent).trim();
-    if (tail === "") return findAdvice(tail, isTimeout);
     const earlier = this.causes.filter((line) => !tail.includes(line.trim()));
     const excerpt = isCut ? [...earlier, "…", tail].join("\n") : tail;
+    const advice = findAdvice(excerpt, isTimeout) ?? fallbackAdvice;
     const more = isCut && `"mcp-proxy logs ${this.backend}" shows more.`;
-    return [findAdvice(excerpt, isTimeout), OUTPUT_HEADING + excerpt, more].filter(Boolean).join("\n");
+    return [advice, tail && OUTPUT_HEADING + excerpt, tail && more].filter(Boolean).join("\n") || undefined;
   }
 
   /** Logs an event of ours, such as a start or a stop. Output before it is no longer quoted by `explain`. */

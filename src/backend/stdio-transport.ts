@@ -22,6 +22,8 @@ const MAX_UNREAD_REPLY_BYTES = 16 << 20;
 /** How long a well-framed message has to show that what looked like a badly framed one was only a log. */
 const FRAMING_GRACE_MS = 1000;
 const FRAMING_HINT = "Over stdio, MCP takes each message as one line of JSON. Update the server, or tell its author.";
+const QUIT_HINT =
+  'It never answered. Check that its "args" start an MCP server in stdio mode. "docker run" needs -i, and no -d or -t.';
 
 /** The hint for a `command` that holds a whole command line, unless it is a path with a space in it. */
 function suggestSplit({ command, args, cwd }: StdioLaunch): string | undefined {
@@ -46,6 +48,9 @@ function isFolder(path: string): boolean {
 /** What to do about a program that was not found, by where it was looked for. */
 function adviseOnMissing({ command, env }: StdioLaunch): string {
   if (/^https?:/.test(command)) return 'The address of a remote server goes in "url", in place of "command".';
+  if (/^cmd(?:\.exe)?$/i.test(command) && process.platform !== "win32")
+    return 'This entry is for Windows. Drop "cmd" and "/c", so that the next argument is the "command".';
+  if (command !== command.trim()) return 'Remove the space around its "command".';
   if (/^\w+=/.test(command)) return 'No shell runs the command, so a variable for it goes in "env".';
   const isSearched = !command.includes("/") && env.PATH !== undefined;
   if (/\$\w/.test(isSearched ? (env.PATH ?? "") : command))
@@ -82,8 +87,11 @@ class StdioTransport implements Transport {
   private readonly exited: Promise<void>;
   private ending: Promise<void> | undefined;
   private unreadReplyBytes = 0;
-  /** `suspect` follows a `Content-Length` header, and `stalled` means that no line came in time. The first message decides. */
-  private framing: "unknown" | "suspect" | "stalled" | "lines" = "unknown";
+  /** The first message that ends its own line shows that the framing works, whatever was printed before it. */
+  private hasSpoken = false;
+  private hasHeader = false;
+  /** True while a line is ended by us, for want of a newline. */
+  private isEndingLine = false;
 
   constructor(
     private readonly child: ChildProcessWithoutNullStreams,
@@ -101,8 +109,8 @@ class StdioTransport implements Transport {
     const isCutShort = (message: Message): boolean => message.kind === "invalid" && child.stdout.readableEnded;
     const deliver = (message: Message): void => {
       if (message.kind === "invalid" && message.id === undefined) stray.log(message.excerpt ?? "");
-      else if (this.framing !== "lines" && this.isFramedByHeaders(message)) this.refuseHeaders();
-      else if (!this.ending && !isCutShort(message)) events.message(message);
+      else if (this.ending || isCutShort(message)) return;
+      else if (this.hasSpoken || this.acceptFirstMessage(message)) events.message(message);
     };
     const reader = new LineReader(deliver, MAX_MESSAGE_BYTES, stray);
     this.reader = reader;
@@ -153,7 +161,9 @@ class StdioTransport implements Transport {
   }
 
   logUnfinishedLine(): void {
+    this.isEndingLine = true;
     this.reader.end();
+    this.isEndingLine = false;
   }
 
   close(): Promise<void> {
@@ -169,26 +179,19 @@ class StdioTransport implements Transport {
 
   /** The body after a header has no newline, so the reader gives it up only when its line is ended here. */
   private suspectHeaders(): void {
-    if (this.framing !== "unknown") return;
-    this.framing = "suspect";
-    setTimeout(() => {
-      if (this.framing === "lines") return;
-      this.framing = "stalled";
-      this.reader.end();
-      this.framing = "unknown";
-    }, FRAMING_GRACE_MS).unref();
+    if (this.hasSpoken || this.hasHeader) return;
+    this.hasHeader = true;
+    setTimeout(() => this.hasSpoken || this.logUnfinishedLine(), FRAMING_GRACE_MS).unref();
   }
 
   /** A body that runs into the next header is invalid. A server that ends each body with a newline works. */
-  private isFramedByHeaders({ kind }: Message): boolean {
-    if (this.framing === "stalled" || (this.framing === "suspect" && kind === "invalid")) return true;
-    this.framing = "lines";
-    return false;
-  }
-
-  private refuseHeaders(): void {
-    const reason = "it frames its messages with Content-Length headers, as a language server does";
-    this.lose(new ProxyError("unavailable", reason, { hint: FRAMING_HINT }));
+  private acceptFirstMessage({ kind }: Message): boolean {
+    this.hasSpoken = !(kind === "invalid" ? this.hasHeader : this.isEndingLine);
+    const reason = this.hasHeader
+      ? "it frames its messages with Content-Length headers, as a language server does"
+      : "it did not end its answer with a newline";
+    if (!this.hasSpoken) this.lose(new ProxyError("unavailable", reason, { hint: FRAMING_HINT }));
+    return this.hasSpoken;
   }
 
   private async end(): Promise<void> {
@@ -205,7 +208,10 @@ class StdioTransport implements Transport {
     if (this.ending) return;
     void this.close();
     this.logUnfinishedLine();
-    this.events.closed(typeof why === "string" ? new ProxyError("lost", why, { hint: this.output.explain() }) : why);
+    if (typeof why !== "string") return this.events.closed(why);
+    const hasQuit = this.child.exitCode === 0 && !this.hasSpoken;
+    const hint = this.output.explain(false, hasQuit ? QUIT_HINT : undefined);
+    this.events.closed(new ProxyError("lost", why, { hint }));
   }
 }
 

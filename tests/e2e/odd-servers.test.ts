@@ -167,7 +167,7 @@ describe("the first message about a broken backend", () => {
   });
 
   /** A server that writes each message as the expression `frame` makes it of `m`. */
-  const framing = (frame, before = "") =>
+  const framing = (frame, before = "", timeout = 600) =>
     withScript(
       `const send = (m) => process.stdout.write(${frame});
       require("readline").createInterface({ input: process.stdin }).on("line", (line) => {
@@ -177,7 +177,7 @@ describe("the first message about a broken backend", () => {
         ${before};
         send({ jsonrpc: "2.0", id, result });
       });`,
-      { timeout: 600 },
+      { timeout },
     );
   const PRETTY = 'JSON.stringify(m, null, 2) + "\\n"';
   const HEADED = '"Content-Length: " + JSON.stringify(m).length + "\\r\\n\\r\\n" + JSON.stringify(m)';
@@ -193,6 +193,11 @@ describe("the first message about a broken backend", () => {
   ])("names the framing of a server that %s", async (_, cause, frame, before) => {
     const { status, stdout } = await framing(frame, before).run(["validate", "--live"]);
     expect([status, stdout]).toEqual([1, expect.stringMatching(new RegExp(`${cause}[^]*one line of JSON`))]);
+  });
+
+  test("names an answer that has no newline, when the time is up", async () => {
+    const { stdout } = await framing("JSON.stringify(m)", "", 5).run(["validate", "--live"]);
+    expect(stdout).toContain("did not end its answer with a newline");
   });
 
   test.each([
