@@ -1,5 +1,7 @@
+import { existsSync } from "node:fs";
 import { isAbsolute, resolve } from "node:path";
 import { asObject, isEmpty, isObject, type Json, type JsonObject } from "../../system/json.ts";
+import { splitShellWords } from "../../system/shell-words.ts";
 import { withDefaults } from "../parse.ts";
 import { backendSchema } from "../schema.ts";
 import { escapeLateValues, escapeVariables } from "../variables.ts";
@@ -84,11 +86,29 @@ class EntryMembers {
   }
 }
 
-/** An entry with `command` a string and `args` beside it, however the client nests them. */
-export function flattenEntry(written: Json | undefined): JsonObject {
+/** Cursor takes a whole command line as `command`, and its install links write one. A path may hold spaces too. */
+function splitCommand(command: string, folder: string): string[] {
+  const [, program] = /^(\S+)\s/.exec(command) ?? [];
+  if (program === undefined || existsSync(resolve(folder, command))) return [command];
+  if (!/^[\w.-]+$/.test(program) && !existsSync(resolve(folder, program))) return [command];
+  try {
+    return splitShellWords(command);
+  } catch {
+    return [command];
+  }
+}
+
+/** An entry with `command` the program and `args` beside it, however the client nests or joins them. */
+export function flattenEntry(written: Json | undefined, root = "."): JsonObject {
   const { transport, ...rest } = asObject(written);
   const entry: JsonObject = isObject(transport) ? { ...rest, ...transport } : { ...rest, transport };
-  const { command } = entry;
+  const { command, args, cwd } = entry;
+  if (typeof command === "string" && (isEmpty(args) || Array.isArray(args))) {
+    const [program, ...words] = splitCommand(command, resolve(root, typeof cwd === "string" ? cwd : ""));
+    return words.length > 0
+      ? { ...entry, command: program, args: [...words, ...(Array.isArray(args) ? args : [])] }
+      : entry;
+  }
   if (Array.isArray(command)) return { ...entry, command: command[0], args: command.slice(1) };
   if (!isObject(command)) return entry;
   const { path, ...inner } = command;
@@ -191,7 +211,7 @@ function withoutEmpty(members: JsonObject): JsonObject {
 export function translateEntry(written: Json | undefined, dialect: EntryDialect, root?: string): Translation {
   const notes = new Set<string>();
   const context: TranslationContext = { syntax: dialect.syntax, root, note: (message) => notes.add(message) };
-  const flat = flattenEntry(written);
+  const flat = flattenEntry(written, root);
   if (!isEmpty(flat.args) && !Array.isArray(flat.args))
     return { hiddenTools: [], unread: [], notes: ['Its "args" is not a list.'] };
   const members = new EntryMembers(flat, context);

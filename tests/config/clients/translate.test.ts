@@ -4,6 +4,7 @@ import { findClientById } from "../../../src/config/clients/table.ts";
 import { translateEntry } from "../../../src/config/clients/translate.ts";
 import { expand } from "../../../src/config/variables.ts";
 import type { Json } from "../../../src/system/json.ts";
+import { Workspace } from "../../support/workspace.ts";
 
 const translate = (id: string, entry: Json, root?: string) => translateEntry(entry, findClientById(id), root);
 const argument = (id: string, text: string, root?: string) =>
@@ -42,6 +43,12 @@ test("a project's paths are tied to its folder", () => {
   });
 });
 
+test("a project's program with a space in its path is no command line", () => {
+  const space = new Workspace();
+  const command = space.write("my tools/run", "");
+  expect(translate("cursor", { command: "my tools/run" }, space.dir).entry).toEqual({ command, cwd: space.dir });
+});
+
 test.each<[string, Json, object]>([
   ["cline", { url: "u" }, { type: "sse", url: "u" }],
   ["cline", { type: "streamableHttp", url: "u", timeout: 60 }, { type: "http", url: "u", timeout: 60 }],
@@ -50,6 +57,10 @@ test.each<[string, Json, object]>([
   ["qwen", { url: "u" }, { type: "sse", url: "u" }],
   ["gemini", { httpUrl: "u", timeout: 45_000 }, { type: "http", url: "u", timeout: 45 }],
   ["claude-code", { command: "x", timeout: 7_200_000 }, { command: "x", timeout: 7200, callTimeout: 7200 }],
+  ["cursor", { command: "npx -y a@latest", args: [] }, { command: "npx", args: ["-y", "a@latest"] }],
+  ["cursor", { command: '/bin/sh -c "a b"', args: ["c"] }, { command: "/bin/sh", args: ["-c", "a b", "c"] }],
+  ["cursor", { command: "/opt/My Tools/run" }, { command: "/opt/My Tools/run" }],
+  ["cursor", { command: "run 'open" }, { command: "run 'open" }],
   ["windsurf", { serverUrl: "u" }, { type: "http", url: "u" }],
   ["zed", { command: { path: "x", args: ["a"], env: null } }, { command: "x", args: ["a"] }],
   ["codex", { command: "x", env_vars: ["A"], startup_timeout_sec: 9 }, { command: "x", inheritEnv: ["A"], timeout: 9 }],
