@@ -77,11 +77,11 @@ export function createSnapshotReader({ backends }: Config): (server: string) => 
   };
 }
 
-/** Warns of what an edit of these groups has done to the rules of the clients that have them installed. */
-export async function warnOfClientRules(config: Config, groups: string[]): Promise<void> {
-  const { reviewClientRules } = await import("../reports/installed.ts");
+/** Warns of the clients' entries whose rules or environment no longer fit these groups after an edit. */
+export async function warnOfOutdatedClients(config: Config, groups: string[]): Promise<void> {
+  const { reviewEditedGroups } = await import("../reports/installed.ts");
   const lists = { catalogOf: createSnapshotReader(config) };
-  for (const warning of reviewClientRules(config, lists, ...groups)) printWarning(warning);
+  for (const warning of reviewEditedGroups(config, lists, ...groups)) printWarning(warning);
 }
 
 /** The groups that a new backend can join through a pattern, as it does `all`. */

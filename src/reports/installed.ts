@@ -1,5 +1,5 @@
 import { existsSync, realpathSync } from "node:fs";
-import { isAbsolute } from "node:path";
+import { delimiter, isAbsolute, join } from "node:path";
 import { compareRules, type EntryListing, isGain, isOnlyFuture } from "../config/clients/carry-rules.ts";
 import { findInheritedApprovals, findLapsedRules } from "../config/clients/lapsed-rules.ts";
 import { readSections } from "../config/clients/listing.ts";
@@ -8,8 +8,12 @@ import { readPermissions } from "../config/clients/permissions.ts";
 import { findDisplaced } from "../config/clients/placement.ts";
 import { findInstalled, type InstalledEntry } from "../config/clients/recognise.ts";
 import { readInstallations } from "../config/clients/record.ts";
+import { flattenEntry } from "../config/clients/translate.ts";
+import { listUsedVariables } from "../config/clients/variables-used.ts";
 import type { Config, Diagnostic } from "../config/model.ts";
 import { compileGroup } from "../groups/compile/compile.ts";
+import { addScriptGroups } from "../groups/compile/scripts.ts";
+import { asObject } from "../system/json.ts";
 import { listSome } from "../system/printable.ts";
 import { type BackendLists, listEntry } from "./install.ts";
 
@@ -72,28 +76,59 @@ function* findRuleProblems(installed: InstalledEntry, config: Config, lists: Bac
   }
 }
 
+/** An entry holds the variables' names and the PATH of its install, which a backend that came later may not get by with. */
+function* findEnvironmentProblems(installed: InstalledEntry, config: Config): Generator<string> {
+  const { client, written, backend } = installed;
+  const own = parseOwnCommand(written);
+  if (own?.verb !== "serve" || servesOtherProject(own, config)) return;
+  const groups = addScriptGroups(
+    config,
+    installed.groups.flatMap((name) => config.groups.get(name) ?? []),
+  );
+  const backends =
+    backend === undefined ? compileGroup({ config, groups, catalogOf: () => undefined }).servers : [backend];
+  const { env, environment, env_vars: asked } = flattenEntry(written);
+  const given = asObject(env ?? environment);
+  const passed = [...Object.keys(given), ...[asked].flat().map((item) => asObject(item).name ?? item)];
+  const { needed } = listUsedVariables(config, groups, backends);
+  const lacking = client.passesOn ? needed.filter((name) => !passed.includes(name)) : [];
+  if (lacking.length > 0) yield `does not ask ${client.title} for ${listSome(lacking)}. Install it again, or use .env.`;
+  for (const name of backends) {
+    const launch = config.backends.get(name)?.launch;
+    if (launch?.type !== "stdio" || launch.env.PATH || typeof given.PATH !== "string") continue;
+    const isOn = (path = ""): boolean => path.split(delimiter).some((each) => existsSync(join(each, launch.command)));
+    if (!/[${]/.test(given.PATH) && isOn(launch.inherited.PATH) && !isOn(given.PATH))
+      yield `has a PATH without ${launch.command}, which the backend "${name}" runs. Install it again.`;
+  }
+}
+
+function* findEditProblems(installed: InstalledEntry, config: Config, lists: BackendLists): Generator<string> {
+  yield* findRuleProblems(installed, config, lists);
+  yield* findEnvironmentProblems(installed, config);
+}
+
 function describeProblem({ name, client, path }: InstalledEntry, problem: string): string {
   return `The entry "${name}" of ${client.title}, in ${path}, ${problem}`;
 }
 
 /**
  * Warns of each entry in a client that serves this config and would not start, would run another copy, or no longer
- * fits the client's rules.
+ * fits the client's rules or its backends' needs.
  */
 export function reviewInstalled(config: Config, lists: BackendLists): Diagnostic[] {
   // With a file that does not parse, every group would seem to be missing.
   if (config.faults.length > 0) return [];
   return findInstalled(config.location).flatMap((installed) => {
-    const problems = [findProblem(installed, config) ?? [], ...findRuleProblems(installed, config, lists)].flat();
+    const problems = [findProblem(installed, config) ?? [], ...findEditProblems(installed, config, lists)].flat();
     return problems.map((problem) => ({ severity: "warning" as const, message: describeProblem(installed, problem) }));
   });
 }
 
-/** The warnings about clients' rules, for the entries that serve any of these groups. */
-export function reviewClientRules(config: Config, lists: BackendLists, ...edited: string[]): string[] {
+/** The warnings about clients' rules and environments, for the entries that serve any of these groups. */
+export function reviewEditedGroups(config: Config, lists: BackendLists, ...edited: string[]): string[] {
   return findInstalled(config.location)
     .filter(({ groups }) => groups.some((group) => edited.includes(group)))
     .flatMap((entry) =>
-      Array.from(findRuleProblems(entry, config, lists), (problem) => describeProblem(entry, problem)),
+      Array.from(findEditProblems(entry, config, lists), (problem) => describeProblem(entry, problem)),
     );
 }

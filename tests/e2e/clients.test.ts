@@ -1,5 +1,6 @@
 import { expect, test } from "bun:test";
-import { existsSync, readdirSync } from "node:fs";
+import { existsSync, readdirSync, symlinkSync } from "node:fs";
+import { join } from "shlex";
 import { afterTest } from "../support/clean-up.ts";
 import { Client, type Json, textOf } from "../support/client.ts";
 import { ShellWorkspace } from "../support/daemon.ts";
@@ -41,6 +42,17 @@ test("from a client's servers to a group in that client, and back", async () => 
   expect((await space.run(["install", "g", "--client", "cursor"], { env })).stdout).toContain("installed already");
   expect((await space.run(["uninstall", "g", "--client", "cursor"])).stdout).toContain("put back a");
   expect(space.read(CURSOR)).toBe(before);
+});
+
+test("a Cursor entry with its whole command line in one string is imported and replaced", async () => {
+  const space = new Workspace();
+  const { args, ...rest } = space.backend("a");
+  const a = { ...rest, command: join(["node", ...args]) };
+  space.write(CURSOR, { mcpServers: { a, mine: { command: "mcp-proxy serve other" } } });
+  expect((await space.run(["import"])).stdout).toContain("Imported 1 backend ");
+  space.configure({ groups });
+  expect((await space.run(["install", "g", "--client", "cursor", "--replace"])).status).toBe(0);
+  expect(Object.keys(JSON.parse(space.read(CURSOR)).mcpServers)).toEqual(["mine", "g"]);
 });
 
 test("an uninstall that misses its install says what is on record", async () => {
@@ -276,6 +288,21 @@ test("add-backend and import warn of a backend that a pattern brings into a trus
   expect((await run("add-backend b -- never-started")).stderr).toMatch(/call b\/\* without asking, by .*"trust"/);
   space.write(CURSOR, { mcpServers: { c: space.backend("c") } });
   expect((await run("import")).stderr).toContain("c/*");
+});
+
+test("add and validate warn until an entry has the variable and the program of a backend that came later", async () => {
+  const space = new Workspace();
+  const b = { ...space.backend("b"), command: "late-node", env: { KEY: "${LATE_KEY}" } };
+  space.configure({ mcpServers: { a: space.backend("a"), b }, groups });
+  await space.run(["install", "g", "--client", "codex"]);
+  symlinkSync(NODE, space.path("late-node"));
+  const env = { LATE_KEY: "made-up", PATH: `${space.dir}:${process.env.PATH}` };
+  const run = (line: string) => space.run(line.split(" "), { env });
+  const warnings = /does not ask Codex for LATE_KEY.*PATH without late-node/s;
+  expect((await run("add g b/echo")).stderr).toMatch(warnings);
+  expect((await run("validate")).stdout).toMatch(warnings);
+  await run("install g --client codex");
+  expect((await run("validate")).stdout).not.toContain("Install it again");
 });
 
 test("add and remove take resources and prompts", async () => {

@@ -11,7 +11,7 @@ import { ProxyError } from "../../system/error.ts";
 import { asObject, toCanonicalJson } from "../../system/json.ts";
 import { collectRepeated, formatExamples, toAction } from "../action.ts";
 import { DASHES_HINT, parseHeaders, splitCommand } from "../backend-arguments.ts";
-import { findEditedFolder, listOpenGroups, saveEditPlan, warnOfClientRules } from "../editing.ts";
+import { findEditedFolder, listOpenGroups, saveEditPlan, warnOfOutdatedClients } from "../editing.ts";
 import { type GlobalOptions, resolveLocation } from "../location.ts";
 import { printWarning } from "../output.ts";
 
@@ -141,5 +141,5 @@ async function run(name: string, target: string[], options: AddBackendFlags): Pr
     printWarning(
       "The project's file now holds what looks like a secret. Put a ${VARIABLE} in its place before you commit it.",
     );
-  await warnOfClientRules(config, listOpenGroups(config));
+  await warnOfOutdatedClients(config, listOpenGroups(config));
 }

@@ -19,8 +19,8 @@ import {
   parseOfferRefs,
   parseToolRef,
   saveEditPlan,
-  warnOfClientRules,
   warnOfLostLock,
+  warnOfOutdatedClients,
 } from "../editing.ts";
 import { resolveLocation } from "../location.ts";
 import { printWarning } from "../output.ts";
@@ -119,5 +119,5 @@ async function run(name: string, tools: string[], options: OfferFlags): Promise<
   }
   for (const { kind, serverName, key } of offers)
     if (kind === "prompt") warnIfUnlisted(serverName, kind, key, readSnapshot(serverName)?.prompts);
-  await warnOfClientRules(edited, [name]);
+  await warnOfOutdatedClients(edited, [name]);
 }

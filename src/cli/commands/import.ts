@@ -7,7 +7,7 @@ import type { ConfigLocation } from "../../config/model.ts";
 import { locateBackendsFile, locateGroupsFile } from "../../config/sources.ts";
 import { plural, printable, toOneLine } from "../../system/printable.ts";
 import { formatExamples, toAction } from "../action.ts";
-import { findEditedFolder, listOpenGroups, saveEdits, warnOfClientRules } from "../editing.ts";
+import { findEditedFolder, listOpenGroups, saveEdits, warnOfOutdatedClients } from "../editing.ts";
 import { resolveLocation } from "../location.ts";
 import { paint, print, printJson, type ReportOptions } from "../output.ts";
 
@@ -107,7 +107,7 @@ async function run(sources: string[], options: ImportFlags): Promise<void> {
   }
   if (!dryRun && chosen.length > 0) {
     const config = loadConfig(location);
-    await warnOfClientRules(config, listOpenGroups(config));
+    await warnOfOutdatedClients(config, listOpenGroups(config));
   }
   for (const fault of faults) process.stderr.write(`error: ${printable(fault)}\n`);
   if (faults.length > 0) process.exitCode = 1;
