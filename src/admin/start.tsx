@@ -11,8 +11,7 @@ import { UnreadableFileScreen } from "./screens/unreadable-file.tsx";
 import { Workspace } from "./screens/workspace/workspace.tsx";
 import { Admin, type AdminTerminal } from "./state/admin.ts";
 import { followDisk } from "./state/disk.ts";
-import { isListing } from "./state/servers.ts";
-import { AdminSession } from "./state/session.ts";
+import { AdminSession, isListing } from "./state/session.ts";
 
 const POLL_MS = 1000;
 

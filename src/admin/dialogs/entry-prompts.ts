@@ -2,7 +2,8 @@ import type { Topic } from "../../protocol/catalog.ts";
 import type { Admin } from "../state/admin.ts";
 import { readTypedEntry } from "../state/catalogue/picking.ts";
 import type { CatalogueRow } from "../state/catalogue/rows.ts";
-import { addEntries, type EntryRef, findWrittenEntry, setEntryKey } from "../state/draft/entries.ts";
+import type { EntryRef } from "../state/draft/draft.ts";
+import { addEntries, findWrittenEntry, setEntryKey } from "../state/draft/entries.ts";
 import { prompt } from "./prompt.tsx";
 
 /** Asks for an entry that no list has: a pattern of tools, or a resource's URI or template. */

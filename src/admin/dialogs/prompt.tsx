@@ -27,7 +27,7 @@ export interface PromptOptions<Value> {
   onClose?(): void;
 }
 
-interface FailedAttempt {
+interface RefusedInput {
   typed: FieldValue;
   problem: string;
 }
@@ -35,11 +35,11 @@ interface FailedAttempt {
 const MAX_ROWS = 8;
 
 /** Asks for a text at the bottom of the screen. */
-export function prompt<Value>(admin: Admin, options: PromptOptions<Value>, failed?: FailedAttempt): void {
+export function prompt<Value>(admin: Admin, options: PromptOptions<Value>, failed?: RefusedInput): void {
   admin.open("prompt", <Prompt options={options} failed={failed} />, options.onClose);
 }
 
-function Prompt<Value>({ options, failed }: { options: PromptOptions<Value>; failed?: FailedAttempt }): ReactNode {
+function Prompt<Value>({ options, failed }: { options: PromptOptions<Value>; failed?: RefusedInput }): ReactNode {
   const { label, text, suggestion = "", placeholder, extension, findSecrets, read, apply } = options;
   const admin = useAdmin();
   const close = useClose();

@@ -34,7 +34,7 @@ const COUNT_DELAY_MS = 80;
 /** The state that all components share: the session, the open layers, the status line and the queue of keys. */
 export class Admin {
   layers: AdminLayer[] = [];
-  readonly keys = new KeyQueue(this);
+  readonly keys: KeyQueue = new KeyQueue(this);
   readonly costs: Costs;
   /** With `offersUndo`, the status line adds the key for that, wherever the key works. */
   status: { text: string; tone: StatusTone; offersUndo?: boolean } | undefined;

@@ -2,10 +2,9 @@ import type { Backend } from "../../backend/backend.ts";
 import type { Topic } from "../../protocol/catalog.ts";
 import { delay } from "../../system/clock.ts";
 import { bindingsOf, type KeyAction, type KeyActions, type KeyBinding, type KeyPlace } from "../keymap.ts";
-import type { Admin, AdminLayer } from "./admin.ts";
 import { listUnsavedFiles } from "./draft/draft.ts";
 import type { KeyPress } from "./key-presses.ts";
-import { isListing } from "./servers.ts";
+import { type AdminSession, isListing } from "./session.ts";
 
 /** The keys of one component; see `useKeys`. */
 export interface KeyHandler {
@@ -17,6 +16,17 @@ export interface KeyHandler {
 
 export interface ActiveBinding extends KeyBinding {
   run(): unknown;
+}
+
+/** What the queue needs from the admin. */
+interface KeyQueueHost {
+  readonly session: AdminSession;
+  readonly layers: object[];
+  status: { text: string } | undefined;
+  say(text: string, tone: "warn"): void;
+  fail(error: unknown): void;
+  draw(): void;
+  drawIfDue(): void;
 }
 
 type QueuedKey = KeyPress & { isTypedAhead: boolean };
@@ -46,7 +56,8 @@ const RUNS_AHEAD = new Set<KeyAction>([
 
 /** Hands each key to the topmost layer, once the key before it has been handled and drawn. */
 export class KeyQueue {
-  readonly handlers = new Map<KeyHandler, AdminLayer>();
+  /** The layer that each handler is in. */
+  readonly handlers = new Map<KeyHandler, object>();
   /** Actions such as undo and quit, which work in every layer whose places have a key for them. */
   commonActions: KeyActions = {};
   /** True when the key being handled arrived before the one ahead of it was drawn. */
@@ -57,7 +68,7 @@ export class KeyQueue {
   private waitingSince = Infinity;
   private isWaitCancelled = false;
 
-  constructor(private readonly admin: Admin) {}
+  constructor(private readonly admin: KeyQueueHost) {}
 
   /** The keys that do something now. */
   get bindings(): ActiveBinding[] {

@@ -9,17 +9,13 @@ import type { FoundClient } from "./clients.ts";
 import { findMissingVariables } from "./dot-env.ts";
 import type { DraftStage } from "./draft/draft.ts";
 import { assign } from "./draft/entries.ts";
-import type { AdminSession } from "./session.ts";
+import { type AdminSession, isListing } from "./session.ts";
 
 export interface ServerSummary {
   /** At most four characters. */
   word: string;
   phrase: string;
   tone: "dim" | "good" | "warn" | "bad";
-}
-
-export function isListing({ state, cache }: Backend): boolean {
-  return !cache.isComplete && (state.kind === "starting" || state.kind === "ready");
 }
 
 /** The backends that a client still starts by itself after a group of `servers` has taken the place of its entries. */

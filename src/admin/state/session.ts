@@ -26,13 +26,18 @@ import {
   createDraft,
   type Draft,
   type DraftEvent,
+  type EntryRef,
   type FileTexts,
   type RowChange,
   type RowLook,
   reduce,
 } from "./draft/draft.ts";
-import { type EntryRef, idOf } from "./draft/entries.ts";
+import { idOf } from "./draft/entries.ts";
 import { rootOf } from "./draft/merge.ts";
+
+export function isListing({ state, cache }: Backend): boolean {
+  return !cache.isComplete && (state.kind === "starting" || state.kind === "ready");
+}
 
 export interface UnreadableFile {
   source: SourceFile;

@@ -5,11 +5,11 @@ import type { Topic } from "../../../protocol/catalog.ts";
 import type { Json } from "../../../system/json.ts";
 import { plural } from "../../../system/printable.ts";
 import type { Admin } from "../admin.ts";
+import type { EntryRef } from "../draft/draft.ts";
 import {
   addEntries,
   covers,
   createEntry,
-  type EntryRef,
   findOverridden,
   findWrittenEntry,
   type GroupPlan,

@@ -5,7 +5,8 @@ import { isNamedBy } from "../../../groups/compile/patterns.ts";
 import type { CompiledGroup, LeftOutTool, Offer, ToolRoute, UnavailableTool } from "../../../groups/group.ts";
 import type { Tool, Topic } from "../../../protocol/catalog.ts";
 import type { JsonObject } from "../../../system/json.ts";
-import { type EntryRef, idOf, listOf } from "../draft/entries.ts";
+import type { EntryRef } from "../draft/draft.ts";
+import { idOf, listOf } from "../draft/entries.ts";
 import type { CatalogueRow } from "./rows.ts";
 
 /** What a compiled group makes of each row of the catalogue. */

@@ -5,7 +5,8 @@ import { isPattern } from "../../../config/patterns.ts";
 import { SCRIPTS_SERVER } from "../../../groups/compile/scripts.ts";
 import type { Catalog, Tool, Topic } from "../../../protocol/catalog.ts";
 import type { JsonObject } from "../../../system/json.ts";
-import { type EntryRef, idOf } from "../draft/entries.ts";
+import type { EntryRef } from "../draft/draft.ts";
+import { idOf } from "../draft/entries.ts";
 
 export interface CatalogueRow extends EntryRef {
   id: string;

@@ -2,7 +2,8 @@ import { useMemo } from "react";
 import type { Catalog, Tool, Topic } from "../../../protocol/catalog.ts";
 import type { JsonObject } from "../../../system/json.ts";
 import type { Admin } from "../admin.ts";
-import { type EntryRef, idOf, listRefsIn } from "../draft/entries.ts";
+import type { EntryRef } from "../draft/draft.ts";
+import { idOf, listRefsIn } from "../draft/entries.ts";
 import type { RowStatus } from "./row-status.ts";
 import {
   type CatalogueRow,

@@ -2,7 +2,6 @@ import { applyEditsToValid, type Edit } from "../../../config/edits.ts";
 import { findWrittenGroup } from "../../../config/group-edits.ts";
 import { locateGroupsFile } from "../../../config/sources.ts";
 import type { JsonObject } from "../../../system/json.ts";
-import type { EntryRef } from "./entries.ts";
 import { type MergeSide, merge, rootOf } from "./merge.ts";
 
 /** The config files' texts, by path. */
@@ -20,6 +19,12 @@ export interface DraftStage {
 export interface RowLook {
   isPicked: boolean;
   name?: string;
+}
+
+/** A tool, resource or prompt of one backend, by its name or URI there. */
+export interface EntryRef {
+  server: string;
+  key: string;
 }
 
 /** The one row that a step changes, where that is known without compiling the group. */

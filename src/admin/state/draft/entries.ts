@@ -6,7 +6,7 @@ import { isPattern, matchesPattern } from "../../../config/patterns.ts";
 import { locateGroupsFile } from "../../../config/sources.ts";
 import type { Topic } from "../../../protocol/catalog.ts";
 import { asObject, type Json, type JsonObject } from "../../../system/json.ts";
-import type { DraftStage } from "./draft.ts";
+import type { DraftStage, EntryRef } from "./draft.ts";
 
 /** A group as the draft's file has it. */
 export interface WrittenGroup {
@@ -18,12 +18,6 @@ export interface WrittenGroup {
 }
 
 export type GroupPlan = (written: WrittenGroup) => Edit[];
-
-/** A tool, resource or prompt of one backend, by its name or URI there. */
-export interface EntryRef {
-  server: string;
-  key: string;
-}
 
 const KEY_FIELDS = { tools: "originalName", resources: "uri", prompts: "name" } as const;
 

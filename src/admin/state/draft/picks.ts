@@ -4,10 +4,10 @@ import type { JsonPath } from "../../../config/jsonc.ts";
 import { matchesPattern } from "../../../config/patterns.ts";
 import type { Topic } from "../../../protocol/catalog.ts";
 import { asObject, type JsonObject } from "../../../system/json.ts";
+import type { EntryRef } from "./draft.ts";
 import {
   covers,
   createEntry,
-  type EntryRef,
   findOverridden,
   findWrittenEntry,
   type GroupPlan,

@@ -4,7 +4,8 @@ import type { JsonPath } from "../../../config/jsonc.ts";
 import { listParameters } from "../../../groups/mapping/parameters.ts";
 import type { Tool } from "../../../protocol/catalog.ts";
 import { asObject, type JsonObject } from "../../../system/json.ts";
-import { assign, type EntryRef, type GroupPlan, indexIn, listOf } from "./entries.ts";
+import type { EntryRef } from "./draft.ts";
+import { assign, type GroupPlan, indexIn, listOf } from "./entries.ts";
 
 /** Edits of one tool's entry, given the entry as written and its path. */
 export type EntryPlan = (entry: JsonObject, path: JsonPath) => Edit[];
