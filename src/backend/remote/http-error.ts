@@ -16,6 +16,19 @@ const ERROR_BODY_MS = 2000;
 const EXCERPT_LENGTH = 200;
 const GATEWAY_STATUSES = [502, 503, 504];
 const GATEWAY_HINT = "The server is down, overloaded or too slow for its gateway. Check it, or try again later.";
+/** Advice for the statuses whose cause is seldom in the body. */
+const STATUS_HINTS = new Map([
+  [
+    403,
+    'Check what the key or login may do. A server or its firewall may also refuse this machine or the host in "url".',
+  ],
+  [
+    421,
+    'The server does not accept the host in "url". Use a name that it knows, or add this one to its allowed hosts.',
+  ],
+  [429, "The server limits how often it is called. Try again later."],
+  ...GATEWAY_STATUSES.map((status) => [status, GATEWAY_HINT] as const),
+]);
 
 /** Gateways have `error` objects of their own, which a client could not read. */
 function isRpcError(error: Raw): boolean {
@@ -44,7 +57,7 @@ export class HttpStatusError extends ProxyError {
     // A gateway answers 5xx whether or not the server behind it got the request.
     const code = status >= 400 && status < 500 ? "rejected" : "lost";
     super(code, summary + quoteBody(reply, body.toString("utf8", 0, MAX_TEXT_BYTES)), {
-      hint: GATEWAY_STATUSES.includes(status) ? GATEWAY_HINT : hint,
+      hint: hint ?? STATUS_HINTS.get(status),
     });
     const message = parseMessage(body);
     this.answer = message.kind === "error" && isRpcError(message.error) && !hint ? message : undefined;

@@ -180,6 +180,18 @@ describe("a Streamable HTTP session", () => {
   });
 });
 
+test.each([
+  [403, "what the key or login may do"],
+  [421, "allowed hosts"],
+  [429, "Try again later"],
+])("a refusal with HTTP %i comes with advice", async (status, advice) => {
+  const server = await legacyServer(
+    ({ body, response }) => body.method === "tools/call" && response.writeHead(status).end(),
+  );
+  const peer = await new Peer(server.url).open();
+  expect((await peer.call()).failed.hint).toContain(advice);
+});
+
 describe("a server that has gone", () => {
   test("closes the transport with the cause and the cure", async () => {
     const server = await legacyServer();
