@@ -90,6 +90,22 @@ describe("installing", () => {
   });
 });
 
+test("a save warns once of a tool that slips past a client's rule, and does not quit over the warning", async () => {
+  space.write("home/.claude.json", { mcpServers });
+  space.configure({ groups: { g: { tools: [{ serverName: "files", originalName: "*" }] } } });
+  await space.run(["install", "g", "--client", "claude-code", "--replace"]);
+  space.write("home/.claude/settings.json", { permissions: { deny: ["mcp__g__files__write"] } });
+  space.configure({ groups: { g: { tools: [READ] } } });
+  const admin = await open();
+  await admin.does("j ", "[x] write");
+  await admin.does("qs", "check your clients", "files/write", '"deny"');
+  expect(readJson("config/groups.json").groups.g.tools).toHaveLength(2);
+  await admin.does(KEYS.esc, "[ ] move");
+  await admin.does(" ", "[x] move");
+  await admin.does("s", "Saved groups.json");
+  expect(admin.screen).not.toContain("check your clients");
+});
+
 describe("renaming a group", () => {
   test("takes its lock, usage, users, scripts and install along at the save, and back after an undo", async () => {
     const scripts = [{ name: "s", description: "S.", code: "return 1", group: "g" }];

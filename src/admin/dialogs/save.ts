@@ -1,7 +1,9 @@
 import { basename } from "node:path";
+import type { Config } from "../../config/model.ts";
 import type { Admin } from "../state/admin.ts";
-import { conflictsWith, listUnsavedFiles } from "../state/draft/draft.ts";
+import { conflictsWith, type FileTexts, listUnsavedFiles } from "../state/draft/draft.ts";
 import type { MergeSide } from "../state/draft/merge.ts";
+import type { AdminSession } from "../state/session.ts";
 import { ask } from "./question.tsx";
 
 const MAX_NAMED = 8;
@@ -10,11 +12,38 @@ function namesOf(files: string[]): string {
   return [...new Set(files.map((file) => basename(file)))].join(" and ");
 }
 
+/** The warnings about the clients' entries that the config has now, and did not have with the files `before`. */
+async function findNewClientWarnings(session: AdminSession, before: FileTexts): Promise<string[]> {
+  const { reviewInstalled } = await import("../../reports/installed.ts");
+  const review = (config: Config): string[] => reviewInstalled(config, session.runtime).map(({ message }) => message);
+  const warnings = review(session.config);
+  if (warnings.length === 0) return [];
+  const known = review(await session.resolve(before));
+  return warnings.filter((warning) => !known.includes(warning));
+}
+
+/** Brings other files up to the saved renames, and says what the save did. Returns whether it showed a warning. */
+async function reportSave(admin: Admin, saved: string, before: FileTexts): Promise<boolean> {
+  const { session } = admin;
+  admin.say(saved, "good");
+  let isWarned = false;
+  if (session.draft.renames.length > 0) {
+    const { done, warnings } = await (await import("../state/follow-renames.ts")).followRenames(session);
+    admin.runInBackground(admin.findClients());
+    isWarned = warnings.length > 0;
+    admin.say([saved, ...done, ...warnings].join(" "), isWarned ? "warn" : "good");
+  }
+  const inClients = await findNewClientWarnings(session, before);
+  if (inClients.length > 0) ask(admin, "Saved, but check your clients", inClients.join("\n\n"), {});
+  return isWarned || inClients.length > 0;
+}
+
 /** Writes the draft, merged with whatever the files hold by now, and goes on with `then` if that worked. */
 export async function save(admin: Admin, then?: () => unknown, winner?: MergeSide): Promise<void> {
   const { session } = admin;
   const files = listUnsavedFiles(session.draft);
   const { updateFile } = await import("../../config/update-file.ts");
+  const before = session.draft.saved;
   let hasMerged = false;
   for (const file of files) {
     let conflicts: string[] = [];
@@ -34,15 +63,11 @@ export async function save(admin: Admin, then?: () => unknown, winner?: MergeSid
     }
     await session.dispatch({ type: "wrote", file, text: written });
   }
-  const saved = `Saved ${namesOf(files)}${hasMerged ? ", merged with changes made on disk" : ""}.`;
-  if (session.draft.renames.length > 0) {
-    const { done, warnings } = await (await import("../state/follow-renames.ts")).followRenames(session);
-    admin.runInBackground(admin.findClients());
-    admin.say([saved, ...done, ...warnings].join(" "), warnings.length > 0 ? "warn" : "good");
+  if (files.length > 0 || session.draft.renames.length > 0) {
+    const saved = `Saved ${namesOf(files)}${hasMerged ? ", merged with changes made on disk" : ""}.`;
     // Quitting or installing now would hide the warning.
-    if (warnings.length > 0) return;
-  } else if (files.length > 0) admin.say(saved, "good");
-  else if (!then) admin.say("There is nothing to save.");
+    if (await reportSave(admin, saved, before)) return;
+  } else if (!then) admin.say("There is nothing to save.");
   await then?.();
 }
 
