@@ -1,4 +1,4 @@
-import { delay, elapsedMs, waitAtMost } from "../system/clock.ts";
+import { elapsedMs, waitAtMost } from "../system/clock.ts";
 import type { Backend } from "./backend.ts";
 
 /** Checks wait until the client has had its first list and first result, which they would otherwise slow. */
@@ -25,7 +25,10 @@ export class CatalogRefresher {
 
   constructor(private readonly isInUse: (backend: Backend) => boolean) {}
 
-  /** Starts fetching the backend's lists if they are missing, and queues a check if they are stale. It never waits. */
+  /**
+   * Starts fetching the backend's lists if they are missing, and otherwise queues a check. Only the check finds out
+   * whether they are stale, because that reads the disk.
+   */
   ensureListed(backend: Backend): void {
     const { state, config, cache } = backend;
     if (state.kind === "disabled" || config.launch.type === "broken" || this.listing.has(backend)) return;
@@ -34,7 +37,7 @@ export class CatalogRefresher {
     const isEager = config.start === "eager" && !this.startedEagerly.has(backend);
     if (isEager) this.startedEagerly.add(backend);
     if (isEager || !cache.isComplete) void this.list(backend, LINGER_MS);
-    else if (this.isStale(backend) && !this.due.has(backend)) {
+    else if (!this.due.has(backend)) {
       this.due.add(backend);
       if (this.checkers < CHECKS_AT_ONCE) void this.check();
     }
@@ -50,7 +53,7 @@ export class CatalogRefresher {
 
   private async check(): Promise<void> {
     this.checkers++;
-    await delay(CHECK_DELAY_MS);
+    await new Promise((done) => setTimeout(done, CHECK_DELAY_MS).unref());
     for (const backend of this.due) {
       this.due.delete(backend);
       if (this.isInUse(backend) && this.isStale(backend)) await waitAtMost(CHECK_TURN_MS, this.list(backend, 0));

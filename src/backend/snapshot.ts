@@ -120,6 +120,7 @@ export class SnapshotFile {
 
   /** Undefined when the last start worked, or its record is damaged. */
   readFailedStart(): FailedStart | undefined {
+    if (!this.lastStartFailed) return undefined;
     try {
       const failure: FailedStart = JSON.parse(readFileSync(this.failedPath, "utf8"));
       const isWhole =
@@ -133,7 +134,7 @@ export class SnapshotFile {
   recordStart(failure?: FailedStart): void {
     this.queue(async () => {
       if (failure) await this.save(this.failedPath, JSON.stringify(failure));
-      else rmSync(this.failedPath, { force: true });
+      else if (this.lastStartFailed) rmSync(this.failedPath, { force: true });
     });
   }
 
