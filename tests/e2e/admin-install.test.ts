@@ -90,7 +90,8 @@ describe("installing", () => {
   });
 });
 
-test("a save warns once of a tool that slips past a client's rule, and does not quit over the warning", async () => {
+/** Picks a tool under a name that the client's deny rule for it does not match. */
+async function pickDeniedTool() {
   space.write("home/.claude.json", { mcpServers });
   space.configure({ groups: { g: { tools: [{ serverName: "files", originalName: "*" }] } } });
   await space.run(["install", "g", "--client", "claude-code", "--replace"]);
@@ -98,12 +99,24 @@ test("a save warns once of a tool that slips past a client's rule, and does not 
   space.configure({ groups: { g: { tools: [READ] } } });
   const admin = await open();
   await admin.does("j ", "[x] write");
-  await admin.does("qs", "check your clients", "files/write", '"deny"');
+  return admin;
+}
+
+test("a lock that was asked for is still made after the save's warning", async () => {
+  const admin = await pickDeniedTool();
+  await admin.does("La", "Go on?", "files/write");
+  await admin.does("y", "Locked 2 tools");
+  expect(space.read("config/groups.lock.json")).toContain("write");
+});
+
+test("a save warns once of a tool that slips past a client's rule, and does not quit over the warning", async () => {
+  const admin = await pickDeniedTool();
+  await admin.does("qs", "with warnings", "files/write", '"deny"');
   expect(readJson("config/groups.json").groups.g.tools).toHaveLength(2);
   await admin.does(KEYS.esc, "[ ] move");
   await admin.does(" ", "[x] move");
   await admin.does("s", "Saved groups.json");
-  expect(admin.screen).not.toContain("check your clients");
+  expect(admin.screen).not.toContain("with warnings");
 });
 
 describe("renaming a group", () => {

@@ -4,7 +4,7 @@ import type { Admin } from "../state/admin.ts";
 import { conflictsWith, type FileTexts, listUnsavedFiles } from "../state/draft/draft.ts";
 import type { MergeSide } from "../state/draft/merge.ts";
 import type { AdminSession } from "../state/session.ts";
-import { ask } from "./question.tsx";
+import { ask, askYesOrNo } from "./question.tsx";
 
 const MAX_NAMED = 8;
 
@@ -22,20 +22,21 @@ async function findNewClientWarnings(session: AdminSession, before: FileTexts): 
   return warnings.filter((warning) => !known.includes(warning));
 }
 
-/** Brings other files up to the saved renames, and says what the save did. Returns whether it showed a warning. */
-async function reportSave(admin: Admin, saved: string, before: FileTexts): Promise<boolean> {
+/** Brings other files up to the saved renames, and says what the save did. After a warning, `then` needs a yes. */
+async function finishSave(admin: Admin, saved: string, before: FileTexts, then?: () => unknown): Promise<unknown> {
   const { session } = admin;
-  admin.say(saved, "good");
-  let isWarned = false;
+  const toShow: string[] = [];
   if (session.draft.renames.length > 0) {
     const { done, warnings } = await (await import("../state/follow-renames.ts")).followRenames(session);
     admin.runInBackground(admin.findClients());
-    isWarned = warnings.length > 0;
-    admin.say([saved, ...done, ...warnings].join(" "), isWarned ? "warn" : "good");
-  }
-  const inClients = await findNewClientWarnings(session, before);
-  if (inClients.length > 0) ask(admin, "Saved, but check your clients", inClients.join("\n\n"), {});
-  return isWarned || inClients.length > 0;
+    admin.say([saved, ...done, ...warnings].join(" "), warnings.length > 0 ? "warn" : "good");
+    // The next step would take the status line.
+    if (then) toShow.push(...warnings);
+  } else admin.say(saved, "good");
+  toShow.push(...(await findNewClientWarnings(session, before)));
+  if (toShow.length === 0) return then?.();
+  const [title, text] = ["Saved, with warnings", toShow.join("\n\n")];
+  return then ? askYesOrNo(admin, `${title}. Go on?`, text, then) : ask(admin, title, text, {});
 }
 
 /** Writes the draft, merged with whatever the files hold by now, and goes on with `then` if that worked. */
@@ -65,10 +66,9 @@ export async function save(admin: Admin, then?: () => unknown, winner?: MergeSid
   }
   if (files.length > 0 || session.draft.renames.length > 0) {
     const saved = `Saved ${namesOf(files)}${hasMerged ? ", merged with changes made on disk" : ""}.`;
-    // Quitting or installing now would hide the warning.
-    if (await reportSave(admin, saved, before)) return;
-  } else if (!then) admin.say("There is nothing to save.");
-  await then?.();
+    await finishSave(admin, saved, before, then);
+  } else if (then) await then();
+  else admin.say("There is nothing to save.");
 }
 
 export function quit(admin: Admin): void {
