@@ -120,6 +120,7 @@ export class SnapshotFile {
 
   /** Undefined when the last start worked, or its record is damaged. */
   readFailedStart(): FailedStart | undefined {
+    // Every start asks this of every backend, and a read that throws is slow.
     if (!this.lastStartFailed) return undefined;
     try {
       const failure: FailedStart = JSON.parse(readFileSync(this.failedPath, "utf8"));
@@ -134,7 +135,7 @@ export class SnapshotFile {
   recordStart(failure?: FailedStart): void {
     this.queue(async () => {
       if (failure) await this.save(this.failedPath, JSON.stringify(failure));
-      else if (this.lastStartFailed) rmSync(this.failedPath, { force: true });
+      else rmSync(this.failedPath, { force: true });
     });
   }
 

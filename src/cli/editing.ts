@@ -81,7 +81,7 @@ export function createSnapshotReader({ backends }: Config): (server: string) => 
 export async function warnOfOutdatedClients(config: Config, groups: string[]): Promise<void> {
   const { reviewEditedGroups } = await import("../reports/installed.ts");
   const lists = { catalogOf: createSnapshotReader(config) };
-  for (const warning of reviewEditedGroups(config, lists, ...groups)) printWarning(warning);
+  for (const warning of reviewEditedGroups(config, lists, groups)) printWarning(warning);
 }
 
 /** The groups that a new backend can join through a pattern, as it does `all`. */

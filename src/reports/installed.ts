@@ -125,7 +125,7 @@ export function reviewInstalled(config: Config, lists: BackendLists): Diagnostic
 }
 
 /** The warnings about clients' rules and environments, for the entries that serve any of these groups. */
-export function reviewEditedGroups(config: Config, lists: BackendLists, ...edited: string[]): string[] {
+export function reviewEditedGroups(config: Config, lists: BackendLists, edited: string[]): string[] {
   return findInstalled(config.location)
     .filter(({ groups }) => groups.some((group) => edited.includes(group)))
     .flatMap((entry) =>

@@ -333,7 +333,7 @@ describe.each<[string, Record<string, unknown>]>([
     ["a new tool behind a helper", ["a/read"], ["a/read", "a/drop"], { exposure: "search" }],
   ])("is reported until it is forced: %s", async (_what, first, second, settings) => {
     const space = setUp(files, first, settings);
-    const warnings = () => reviewEditedGroups(loadConfig(space.location), space, "g");
+    const warnings = () => reviewEditedGroups(loadConfig(space.location), space, ["g"]);
     await space.install(id, replace);
     expect(warnings()).toEqual([]);
     space.group(second, settings);
@@ -357,7 +357,7 @@ describe.each<[string, Record<string, unknown>]>([
 ])("a backend that joins a group which %s approves as a whole", (id, files) => {
   test.each([{}, { exposure: "search" }])("is reported until it is forced, with %j", async (settings) => {
     const space = setUp(files, ["a/read"], settings);
-    const warnings = () => reviewEditedGroups(loadConfig(space.location), space, "g");
+    const warnings = () => reviewEditedGroups(loadConfig(space.location), space, ["g"]);
     await space.install(id, replace);
     space.group(["a/read", "a/write"], settings);
     expect(warnings()).toEqual([]);
